@@ -1,0 +1,1 @@
+"""The fluent builder, and the frozen Task that it compiles to."""

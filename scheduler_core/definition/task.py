@@ -1,0 +1,81 @@
+"""What a definition compiles to."""
+
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+from scheduler_core.timing.timetable import Timetable
+
+Kind = Literal["command", "exec", "call", "job"]
+Stage = Literal["before", "after", "success", "failure"]
+
+MAX_NAME_LENGTH = 255
+
+
+class Condition(NamedTuple):
+    """A `when` (must be true) or a `skip` (must be false)."""
+
+    word: Literal["when", "skip"]
+    test: bool | Callable[[], object]
+
+
+class Hook(NamedTuple):
+    """Something to do at a stage of a run: call a function, ping a URL or mail addresses."""
+
+    stage: Stage
+    kind: Literal["call", "ping", "mail"]
+    target: Any
+
+
+class OutputFile(NamedTuple):
+    path: str
+    append: bool
+
+
+class Task(NamedTuple):
+    """A compiled definition. A tuple, because every tick builds all of them."""
+
+    name: str
+    kind: Kind
+    # command: the arguments after `flask`, as a tuple, or a click command (then see `args`).
+    # exec: a tuple (no shell) or a string (`/bin/sh -c`).
+    # call, job: the callable, Celery task or signature, with `args` and `kwargs`.
+    target: Any
+    file: str
+    line: int
+    args: tuple[Any, ...] = ()
+    kwargs: Mapping[str, Any] = MappingProxyType({})
+    # None when on demand. An invalid task keeps its timetable if that part of it is sound.
+    timetable: Timetable | None = None
+    timezone: str = "UTC"
+    error: str | None = None
+    description: str | None = None
+    tags: tuple[str, ...] = ()
+    environments: tuple[str, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    even_in_maintenance_mode: bool = False
+    even_when_paused: bool = False
+    without_overlapping: bool = False
+    lock_expiry: timedelta | None = None
+    on_one_server: bool = False
+    on_every_server: bool = False
+    in_background: bool = False
+    timeout: timedelta | None = None
+    retries: int = 0
+    retry_delay: timedelta = timedelta(0)
+    catch_up: bool = False
+    catch_up_within: timedelta | None = None
+    lane: str | None = None
+    env: Mapping[str, str] = MappingProxyType({})
+    cwd: str | None = None
+    user: str | None = None
+    queue: str | None = None
+    output_files: tuple[OutputFile, ...] = ()
+    hooks: tuple[Hook, ...] = ()
+    # Apprise URLs that get this task's alerts as well as SCHEDULE_NOTIFY's.
+    notify: tuple[str, ...] = ()
+
+    @property
+    def location(self) -> str:
+        return f"{self.file}:{self.line}"

@@ -1,0 +1,1 @@
+"""What cron, the CLI, the dashboard and the API all call."""

@@ -1,0 +1,21 @@
+"""Failures that are reported in one line, without a traceback."""
+
+
+class SchedulerError(Exception):
+    """The scheduler cannot do what was asked. The message names the cause."""
+
+
+class SettingError(SchedulerError):
+    """A SCHEDULE_* setting has a value that cannot be used."""
+
+
+class StoreError(SchedulerError):
+    """The database cannot be reached, read or written."""
+
+
+class NotFoundError(SchedulerError):
+    """No task, run or account goes by the given name."""
+
+
+class RefusedError(SchedulerError):
+    """An action would be unsafe or meaningless in the present state."""

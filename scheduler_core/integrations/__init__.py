@@ -1,0 +1,1 @@
+"""Outside services: queues, notifications, mail, pings and crontab."""

@@ -1,0 +1,1 @@
+"""Launching and supervising runs, capturing their output, and their hooks."""
