@@ -1,0 +1,77 @@
+"""The objects that a chain is written on."""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from types import MappingProxyType
+from typing import Any, Self, TypeVar
+
+from scheduler_core.definition.constraints import Constraints
+from scheduler_core.definition.frequencies import Frequencies
+from scheduler_core.definition.options import Options
+from scheduler_core.definition.reporting import Reporting
+from scheduler_core.definition.task import Kind
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+NO_KEYWORDS: Mapping[str, Any] = MappingProxyType({})
+# The target of a `task()` that has not met its function.
+UNBOUND = object()
+
+# The kind, target, arguments and keywords, as they were given.
+Work = tuple[Kind, Any, tuple[Any, ...], Mapping[str, Any]]
+
+
+class Chain(Frequencies, Constraints, Options, Reporting):
+    """Every word of the language. `schedule.defaults()` returns one."""
+
+    __slots__ = ()
+
+
+class Group(Chain):
+    """Settings for the tasks that are defined inside its `with` block."""
+
+    __slots__ = ("_enter", "_leave")
+
+    def __init__(self, enter: Callable[["Group"], None], leave: Callable[[], None]) -> None:
+        super().__init__()
+        self._enter = enter
+        self._leave = leave
+
+    def __enter__(self) -> Self:
+        self._enter(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._leave()
+
+
+class TaskBuilder(Chain):
+    """One task's chain."""
+
+    __slots__ = ("_file", "_groups", "_line", "_work")
+
+    def __init__(self, work: Work, file: str, line: int, groups: tuple[Group, ...]) -> None:
+        # Recorder.__init__ in line: this runs for every task at every tick.
+        self._settings = {}
+        self._terms = ()
+        self._work = work
+        self._file = file
+        self._line = line
+        self._groups = groups
+
+
+class TaskDecorator(TaskBuilder):
+    """A chain that schedules the function under it."""
+
+    __slots__ = ("_register",)
+
+    _register: Callable[[TaskBuilder], None]
+
+    def __call__(self, function: Function) -> Function:
+        builder = self
+        if self._work[1] is not UNBOUND:
+            # A chain kept in a variable can decorate several functions.
+            builder = copy(self)
+            self._register(builder)
+        builder._work = ("call", function, (), NO_KEYWORDS)
+        return function

@@ -1,0 +1,165 @@
+"""From recorded chains to tasks."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from types import MappingProxyType
+from typing import Any
+
+import click
+
+from scheduler_core.definition import arguments, targets
+from scheduler_core.definition.builders import Chain, Group, TaskBuilder
+from scheduler_core.definition.targets import CommandCheck
+from scheduler_core.definition.task import MAX_NAME_LENGTH, Task
+from scheduler_core.definition.terms import Term, resolve
+from scheduler_core.timing.timetable import Timetable
+from scheduler_core.timing.zones import find_zone
+
+_ADDING_UP = ("tags", "conditions", "hooks", "notify")
+_SETS = ("tags", "environments", "notify")
+_NEEDING_FINISH = frozenset((*_SETS, "env", "queue"))
+
+_Levels = tuple[tuple[Term, ...], ...]
+
+
+class Compiler:
+    """Compiles chains under one app's defaults, zone and commands."""
+
+    def __init__(self, defaults: Sequence[Chain], timezone: str, has_command: CommandCheck) -> None:
+        self._defaults = defaults
+        self._timezone = find_zone(timezone).key
+        self._has_command = has_command
+        self._command_problems: dict[tuple[str, ...], str | None] = {}
+        self._inherited = cache(self._inherit)
+        self._timetables: dict[object, Timetable | None] = {}
+
+    def compile(self, builder: TaskBuilder) -> Task:
+        inherited, levels = self._inherited(builder._groups)
+        settings = _merge(inherited, builder._settings) if inherited else builder._settings.copy()
+        kind, target, args, kwargs = builder._work
+        name = settings.pop("name", None)
+        timezone = settings.pop("timezone", self._timezone)
+        error = settings.pop("error", None)
+
+        try:
+            if kind == "exec":
+                target, args = targets.read_program(target, args), ()
+            elif kind == "command" or (
+                not args and not kwargs and isinstance(target, click.Command)
+            ):
+                kind = "command"
+                target, args = targets.read_command(target, args)
+                error = error or self._check_command(target)
+            else:
+                targets.check_callable(kind, target)
+            if name is None:
+                name, problem = _name_by_default(kind, target, args)
+                error = error or problem
+        except ValueError as problem:
+            name, error = name or f"unnamed {kind}", str(problem)
+
+        try:
+            timetable = self._timetable(levels, builder._terms, timezone)
+        except ValueError as problem:
+            timetable, error = None, error or str(problem)
+
+        if not _NEEDING_FINISH.isdisjoint(settings):
+            if kind != "job" and "queue" in builder._settings:
+                error = error or "on_queue() is for job(); use that, or drop the queue"
+            _finish(settings, kind)
+        if error:
+            error = arguments.on_one_line(error)
+        file, line = builder._file, builder._line
+        return Task(
+            name, kind, target, file, line, args, kwargs, timetable, timezone, error, **settings
+        )
+
+    def _inherit(self, groups: tuple[Group, ...]) -> tuple[dict[str, Any], _Levels]:
+        settings: dict[str, Any] = {}
+        chains = (*self._defaults, *groups)
+        for chain in chains:
+            settings = _merge(settings, chain._settings)
+        return settings, tuple(chain._terms for chain in chains if chain._terms)
+
+    def _check_command(self, target: tuple[str, ...] | click.Command) -> str | None:
+        if not isinstance(target, tuple):
+            return None
+        if target not in self._command_problems:
+            self._command_problems[target] = self._has_command(target)
+        return self._command_problems[target]
+
+    def _timetable(self, levels: _Levels, own: tuple[Term, ...], timezone: str) -> Timetable | None:
+        key = (levels, own, timezone)
+        timetable = self._timetables.get(key)
+        if timetable is None:
+            timetable = self._timetables[key] = resolve((*levels, own), find_zone(timezone))
+        return timetable
+
+
+def _merge(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {**outer, **inner}
+    for field in _ADDING_UP:
+        if field in outer and field in inner:
+            merged[field] = outer[field] + inner[field]
+    if "env" in outer and "env" in inner:
+        merged["env"] = outer["env"] | inner["env"]
+    if "on_one_server" in inner:
+        merged.pop("on_every_server", None)
+    elif "on_every_server" in inner:
+        merged.pop("on_one_server", None)
+    return merged
+
+
+def _finish(settings: dict[str, Any], kind: str) -> None:
+    for field in _SETS:
+        if field in settings:
+            settings[field] = tuple(dict.fromkeys(settings[field]))
+    if "env" in settings:
+        settings["env"] = MappingProxyType(dict(settings["env"]))
+    if kind != "job":
+        # A group's queue is for the jobs in it.
+        settings.pop("queue", None)
+
+
+def _name_by_default(kind: str, target: Any, args: tuple[Any, ...]) -> tuple[str, str | None]:
+    """The default name, or a stand-in and the reason why the task needs a name of its own."""
+    name = targets.default_name(kind, target, args)
+    if name is None and kind == "exec":
+        return "unnamed exec", "its program has no plain name; add .name(...)"
+    if name is None:
+        return fit_name(targets.callable_name(target)), "a lambda has no name; add .name(...)"
+    fitted = fit_name(name)
+    if fitted != name.strip():
+        return fitted, "its default name is too long or not on one line; add .name(...)"
+    return fitted, None
+
+
+def fit_name(name: str, suffix: str = "") -> str:
+    fitted = arguments.on_one_line(name)[: MAX_NAME_LENGTH - len(suffix)].strip()
+    return (fitted or "unnamed") + suffix
+
+
+def with_unique_names(tasks: Iterable[Task]) -> list[Task]:
+    """The tasks, with each one that repeats a name renamed and invalid."""
+    tasks = list(tasks)
+    taken = {task.name for task in tasks}
+    if len(taken) == len(tasks):
+        return tasks
+    firsts: dict[str, int] = {}
+    repeats: Counter[str] = Counter()
+    for position, task in enumerate(tasks):
+        first = firsts.setdefault(task.name, position)
+        if first == position:
+            continue
+        name = task.name
+        while name in taken:
+            repeats[task.name] += 1
+            name = fit_name(task.name, f" ({repeats[task.name] + 1})")
+        taken.add(name)
+        clash = (
+            f"the task at {tasks[first].location} is also named {task.name!r};"
+            " give this one its own .name(...)"
+        )
+        tasks[position] = task._replace(name=name, error=task.error or clash)
+    return tasks

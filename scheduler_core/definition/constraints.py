@@ -1,0 +1,112 @@
+"""The words that narrow down when a task runs."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
+
+from scheduler_core.definition import arguments
+from scheduler_core.definition.arguments import FieldValues, Texts
+from scheduler_core.definition.recording import Recorder, checked, checked_timing
+from scheduler_core.definition.task import Condition
+from scheduler_core.definition.terms import Frequency
+from scheduler_core.timing.times_of_day import TimeOfDay, parse_window
+from scheduler_core.timing.zones import find_zone
+
+
+class Constraints(Recorder):
+    __slots__ = ()
+
+    def weekdays(self) -> Self:
+        """Run only from Monday to Friday."""
+        return self._on("weekdays", range(1, 6))
+
+    def weekends(self) -> Self:
+        """Run only on Saturday and Sunday."""
+        return self._on("weekends", (6, 0))
+
+    def sundays(self) -> Self:
+        """Run on Sundays; weekday words add up."""
+        return self._on("sundays", (0,))
+
+    def mondays(self) -> Self:
+        """Run on Mondays; weekday words add up."""
+        return self._on("mondays", (1,))
+
+    def tuesdays(self) -> Self:
+        """Run on Tuesdays; weekday words add up."""
+        return self._on("tuesdays", (2,))
+
+    def wednesdays(self) -> Self:
+        """Run on Wednesdays; weekday words add up."""
+        return self._on("wednesdays", (3,))
+
+    def thursdays(self) -> Self:
+        """Run on Thursdays; weekday words add up."""
+        return self._on("thursdays", (4,))
+
+    def fridays(self) -> Self:
+        """Run on Fridays; weekday words add up."""
+        return self._on("fridays", (5,))
+
+    def saturdays(self) -> Self:
+        """Run on Saturdays; weekday words add up."""
+        return self._on("saturdays", (6,))
+
+    @checked_timing
+    def days(self, *days: FieldValues) -> Self:
+        """Run only on these weekdays: names, or 0 (Sunday) to 7 (Sunday)."""
+        return self._on("days", arguments.weekday_numbers(*days))
+
+    @checked_timing
+    def between(self, start: TimeOfDay, end: TimeOfDay) -> Self:
+        """Run only between these times, both included; they may cross midnight."""
+        return self._time(parse_window(start, end, inside=True))
+
+    @checked_timing
+    def unless_between(self, start: TimeOfDay, end: TimeOfDay) -> Self:
+        """Do not run between these times, both included; they may cross midnight."""
+        return self._time(parse_window(start, end, inside=False))
+
+    def timezone(self, zone: str | ZoneInfo) -> Self:
+        """Read the task's times in this zone, such as "Europe/Paris"."""
+        try:
+            key = find_zone(zone).key
+        except ValueError as error:
+            return self._refuse_timing(f"timezone(): {error}")
+        if self._settings.setdefault("timezone", key) != key:
+            return self._refuse_timing("timezone() is given two different values; keep one")
+        return self
+
+    @checked
+    def environments(self, *names: Texts) -> Self:
+        """Run only where SCHEDULE_ENVIRONMENT is one of these."""
+        return self._add("environments", *arguments.labels(names, "an environment"))
+
+    @checked
+    def when(self, test: bool | Callable[[], object]) -> Self:
+        """Run only if this is true; a function is asked each time the task is due."""
+        return self._condition("when", test)
+
+    @checked
+    def skip(self, test: bool | Callable[[], object]) -> Self:
+        """Skip the slot if this is true; a function is asked each time the task is due."""
+        return self._condition("skip", test)
+
+    def even_in_maintenance_mode(self) -> Self:
+        """Keep running after `flask schedule down`."""
+        self._settings["even_in_maintenance_mode"] = True
+        return self
+
+    def even_when_paused(self) -> Self:
+        """Keep running after `flask schedule pause`."""
+        self._settings["even_when_paused"] = True
+        return self
+
+    def _on(self, word: str, weekdays: Iterable[int]) -> Self:
+        return self._time(Frequency(word, weekdays=frozenset(weekdays), adjusts=True))
+
+    def _condition(self, word: Literal["when", "skip"], test: bool | Callable[[], object]) -> Self:
+        # Text is refused because "false" and "0" from the environment would count as true.
+        if not isinstance(test, bool) and not callable(test):
+            raise ValueError(f"it takes True, False or a function, not {type(test).__name__}")
+        return self._add("conditions", Condition(word, test))

@@ -1,0 +1,229 @@
+"""Where an app's tasks are defined."""
+
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, NamedTuple, TypeVar, overload
+
+import click
+
+from scheduler_core.definition.arguments import Path, on_one_line
+from scheduler_core.definition.builders import (
+    NO_KEYWORDS,
+    UNBOUND,
+    Chain,
+    Function,
+    Group,
+    TaskBuilder,
+    TaskDecorator,
+    Work,
+)
+from scheduler_core.definition.compiler import Compiler, fit_name, with_unique_names
+from scheduler_core.definition.targets import CommandCheck, callable_name
+from scheduler_core.definition.task import Task
+from scheduler_core.definition.task_set import TaskSet
+
+Argument = Path | float
+_Definer = TypeVar("_Definer", bound=Callable[[Any], object])
+
+
+class _Deferred(NamedTuple):
+    """A `define` function and where it was registered."""
+
+    function: Callable[[Any], object]
+    file: str
+    line: int
+    groups: tuple[Group, ...]
+
+
+@dataclass(eq=False)
+class _Page:
+    """What was defined for good, or by one call of a `define` function."""
+
+    entries: list[TaskBuilder | _Deferred] = field(default_factory=list)
+    defaults: Chain = field(default_factory=Chain)
+    # What that call's imports added for good, by module.
+    imported: list[tuple[str, TaskBuilder | _Deferred]] = field(default_factory=list)
+
+
+class _ThreadState(threading.local):
+    groups: tuple[Group, ...] = ()
+    # Set while a `define` function runs.
+    page: _Page | None = None
+
+
+class Schedule:
+    """Records definitions, and compiles them when asked."""
+
+    def __init__(self) -> None:
+        self._lasting = _Page()
+        self._thread = _ThreadState()
+        self._dynamic = False
+
+    def command(
+        self,
+        command: str | Sequence[Argument] | click.Command,
+        /,
+        *args: Argument | Sequence[Argument],
+    ) -> TaskBuilder:
+        """Schedule one of the app's commands: what follows `flask`, or a click command."""
+        return self._record(("command", _frozen(command), args, NO_KEYWORDS), sys._getframe(1))
+
+    def exec(
+        self, program: Path | Sequence[Argument], /, *args: Argument | Sequence[Argument]
+    ) -> TaskBuilder:
+        """Schedule a program: a list runs with no shell, a string with `/bin/sh -c`."""
+        return self._record(("exec", _frozen(program), args, NO_KEYWORDS), sys._getframe(1))
+
+    def call(self, function: Callable[..., object], /, *args: Any, **kwargs: Any) -> TaskBuilder:
+        """Schedule a function, plain or async, to be called in an app context."""
+        return self._record(("call", function, args, kwargs), sys._getframe(1))
+
+    def job(self, job: Callable[..., object], /, *args: Any, **kwargs: Any) -> TaskBuilder:
+        """Schedule a function, or a Celery task or signature, to run on the queue."""
+        return self._record(("job", job, args, kwargs), sys._getframe(1))
+
+    @overload
+    def task(self, /) -> TaskDecorator: ...
+    @overload
+    def task(self, function: Function, /) -> Function: ...
+    def task(self, function: Any = UNBOUND, /) -> Any:
+        """Schedule the function below: `@schedule.task().hourly()`."""
+        caller = sys._getframe(1)
+        decorator = TaskDecorator(
+            ("call", UNBOUND, (), NO_KEYWORDS),
+            caller.f_code.co_filename,
+            caller.f_lineno,
+            self._thread.groups,
+        )
+        decorator._register = self._register
+        self._register(decorator)
+        if function is UNBOUND:
+            return decorator
+        decorator._refuse("task() takes its settings as a chain: @schedule.task().daily()")
+        return decorator(function) if callable(function) else decorator
+
+    def group(self) -> Group:
+        """Share settings among the tasks in a block: `with schedule.group().daily():`."""
+        return Group(self._enter_group, self._leave_group)
+
+    def defaults(self) -> Chain:
+        """Settings for every task, under its groups' and its own."""
+        page = self._thread.page
+        return (page if page and not _module_being_imported() else self._lasting).defaults
+
+    def define(self, function: _Definer) -> _Definer:
+        """Have this function add tasks each time the schedule is read, in an app context."""
+        caller = sys._getframe(1)
+        self._dynamic = True
+        self._register(
+            _Deferred(function, caller.f_code.co_filename, caller.f_lineno, self._thread.groups)
+        )
+        return function
+
+    @property
+    def is_dynamic(self) -> bool:
+        """Whether the tasks can differ from one `compile` to the next."""
+        return self._dynamic
+
+    def compile(self, *, timezone: str, has_command: CommandCheck) -> TaskSet:
+        """Call the `define` functions and build every task. Faults make tasks invalid."""
+        defaults = [self._lasting.defaults]
+        entries = self._expand(self._lasting, defaults)
+        compile_task = Compiler(defaults, timezone, has_command).compile
+        tasks = [entry if isinstance(entry, Task) else compile_task(entry) for entry in entries]
+        complete = not (self._dynamic and any(isinstance(entry, Task) for entry in entries))
+        return TaskSet(with_unique_names(tasks), complete=complete)
+
+    def _record(self, work: Work, caller: FrameType) -> TaskBuilder:
+        builder = TaskBuilder(work, caller.f_code.co_filename, caller.f_lineno, self._thread.groups)
+        self._register(builder)
+        return builder
+
+    def _register(self, entry: TaskBuilder | _Deferred) -> None:
+        page = self._thread.page
+        if page is None:
+            self._lasting.entries.append(entry)
+        elif module := _module_being_imported():
+            # A module runs once, so the next call of the function would not add this again.
+            self._lasting.entries.append(entry)
+            page.imported.append((module, entry))
+        else:
+            page.entries.append(entry)
+
+    def _enter_group(self, group: Group) -> None:
+        self._thread.groups += (group,)
+
+    def _leave_group(self) -> None:
+        self._thread.groups = self._thread.groups[:-1]
+
+    def _expand(self, page: _Page, defaults: list[Chain]) -> list[TaskBuilder | Task]:
+        """A page's chains, with each `define` function's in its place, or else its failure."""
+        expanded: list[TaskBuilder | Task] = []
+        for entry in page.entries:
+            if isinstance(entry, TaskBuilder):
+                expanded.append(entry)
+                continue
+            try:
+                written = self._call_definer(entry)
+            except (Exception, SystemExit) as error:
+                # Nothing that it added is kept: its last chain may lack a condition.
+                expanded.append(_failure(entry, error))
+            else:
+                defaults.append(written.defaults)
+                expanded += self._expand(written, defaults)
+        return expanded
+
+    def _call_definer(self, deferred: _Deferred) -> _Page:
+        thread, page = self._thread, _Page()
+        outer = thread.page, thread.groups
+        thread.page, thread.groups = page, deferred.groups
+        try:
+            result = deferred.function(self)
+            if hasattr(result, "send") and hasattr(result, "close"):
+                result.close()
+                raise TypeError("a define function cannot be async or a generator")
+        finally:
+            thread.page, thread.groups = outer
+            # A module that failed half-way will run again.
+            for module, entry in page.imported:
+                if module not in sys.modules:
+                    self._lasting.entries.remove(entry)
+        return page
+
+
+def _frozen(target: object) -> object:
+    """A list as it is now, since a loop may go on to change it."""
+    return tuple(target) if type(target) is list else target
+
+
+def _module_being_imported() -> str | None:
+    """The module whose import, begun by the running `define` function, has led here."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame and frame.f_code is not Schedule._call_definer.__code__:
+        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__spec__"):
+            name: str = frame.f_globals["__name__"]
+            if frame.f_back and "importlib" in frame.f_back.f_code.co_filename:
+                return name
+        frame = frame.f_back
+    return None
+
+
+def _failure(deferred: _Deferred, error: BaseException) -> Task:
+    from traceback import walk_tb
+
+    function, file, line, _ = deferred
+    # The deepest line in the function's own file says more than one inside a library.
+    file = getattr(getattr(function, "__code__", None), "co_filename", file)
+    lines = [n for frame, n in walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
+    file, line = (file, lines[-1]) if lines else (deferred.file, line)
+    if isinstance(error, SystemExit):
+        cause = f"called sys.exit({error.code!r})"
+    else:
+        # Database errors go on to list the statement and its parameters.
+        summary = str(error).strip().partition("\n")[0]
+        cause = f"raised {type(error).__name__}: {summary}".removesuffix(": ")
+    problem = on_one_line(f"this define function {cause}; its tasks do not run until it succeeds")
+    return Task(fit_name(callable_name(function)), "call", function, file, line, error=problem)

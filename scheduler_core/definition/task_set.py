@@ -1,0 +1,71 @@
+"""All the tasks of an app."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from hashlib import blake2b
+
+from scheduler_core.definition.task import Task
+from scheduler_core.errors import NotFoundError
+from scheduler_core.timing.timetable import Timetable
+
+
+class TaskSet:
+    """Tasks with distinct names, in the order of their definition."""
+
+    def __init__(self, tasks: Iterable[Task], *, complete: bool = True) -> None:
+        self._tasks = tuple(tasks)
+        # False when a `define` function failed, so that a task's absence means nothing.
+        self.complete = complete
+
+    def __iter__(self) -> Iterator[Task]:
+        return iter(self._tasks)
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def get(self, name: str) -> Task | None:
+        position = self._positions.get(name)
+        return None if position is None else self._tasks[position]
+
+    def find(self, name: str) -> Task:
+        """The task of this name, or NotFoundError with the closest names."""
+        if task := self.get(name) or self.get(" ".join(name.split())):
+            return task
+        from difflib import get_close_matches
+
+        part = name.strip().casefold()
+        close = [known for known in self._positions if part and part in known.casefold()][:3]
+        close = close or get_close_matches(name, self._positions, 3)
+        advice = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
+        raise NotFoundError(f"No task is named {name!r}.{advice}")
+
+    def position(self, task: Task) -> int:
+        return self._positions[task.name]
+
+    @cached_property
+    def invalid(self) -> tuple[Task, ...]:
+        return tuple([task for task in self._tasks if task.error])
+
+    @cached_property
+    def by_timetable(self) -> Mapping[Timetable, Sequence[Task]]:
+        """Every task that has a timetable, valid or not."""
+        grouped: dict[Timetable, list[Task]] = {}
+        for task in self._tasks:
+            if (timetable := task.timetable) is not None:
+                grouped.setdefault(timetable, []).append(task)
+        return grouped
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs when any task's slots do, whatever the order of definition."""
+        lines = [
+            f"{task.name}\t{task.timetable.signature if task.timetable else ''}"
+            f"\t{'every server' if task.on_every_server else ''}"
+            for task in self._tasks
+        ]
+        lines.sort()
+        return blake2b("\n".join(lines).encode(), digest_size=16).hexdigest()
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {task.name: position for position, task in enumerate(self._tasks)}

@@ -1,0 +1,98 @@
+"""Cron expressions on the wall clock: the minutes of the day, and the days, that one matches."""
+
+from datetime import datetime, timedelta
+from functools import lru_cache
+
+from scheduler_core.timing.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY, field_values, tidy_field
+
+MACROS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+# Days are numbered from the epoch.
+_EPOCH = datetime(1970, 1, 1)
+NEVER = (datetime.max - _EPOCH).days
+
+
+def split_expression(expression: str) -> list[str]:
+    """The five fields of an expression or macro, as they were typed."""
+    fields = expression.split()
+    if len(fields) == 5:
+        return fields
+    if len(fields) == 1 and fields[0].startswith("@"):
+        if macro := MACROS.get(fields[0].lower()):
+            return macro.split()
+        raise ValueError(f"{fields[0]} is not a time on the clock; use one of {', '.join(MACROS)}")
+    advice = "write five: minute, hour, day of the month, month and weekday"
+    if len(fields) in (6, 7):
+        advice += " (for seconds, use every_ten_seconds() and its kin)"
+    raise ValueError(f"it has {len(fields)} field{'' if len(fields) == 1 else 's'}; {advice}")
+
+
+def tidy_expression(expression: str) -> str:
+    """Spell an expression with plain numbers, or raise ValueError with what is wrong in it."""
+    minute, hour, day, month, weekday = split_expression(expression)
+    return f"{read_times(minute, hour)[0]} {read_days(day, month, weekday)}"
+
+
+@lru_cache(maxsize=8192)
+def read_times(minute: str, hour: str) -> tuple[str, tuple[int, ...], bool]:
+    """The two fields tidied, their minutes of the day, and whether they are fixed times."""
+    minute, minutes = _read_time_field(MINUTE, minute)
+    hour, hours = _read_time_field(HOUR, hour)
+    times = tuple([h * 60 + m for h in hours for m in minutes])
+    return f"{minute} {hour}", times, minute[0] != "*" and hour[0] != "*"
+
+
+@lru_cache(maxsize=1024)
+def _read_time_field(position: int, text: str) -> tuple[str, tuple[int, ...]]:
+    tidy = tidy_field(position, text)
+    return tidy, field_values(position, tidy)
+
+
+@lru_cache(maxsize=4096)
+def read_days(day: str, month: str, weekday: str) -> str:
+    """The three date fields, tidied and known to match some day."""
+    day = tidy_field(DAY, day)
+    month = tidy_field(MONTH, month)
+    weekday = tidy_field(WEEKDAY, weekday)
+    counted = ["#" in item or "L" in item for item in weekday.split(",")]
+    if (any(counted) and day != "*") or ("W" in day and weekday != "*"):
+        raise ValueError(
+            "crons disagree on #, W or a last weekday beside the other day field; make that one *"
+        )
+    if (any(counted) and not all(counted)) or ("W" in day and "," in day):
+        raise ValueError("#, W or a last weekday cannot be listed with plain days; use two tasks")
+    days = f"{day} {month} {weekday}"
+    if day != "*" and month != "*" and first_day_from(days, 0) == NEVER:
+        raise ValueError(
+            f"day {day} never comes in month {month}; for a month's last day use L"
+            " or last_day_of_month()"
+        )
+    return days
+
+
+@lru_cache(maxsize=32768)
+def first_day_from(days: str, day: int) -> int:
+    """The first day, from this one on, that tidy date fields match; NEVER if there is none."""
+    if days == "* * *":
+        return day
+    from croniter import CroniterBadDateError, croniter
+
+    # croniter spells "the last Friday" L5. It gets naive times only: with a zone it doubles
+    # and drops runs at clock changes.
+    *dates, weekday = days.split()
+    weekday = ",".join(f"L{item[0]}" if item[-1] == "L" else item for item in weekday.split(","))
+    eve = _EPOCH + timedelta(days=day, minutes=-1)
+    matches = croniter(" ".join(["0 0", *dates, weekday]), eve, implement_cron_bug=True)
+    try:
+        found: datetime = matches.get_next(datetime)
+    except CroniterBadDateError:
+        return NEVER
+    return (found - _EPOCH).days

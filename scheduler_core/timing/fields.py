@@ -1,0 +1,140 @@
+"""One field of a cron expression: its tidy spelling and the values that it stands for."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+MINUTE, HOUR, DAY, MONTH, WEEKDAY = range(5)
+
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+WEEKDAY_NAMES = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
+
+
+class Field(NamedTuple):
+    label: str
+    low: int
+    high: int
+    size: int
+    names: tuple[str, ...] = ()
+
+
+FIELDS = (
+    Field("minute", 0, 59, 60),
+    Field("hour", 0, 23, 24),
+    Field("day of the month", 1, 31, 31),
+    Field("month", 1, 12, 12, MONTH_NAMES),
+    Field("weekday", 0, 7, 7, WEEKDAY_NAMES),
+)
+
+
+@lru_cache(maxsize=4096)
+def tidy_field(position: int, text: str) -> str:
+    """Spell a field with plain numbers, or raise ValueError with what is wrong in it."""
+    if text == "?" and position in (DAY, WEEKDAY):
+        return "*"
+    items = [_tidy_item(position, item.strip()) for item in text.lower().split(",")]
+    if items[0] == "*":
+        return "*"
+    if all(item.isdecimal() for item in items):
+        return ",".join(sorted(set(items), key=int))
+    # Only a leading star is special to cron.
+    field = FIELDS[position]
+    whole = f"{field.low}-{field.low + field.size - 1}"
+    return ",".join(whole if item == "*" else item for item in items)
+
+
+@lru_cache(maxsize=4096)
+def field_values(position: int, tidy: str) -> tuple[int, ...]:
+    """The numbers that a tidy field without L, W or # matches, in order."""
+    if tidy.isdecimal():
+        return (int(tidy),)
+    from croniter import croniter
+
+    fields = ["*"] * 5
+    fields[position] = tidy
+    values = croniter.expand(" ".join(fields))[0][position]
+    if "*" in values:
+        field = FIELDS[position]
+        return tuple(range(field.low, field.low + field.size))
+    return tuple(sorted(map(int, values)))
+
+
+def _tidy_item(position: int, item: str) -> str:
+    field = FIELDS[position]
+    if item.isdecimal():
+        return _single(position, item)
+    if re.fullmatch(r"[hr](\(.*\))?(/.*)?|\d*~\d*", item):
+        raise ValueError(
+            f"the {field.label} {item.upper()!r} is picked by chance, so servers would disagree;"
+            " write a number"
+        )
+    if position == DAY:
+        if item == "l":
+            return "L"
+        if nearest := re.fullmatch(r"(\d+)w|w(\d+)", item):
+            return f"{_single(position, nearest[1] or nearest[2])}W"
+    if position == WEEKDAY:
+        if last := re.fullmatch(r"(\d|[a-z]{3})l|l(\d)", item):
+            return f"{_single(position, last[1] or last[2])}L"
+        if nth := re.fullmatch(r"(\w+)#([1-5])", item):
+            return f"{_single(position, nth[1])}#{nth[2]}"
+    return _tidy_range(position, item)
+
+
+def _tidy_range(position: int, item: str) -> str:
+    field = FIELDS[position]
+    values, slash, step_text = item.partition("/")
+    step = _step(field, item, step_text) if slash else 1
+    suffix = f"/{step}" if step > 1 else ""
+    if values == "*":
+        return f"*{suffix}"
+    first, dash, last = values.partition("-")
+    if not dash and not slash:
+        return _single(position, first)
+    low = _number(field, first)
+    if not dash:
+        high = max(low, field.low + field.size - 1)
+    elif position == DAY and last == "l":
+        high = field.high
+    else:
+        high = _number(field, last)
+    if low == high:
+        # croniter would read 5-5 as every value.
+        return _single(position, first)
+    if position == WEEKDAY:
+        low, high = low % 7, high or 7
+    return f"{low}-{high}{suffix}"
+
+
+def _step(field: Field, item: str, text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise ValueError(f"the step in the {field.label} {item!r} must be a number from 1 up")
+    if int(text) > field.size:
+        raise ValueError(
+            f"the step in the {field.label} {item!r} is over {field.size}, and cron starts"
+            " counting again each time round; list the times, in two tasks if need be"
+        )
+    return int(text)
+
+
+def _single(position: int, word: str) -> str:
+    number = _number(FIELDS[position], word)
+    return str(number % 7 if position == WEEKDAY else number)
+
+
+def _number(field: Field, word: str) -> int:
+    word = word.strip()
+    if word.isdecimal() and field.low <= int(word) <= field.high:
+        return int(word)
+    if len(word) >= 3:
+        for number, name in enumerate(field.names, field.low):
+            if f"{name}s".startswith(word):
+                return number
+    names = f" or a name such as {field.names[1][:3].title()!r}" if field.names else ""
+    article = "an" if field.label == "hour" else "a"
+    raise ValueError(
+        f"{word!r} is not {article} {field.label}; use {field.low} to {field.high}{names}"
+    )

@@ -1,0 +1,55 @@
+"""Times of day as people type them, and windows between two of them."""
+
+import re
+from datetime import time
+from typing import NamedTuple
+
+TimeOfDay = str | int | time
+
+_WORDS = {"midnight": time(0), "noon": time(12), "midday": time(12)}
+_PATTERN = r"(\d{1,2})(?::(\d{1,2})(?::(\d{1,2}))?)?\s*(?:([ap])\.?\s*m\.?)?"
+
+
+class Window(NamedTuple):
+    """Minutes of the day, both ends included, that slots must be inside (or outside) of."""
+
+    start: int
+    end: int
+    inside: bool = True
+
+    def allows(self, minute: int) -> bool:
+        # Counting from the start makes a window across midnight no special case.
+        return ((minute - self.start) % 1440 <= (self.end - self.start) % 1440) == self.inside
+
+    def __str__(self) -> str:
+        start, end = (f"{minute // 60:02}:{minute % 60:02}" for minute in (self.start, self.end))
+        return f"{'' if self.inside else 'not '}between {start} and {end}"
+
+
+def parse_time_of_day(value: TimeOfDay) -> time:
+    """Read "3:00", "03:00:00", 3, "3pm" or "noon"; raise ValueError for anything else."""
+    if isinstance(value, time):
+        if value.tzinfo is not None:
+            raise ValueError("a time of day cannot carry a zone; give that to timezone()")
+        return value
+    text = str(value).strip().lower()
+    if text in _WORDS:
+        return _WORDS[text]
+    if found := re.fullmatch(_PATTERN, text):
+        hour, minute, second = (int(part or 0) for part in found.groups()[:3])
+        half = found[4]
+        if minute < 60 and second < 60 and (1 <= hour <= 12 if half else hour < 24):
+            if half:
+                hour = hour % 12 + (12 if half == "p" else 0)
+            return time(hour, minute, second)
+    raise ValueError(f'{value!r} is not a time of day; write "00:00" to "23:59", or "3pm"')
+
+
+def parse_window(start: TimeOfDay, end: TimeOfDay, *, inside: bool) -> Window:
+    """A window of whole minutes. It may end at "24:00"."""
+    if str(end).strip() in ("24", "24:00", "24:00:00"):
+        end = "23:59"
+    first, last = parse_time_of_day(start), parse_time_of_day(end)
+    if first.second:
+        raise ValueError(f"a window starts on a whole minute; drop the seconds from {start!r}")
+    return Window(first.hour * 60 + first.minute, last.hour * 60 + last.minute, inside)
