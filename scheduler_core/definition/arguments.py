@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any
 from urllib.parse import urlsplit
 
+from scheduler_core.definition.task import MAX_NAME_LENGTH
 from scheduler_core.timing.durations import parse_duration
 from scheduler_core.timing.fields import FIELDS, WEEKDAY, field_values, tidy_field
 
@@ -16,8 +17,6 @@ Path = str | os.PathLike[str]
 # A number, a name such as "Mon", a piece of cron such as "1-5", or several of those.
 FieldValues = int | str | Iterable[int | str]
 Texts = str | Iterable[str]
-
-_MAX_LABEL_LENGTH = 255
 
 
 def flatten(values: Iterable[object]) -> Iterator[object]:
@@ -67,8 +66,8 @@ def label(value: object, what: str) -> str:
     stripped = text(value, what)
     if not stripped.isprintable() and has_control_characters(stripped):
         raise ValueError(f"{what} holds a line break or another control character; remove it")
-    if len(stripped) > _MAX_LABEL_LENGTH:
-        raise ValueError(f"{what} is over {_MAX_LABEL_LENGTH} characters long; shorten it")
+    if len(stripped) > MAX_NAME_LENGTH:
+        raise ValueError(f"{what} is over {MAX_NAME_LENGTH} characters long; shorten it")
     return stripped
 
 

@@ -7,6 +7,7 @@ from typing import Self
 from scheduler_core.definition import arguments
 from scheduler_core.definition.arguments import Duration, Path, Texts
 from scheduler_core.definition.recording import Recorder, checked
+from scheduler_core.definition.task import MAX_NAME_LENGTH
 from scheduler_core.timing.durations import parse_duration
 
 _BOTH_SERVER_WORDS = "on_one_server() and on_every_server() contradict each other; keep one"
@@ -17,6 +18,12 @@ class Options(Recorder):
 
     def name(self, name: str) -> Self:
         """Name the task. Its history, locks and switches hang on the name."""
+        # The usual case in one step, since every tick names every task.
+        if type(name) is str and name.isprintable() and "name" not in self._settings:
+            name = name.strip()
+            if 0 < len(name) <= MAX_NAME_LENGTH:
+                self._settings["name"] = name
+                return self
         try:
             return self._set("name", arguments.label(name, "the name"), "name")
         except ValueError as error:
@@ -92,7 +99,7 @@ class Options(Recorder):
 
     @checked
     def env(
-        self, mapping: Mapping[str, Path | float] | None = None, **values: Path | float
+        self, /, mapping: Mapping[str, Path | float] | None = None, **values: Path | float
     ) -> Self:
         """Add environment variables to the run."""
         if not isinstance(mapping, Mapping | None):

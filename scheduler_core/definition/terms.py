@@ -1,7 +1,6 @@
 """The timing words of a chain, and how they combine whatever their order."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -50,8 +49,10 @@ def resolve(levels: tuple[tuple[Term, ...], ...], zone: ZoneInfo) -> Timetable |
     """The timetable for levels of terms, outermost first; None on demand. Raises ValueError."""
     if len(levels) == 1 and len(levels[0]) == 1 and isinstance(levels[0][0], str):
         # An expression alone has nothing to combine with. A bad one is explained below.
-        with suppress(ValueError):
+        try:
             return Timetable.of(levels[0][0], zone)
+        except ValueError:
+            pass
     chosen: dict[int, _Choice] = {}
     defaults: dict[int, _Choice] = {}
     for level in levels:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from scheduler_core.timing.clock_changes import BLOCK_MINUTES, DAY_MINUTES, stretches_of
@@ -34,9 +34,7 @@ class Span:
     count: int
 
 
-class Timetable(NamedTuple):
-    """Made by `Timetable.of`, which gives equal schedules one object."""
-
+class _Parts(NamedTuple):
     expression: str
     zone: ZoneInfo
     every_seconds: int | None
@@ -49,10 +47,14 @@ class Timetable(NamedTuple):
     # Neither minute nor hour starts with a star: the times are kept across a clock change.
     fixed: bool
 
-    if not TYPE_CHECKING:  # mypy takes these for fields.
-        __hash__ = object.__hash__
-        __eq__ = object.__eq__
-        __ne__ = object.__ne__
+
+class Timetable(_Parts):
+    """Made by `Timetable.of`, which gives equal schedules one object."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+    __ne__ = object.__ne__
 
     def __repr__(self) -> str:
         return f"<Timetable {self.signature}>"

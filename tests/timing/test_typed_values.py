@@ -1,0 +1,97 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from scheduler_core.timing.durations import format_duration, parse_duration
+from scheduler_core.timing.instants import parse_instant
+from scheduler_core.timing.zones import find_zone
+
+NEW_YORK = ZoneInfo("America/New_York")
+NOW = datetime(2027, 3, 14, 16, tzinfo=UTC)  # Noon, on the day that has no 02:30.
+
+
+@pytest.mark.parametrize(
+    "typed", ["90m", "1h30m", " 1 H 30 min ", "1.5h", "1 hour and 30 minutes", timedelta(hours=1.5)]
+)
+def test_durations_are_read_as_typed(typed):
+    assert parse_duration(typed) == timedelta(minutes=90)
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("90", "no unit"),
+        (90, "no unit"),
+        ("1h30", "not a duration"),
+        ("", "not a duration"),
+        ("-5m", "not a duration"),
+        ("1,5h", "not a duration"),
+        ("2 months", "fixed length"),
+        ("9" * 400 + "d", "100 years"),
+        (timedelta(seconds=-1), "negative"),
+    ],
+)
+def test_an_unclear_duration_is_refused(typed, cause):
+    with pytest.raises(ValueError, match=cause):
+        parse_duration(typed)
+
+
+@pytest.mark.parametrize(
+    "text", ["0 s", "340 ms", "12 s", "5 min", "1 min 30 s", "5 h 3 min", "2 d 4 h"]
+)
+def test_a_formatted_duration_reads_back(text):
+    assert format_duration(parse_duration(text)) == text
+
+
+def test_formatting_drops_what_is_too_small_to_matter():
+    assert format_duration(timedelta(days=2, minutes=5, seconds=1)) == "2 d"
+
+
+@pytest.mark.parametrize("typed", [" america/new york ", "AMERICA / NEW_YORK", NEW_YORK])
+def test_zones_forgive_case_and_blanks(typed):
+    assert find_zone(typed).key == "America/New_York"
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("Europe/Pariss", "did you mean 'Europe/Paris'"),
+        ("Tehran", "did you mean 'Asia/Tehran'"),
+        ("GMT+3", "use a name such as"),
+        ("Europe", "not a timezone"),
+        ("", "not a timezone"),
+        ("/UTC", "not a timezone"),
+    ],
+)
+def test_an_unknown_zone_gets_advice(typed, advice):
+    with pytest.raises(ValueError, match=advice):
+        find_zone(typed)
+
+
+@pytest.mark.parametrize(
+    ("typed", "utc"),
+    [
+        ("2027-01-05T03:00", "2027-01-05T08:00"),
+        (" 2027-1-5  3:00 ", "2027-01-05T08:00"),
+        ("2027-01-05 3pm", "2027-01-05T20:00"),
+        ("2027-01-05", "2027-01-05T05:00"),
+        ("2027-01-05t03:00z", "2027-01-05T03:00"),
+        ("2027-01-05 03:00 UTC", "2027-01-05T03:00"),
+        ("2027-01-05 03:00:00 +0330", "2027-01-04T23:30"),
+        ("2027-01-05T03:00:00.250-01:00", "2027-01-05T04:00:00.250"),
+        ("20270105T030000Z", "2027-01-05T03:00"),
+        ("03:00", "2027-03-14T07:00"),
+        ("12:00", "2027-03-14T16:00"),
+        ("12:01", "2027-03-13T17:01"),
+        ("02:30", "2027-03-13T07:30"),
+    ],
+)
+def test_instants_are_read_as_typed(typed, utc):
+    assert parse_instant(typed, NEW_YORK, NOW) == datetime.fromisoformat(f"{utc}Z")
+
+
+@pytest.mark.parametrize("typed", ["", "soon", "01/02/2027", "2027-02-30", "25:00", "0001-01-01"])
+def test_an_unclear_instant_is_refused(typed):
+    with pytest.raises(ValueError, match=repr(typed)):
+        parse_instant(typed, NEW_YORK, NOW)
