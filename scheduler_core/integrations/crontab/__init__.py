@@ -1,0 +1,1 @@
+"""Crontabs: reading one, and writing its jobs as Python."""

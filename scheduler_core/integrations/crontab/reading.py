@@ -1,0 +1,126 @@
+"""The lines of a crontab, as cron reads them."""
+
+import re
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from scheduler_core.errors import RefusedError
+
+MAX_BYTES = 1_000_000
+
+_VARIABLE = re.compile(r"""(?P<q>["']?)(?P<name>[^\s="']+)(?P=q)\s*=\s*(?P<value>.*)""")
+# Jinja, ERB and autoconf; not Go's {{.Name}}, which `docker --format` takes.
+_PLACEHOLDER = re.compile(
+    r"\{\{-?\s*(?!end\b|else\b)[A-Za-z_][\w.]*\s*(?:\|[^{}]*)?\}\}"
+    r"|\{%-?\s+\w+|<%[=-]?\s|<%=|(?<![\w.])@\w+@(?![\w.])"
+)
+
+
+class Comment(NamedTuple):
+    number: int
+    text: str
+
+
+class Variable(NamedTuple):
+    number: int
+    name: str
+    value: str
+
+
+class Job(NamedTuple):
+    number: int
+    text: str
+    expression: str
+    user: str | None
+    command: str
+    standard_input: str
+
+
+class Unreadable(NamedTuple):
+    number: int
+    text: str
+    reason: str
+    # The variable that the line would have set.
+    variable: str | None = None
+
+
+Line = Comment | Variable | Job | Unreadable
+
+
+def read_text(file: BinaryIO) -> str:
+    data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise RefusedError("The file is over 1 MB, which is too large for a crontab.")
+    if b"\0" in data:
+        raise RefusedError(
+            "The file is binary or UTF-16, which cron cannot read. Save it as UTF-8."
+        )
+    # To cron a command is bytes. Escaped, those that are not UTF-8 reach the shell unchanged.
+    return data.decode("utf-8-sig", "surrogateescape")
+
+
+def read_lines(text: str, *, system: bool) -> Iterator[Line]:
+    """Every line that is not blank. A system crontab has a user before each command."""
+    for number, whole in enumerate(re.split(r"\r*\n|\r", text), 1):
+        # Files that were joined with cat have a byte order mark in the middle.
+        line = whole.lstrip("\ufeff").strip()
+        if not line:
+            continue
+        if line.startswith("#"):
+            yield Comment(number, line.lstrip("#").strip())
+            continue
+        variable = _VARIABLE.fullmatch(line.removeprefix("export ").lstrip())
+        try:
+            if placeholder := _PLACEHOLDER.search(line):
+                raise ValueError(f"{placeholder[0].strip()} is a template placeholder; fill it in")
+            yield _variable(number, line, variable) if variable else _job(number, line, system)
+        except ValueError as error:
+            yield Unreadable(number, line, str(error), variable["name"] if variable else None)
+
+
+def _variable(number: int, line: str, found: re.Match[str]) -> Variable:
+    name, value = found["name"], found["value"]
+    if line.startswith("export "):
+        raise ValueError("cron does not know `export`; write NAME=value")
+    if not (name.isascii() and name.isidentifier()):
+        raise ValueError("a variable's name must be letters, digits and _ only")
+    if value.startswith(("'", '"')):
+        value, quote, rest = value[1:].partition(value[0])
+        if not quote or rest:
+            raise ValueError("a quoted value must end, with its quote, at the end of the line")
+    return Variable(number, name, value)
+
+
+def _job(number: int, line: str, system: bool) -> Job:
+    # In cronie a leading dash keeps the job out of the system log.
+    entry = line.removeprefix("-")
+    if not re.match(r"[\d*@~]", entry):
+        raise ValueError("it is not a comment, a variable or a job")
+    time_fields = 1 if entry.startswith("@") else 5
+    *fields, command = entry.split(None, time_fields + system)
+    if len(fields) < time_fields + system:
+        user = ", a user" if system else ""
+        raise ValueError(f"a job needs five time fields or a macro{user} and a command")
+    after_time = fields[-1] if system else command.split()[0]
+    if re.fullmatch(r"[*?]|(?:\*/)?\d[\d,/-]*", after_time):
+        raise ValueError("it has more than five time fields, and cron has no seconds or years")
+    if system and not re.fullmatch(r"\w[\w.@-]*\$?", after_time):
+        raise ValueError(f"{after_time!r} is not a user; a user's own crontab takes no --system")
+    if command.startswith("-"):
+        raise ValueError("options before the command differ from one cron to another; remove them")
+    if (len(command) - len(command.rstrip("\\"))) % 2:
+        raise ValueError("cron does not continue a line after a backslash; join the lines")
+    command, standard_input = _split_at_percent(command)
+    if not command.strip():
+        raise ValueError("it has no command before the %")
+    expression = " ".join(fields[:time_fields])
+    return Job(number, line, expression, after_time if system else None, command, standard_input)
+
+
+def _split_at_percent(text: str) -> tuple[str, str]:
+    """The command, and the standard input that follows its first bare %."""
+    marks = (mark for mark in re.finditer(r"\\.|%", text) if mark[0] == "%")
+    end = next((mark.start() for mark in marks), len(text))
+    command = re.sub(r"\\([%\\])", r"\1", text[:end])
+    given = re.sub(r"(?<!\\)%", "\n", text[end + 1 :]).replace("\\%", "%")
+    return command, given + "\n" if given and not given.endswith("\n") else given
