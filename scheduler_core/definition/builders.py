@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from types import MappingProxyType
+from types import FrameType, MappingProxyType
 from typing import Any, Self, TypeVar
 
 from scheduler_core.definition.constraints import Constraints
@@ -48,15 +48,15 @@ class Group(Chain):
 class TaskBuilder(Chain):
     """One task's chain."""
 
-    __slots__ = ("_file", "_groups", "_line", "_work")
+    __slots__ = ("_code", "_groups", "_instruction", "_work")
 
-    def __init__(self, work: Work, file: str, line: int, groups: tuple[Group, ...]) -> None:
+    def __init__(self, work: Work, caller: FrameType, groups: tuple[Group, ...]) -> None:
         # Recorder.__init__ in line: this runs for every task at every tick.
         self._settings = {}
         self._terms = ()
         self._work = work
-        self._file = file
-        self._line = line
+        self._code = caller.f_code
+        self._instruction = caller.f_lasti
         self._groups = groups
 
 

@@ -10,6 +10,7 @@ import click
 
 from scheduler_core.definition import arguments, targets
 from scheduler_core.definition.builders import Chain, Group, TaskBuilder
+from scheduler_core.definition.line_numbers import LineNumbers
 from scheduler_core.definition.targets import CommandCheck
 from scheduler_core.definition.task import MAX_NAME_LENGTH, Task
 from scheduler_core.definition.terms import Term, resolve
@@ -31,6 +32,7 @@ class Compiler:
         self._timezone = find_zone(timezone).key
         self._has_command = has_command
         self._command_problems: dict[tuple[str, ...], str | None] = {}
+        self._lines = LineNumbers()
         self._inherited = cache(self._inherit)
         self._timetables: dict[object, Timetable | None] = {}
 
@@ -70,7 +72,10 @@ class Compiler:
             _finish(settings, kind)
         if error:
             error = arguments.on_one_line(error)
-        file, line = builder._file, builder._line
+        file, line = (
+            builder._code.co_filename,
+            self._lines.find(builder._code, builder._instruction),
+        )
         return Task(
             name, kind, target, file, line, args, kwargs, timetable, timezone, error, **settings
         )

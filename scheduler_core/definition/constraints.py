@@ -1,6 +1,7 @@
 """The words that narrow down when a task runs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import cache
 from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -11,6 +12,8 @@ from scheduler_core.definition.task import Condition
 from scheduler_core.definition.terms import Frequency
 from scheduler_core.timing.times_of_day import TimeOfDay, parse_window
 from scheduler_core.timing.zones import find_zone
+
+_Weekdays = range | tuple[int, ...] | frozenset[int]
 
 
 class Constraints(Recorder):
@@ -102,11 +105,16 @@ class Constraints(Recorder):
         self._settings["even_when_paused"] = True
         return self
 
-    def _on(self, word: str, weekdays: Iterable[int]) -> Self:
-        return self._time(Frequency(word, weekdays=frozenset(weekdays), adjusts=True))
+    def _on(self, word: str, weekdays: _Weekdays) -> Self:
+        return self._time(_weekday_term(word, weekdays))
 
     def _condition(self, word: Literal["when", "skip"], test: bool | Callable[[], object]) -> Self:
         # Text is refused because "false" and "0" from the environment would count as true.
         if not isinstance(test, bool) and not callable(test):
             raise ValueError(f"it takes True, False or a function, not {type(test).__name__}")
         return self._add("conditions", Condition(word, test))
+
+
+@cache
+def _weekday_term(word: str, weekdays: _Weekdays) -> Frequency:
+    return Frequency(word, weekdays=frozenset(weekdays), adjusts=True)

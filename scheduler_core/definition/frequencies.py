@@ -1,5 +1,7 @@
 """The words that say how often a task runs."""
 
+import datetime
+from functools import lru_cache
 from typing import Self
 
 from scheduler_core.definition.arguments import FieldValues, cron_field, weekday_numbers
@@ -126,12 +128,14 @@ class Frequencies(Recorder):
     @checked_timing
     def daily_at(self, time: TimeOfDay) -> Self:
         """Run every day at this time."""
-        return self._time(Frequency("daily_at", None, _clock(parse_time_of_day(time))))
+        return self._time(Frequency("daily_at", None, _on_the_minute(parse_time_of_day(time))))
 
     @checked_timing
     def at(self, time: TimeOfDay) -> Self:
         """Set the time of day; with no other frequency, run daily."""
-        return self._time(Frequency("at", None, _clock(parse_time_of_day(time)), adjusts=True))
+        return self._time(
+            Frequency("at", None, _on_the_minute(parse_time_of_day(time)), adjusts=True)
+        )
 
     @checked_timing
     def twice_daily(self, first: TimeOfDay = 1, second: TimeOfDay = 13) -> Self:
@@ -220,16 +224,18 @@ class Frequencies(Recorder):
 
 
 def _clock(value: TimeOfDay | None) -> Values:
-    if value is None:
-        return ()
-    time = parse_time_of_day(value)
+    return () if value is None else _on_the_minute(parse_time_of_day(value))
+
+
+@lru_cache(maxsize=2048)
+def _on_the_minute(time: datetime.time) -> Values:
     if time.second:
         raise ValueError(f'tasks start on the minute; write "{time:%H:%M}"')
     return (MINUTE, str(time.minute)), (HOUR, str(time.hour))
 
 
 def _twice(first: TimeOfDay, second: TimeOfDay, offset: int | None) -> Values:
-    times = [dict(_clock(parse_time_of_day(value))) for value in (first, second)]
+    times = [dict(_on_the_minute(parse_time_of_day(value))) for value in (first, second)]
     minutes = {time[MINUTE] for time in times}
     if offset is not None:
         minutes = (minutes - {"0"}) | {cron_field(MINUTE, offset)}

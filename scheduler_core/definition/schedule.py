@@ -91,13 +91,8 @@ class Schedule:
     def task(self, function: Function, /) -> Function: ...
     def task(self, function: Any = UNBOUND, /) -> Any:
         """Schedule the function below: `@schedule.task().hourly()`."""
-        caller = sys._getframe(1)
-        decorator = TaskDecorator(
-            ("call", UNBOUND, (), NO_KEYWORDS),
-            caller.f_code.co_filename,
-            caller.f_lineno,
-            self._thread.groups,
-        )
+        work: Work = ("call", UNBOUND, (), NO_KEYWORDS)
+        decorator = TaskDecorator(work, sys._getframe(1), self._thread.groups)
         decorator._register = self._register
         self._register(decorator)
         if function is UNBOUND:
@@ -138,7 +133,7 @@ class Schedule:
         return TaskSet(with_unique_names(tasks), complete=complete)
 
     def _record(self, work: Work, caller: FrameType) -> TaskBuilder:
-        builder = TaskBuilder(work, caller.f_code.co_filename, caller.f_lineno, self._thread.groups)
+        builder = TaskBuilder(work, caller, self._thread.groups)
         self._register(builder)
         return builder
 

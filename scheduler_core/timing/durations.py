@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from functools import lru_cache
 
 _LONGEST = timedelta(days=36525)
 _UNIT_SECONDS = {
@@ -23,7 +24,7 @@ _EXAMPLES = 'write "90s", "15m", "1h30m" or "2d"'
 
 def parse_duration(value: timedelta | str) -> timedelta:
     """Read a timedelta or text such as "90s" or "1h30m"; raise ValueError for anything else."""
-    seconds = value.total_seconds() if isinstance(value, timedelta) else _read_seconds(value)
+    seconds = value.total_seconds() if isinstance(value, timedelta) else _read_seconds(str(value))
     if seconds < 0:
         raise ValueError("a duration cannot be negative")
     if seconds > _LONGEST.total_seconds():
@@ -31,8 +32,9 @@ def parse_duration(value: timedelta | str) -> timedelta:
     return timedelta(seconds=seconds)
 
 
-def _read_seconds(value: object) -> float:
-    text = str(value).strip().lower()
+@lru_cache(maxsize=1024)
+def _read_seconds(value: str) -> float:
+    text = value.strip().lower()
     if re.fullmatch(_NUMBER, text):
         raise ValueError(f'{value!r} has no unit; write "{text}s", "{text}m" or "{text}h"')
     if not re.fullmatch(f"(?:{_PART})+", text):

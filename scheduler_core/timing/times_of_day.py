@@ -2,6 +2,7 @@
 
 import re
 from datetime import time
+from functools import lru_cache
 from typing import NamedTuple
 
 TimeOfDay = str | int | time
@@ -32,7 +33,12 @@ def parse_time_of_day(value: TimeOfDay) -> time:
         if value.tzinfo is not None:
             raise ValueError("a time of day cannot carry a zone; give that to timezone()")
         return value
-    text = str(value).strip().lower()
+    return _read_time(str(value))
+
+
+@lru_cache(maxsize=4096)
+def _read_time(value: str) -> time:
+    text = value.strip().lower()
     if text in _WORDS:
         return _WORDS[text]
     if found := re.fullmatch(_PATTERN, text):

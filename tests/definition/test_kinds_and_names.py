@@ -137,3 +137,9 @@ def test_the_fingerprint_follows_slots_and_nothing_else():
     assert fingerprint(lambda task: task.hourly()) != daily
     assert fingerprint(lambda task: task.daily().name("other")) != daily
     assert fingerprint(lambda task: task.daily().on_every_server()) != daily
+
+
+def test_each_task_has_the_line_of_its_own_definition(schedule, compiled):
+    chains = (f"(\n  schedule.exec('t{number}')\n  .daily()\n)\n" for number in range(500))
+    exec(compile("".join(chains), "tasks.py", "exec"), {"schedule": schedule})
+    assert [task.location for task in compiled()] == [f"tasks.py:{n}" for n in range(2, 2000, 4)]
