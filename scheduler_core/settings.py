@@ -1,0 +1,169 @@
+"""The SCHEDULE_* settings, read from the app's config, the environment and `.env`."""
+
+import os
+import re
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from dotenv import dotenv_values, find_dotenv
+from flask import Flask
+from flask.helpers import get_load_dotenv
+
+from scheduler_core.errors import SettingError
+from scheduler_core.timing.durations import parse_duration
+from scheduler_core.timing.zones import find_zone
+
+T = TypeVar("T")
+MIB = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Settings:
+    state_dir: Path
+    database_url: str | None = field(repr=False)
+    zone: ZoneInfo
+    environment: str
+    host: str
+    app: str | None
+    fork: bool
+    max_concurrent: int
+    max_output: int
+    keep_for: timedelta
+    keep_runs: int
+    keep_output: int
+    hook_timeout: timedelta
+    stop_grace: timedelta
+    shutdown_grace: timedelta
+    queue: Any = field(repr=False)
+    notify: tuple[str, ...] = field(repr=False)
+    mail_url: str | None = field(repr=False)
+    heartbeat_url: str | None = field(repr=False)
+    public_url: str | None
+
+    def make_state_dir(self, *below: str) -> Path:
+        """Create the state folder, or one inside it, for its owner only."""
+        self.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = self.state_dir.joinpath(*below)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
+
+class SettingSource:
+    """Looks a key up where a user may have put it."""
+
+    def __init__(self, app: Flask) -> None:
+        self._config = app.config
+
+    @cached_property
+    def _dotenv(self) -> dict[str, str | None]:
+        # `flask` loads these files and gunicorn does not; both must end up with one database.
+        found: dict[str, str | None] = {}
+        for name in (".flaskenv", ".env") if get_load_dotenv() else ():
+            if path := find_dotenv(name, usecwd=True):
+                found |= dotenv_values(path, encoding="utf-8-sig")
+        return found
+
+    def get(self, key: str, parse: Callable[[Any], T], default: T) -> T:
+        value = self._config.get(key)
+        if value is None:
+            value = os.environ[key] if key in os.environ else self._dotenv.get(key)
+        if isinstance(value, str):
+            value = value.strip()
+        if value is None or value == "":
+            return default
+        try:
+            return parse(value)
+        except (ValueError, TypeError) as error:
+            raise SettingError(f"{key}: {error}") from None
+
+
+def load_settings(app: Flask) -> Settings:
+    get = SettingSource(app).get
+    return Settings(
+        state_dir=get("SCHEDULE_STATE_DIR", _folder(app), Path(app.instance_path)),
+        database_url=get("SCHEDULE_DATABASE_URL", _url, None),
+        zone=get("SCHEDULE_TIMEZONE", find_zone, None) or _app_zone(app),
+        environment=get("SCHEDULE_ENVIRONMENT", _text(64), "production"),
+        host=get("SCHEDULE_HOST", _text(255), socket.gethostname()),
+        app=get("SCHEDULE_APP", str, None),
+        fork=get("SCHEDULE_FORK", parse_switch, True),
+        max_concurrent=get("SCHEDULE_MAX_CONCURRENT", _count, 32),
+        max_output=get("SCHEDULE_MAX_OUTPUT", _size, 5 * MIB),
+        keep_for=get("SCHEDULE_KEEP_FOR", parse_duration, timedelta(days=30)),
+        keep_runs=get("SCHEDULE_KEEP_RUNS", _count, 10_000),
+        keep_output=get("SCHEDULE_KEEP_OUTPUT", _size, 100 * MIB),
+        hook_timeout=get("SCHEDULE_HOOK_TIMEOUT", parse_duration, timedelta(seconds=30)),
+        stop_grace=get("SCHEDULE_STOP_GRACE", parse_duration, timedelta(seconds=5)),
+        shutdown_grace=get("SCHEDULE_SHUTDOWN_GRACE", parse_duration, timedelta(seconds=20)),
+        queue=get("SCHEDULE_QUEUE", lambda queue: queue, None),
+        notify=get("SCHEDULE_NOTIFY", _urls, ()),
+        mail_url=get("SCHEDULE_MAIL_URL", str, None),
+        heartbeat_url=get("SCHEDULE_HEARTBEAT_URL", str, None),
+        public_url=get("SCHEDULE_PUBLIC_URL", str, None),
+    )
+
+
+def url_prefix(app: Flask) -> str:
+    """Where the dashboard is mounted: empty, or a path with no trailing slash."""
+    prefix = SettingSource(app).get("SCHEDULE_URL_PREFIX", str, "/schedule")
+    return f"/{prefix.strip('/')}".rstrip("/")
+
+
+def _app_zone(app: Flask) -> ZoneInfo:
+    try:
+        return find_zone(app.config.get("TIMEZONE") or "UTC")
+    except ValueError as error:
+        raise SettingError(f"TIMEZONE: {error}") from None
+
+
+def _folder(app: Flask) -> Callable[[Any], Path]:
+    # Not relative to the working directory, which differs between cron and a shell.
+    return lambda value: Path(app.instance_path).parent / Path(value).expanduser()
+
+
+def _url(value: Any) -> str:
+    # str() of a SQLAlchemy URL masks the password.
+    return value if isinstance(value, str) else str(value.render_as_string(hide_password=False))
+
+
+def _urls(value: Any) -> tuple[str, ...]:
+    if isinstance(value, str):
+        return tuple(re.split(r"[\s,]+(?=[\w+]+://)", value.strip(", ")))
+    return tuple(str(url).strip() for url in value)
+
+
+def _text(limit: int) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if len(str(value)) > limit:
+            raise ValueError(f"is longer than {limit} characters")
+        return str(value)
+
+    return parse
+
+
+def parse_switch(value: Any) -> bool:
+    word = str(value).lower()
+    if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError(f"{value!r} is neither true nor false")
+    return word in ("1", "true", "yes", "on")
+
+
+def _count(value: Any) -> int:
+    digits = str(value).replace("_", "")
+    if not digits.isdecimal() or int(digits) < 1:
+        raise ValueError(f"{value!r} is not a whole number of 1 or more")
+    return int(digits)
+
+
+def _size(value: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmg])i?)?b?", str(value).lower())
+    size = int(float(match[1]) * 1024 ** " kmg".index(match[2] or " ")) if match else 0
+    if size < 1024:
+        raise ValueError(f"{value!r} is not a size of 1 KiB or more, such as '5 MiB'")
+    return size

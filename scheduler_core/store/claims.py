@@ -1,0 +1,127 @@
+"""Claiming slots and taking their locks, in the caller's one transaction."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from scheduler_core.clock import minute_of
+from scheduler_core.definition.task import Task
+from scheduler_core.store import catalog, locks, runs
+from scheduler_core.store.catalog import Plan
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.limits import CLAIM_WINDOW
+from scheduler_core.store.records import Run, Skip, Trigger
+
+# These depend on one host's code, so another host that can run the task may replace the skip.
+_REPLACEABLE = ("invalid", "environment", "condition", "condition_error")
+
+
+class Claim(NamedTuple):
+    task: Task
+    slot: datetime | None
+    trigger: Trigger = "schedule"
+    skip: Skip | None = None
+    requested_by: str | None = None
+
+
+class Claimant(NamedTuple):
+    host: str
+    supervisor: str
+    # By the host's own clock, as slots are.
+    now: datetime
+
+
+def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Run]:
+    """Add a queued or skipped row for each claim whose slot is still free. One claim per task."""
+    if not claims:
+        return []
+    plans = _plans(tx, claims, by)
+    won, replaced = _contest(tx, claims, plans, by)
+    runs.remove(tx, replaced)
+    holders = {}
+    if any(each.task.without_overlapping for each in won):
+        holders = {(lock.run.task_id, lock.run.scope): lock.run for lock in locks.held(tx)}
+    rows = []
+    for each in won:
+        plan = plans[each.task.name]
+        holder = holders.get((plan.task_id, plan.scope)) if each.task.without_overlapping else None
+        if holder and not each.skip:
+            reason = f"run {holder.id} on {holder.host} holds the lock"
+            each = each._replace(skip=Skip("locked", reason, holder.id))
+        rows.append(_row(tx, each, plan, by))
+    added = runs.add(tx, rows)
+    locks.take(
+        tx,
+        [
+            (run, each.task.lock_expiry)
+            for run, each in zip(added, won, strict=True)
+            if run.is_live and each.task.without_overlapping
+        ],
+    )
+    runs.sum_up(tx, [run for run in added if not run.is_live])
+    return added
+
+
+def still_free(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Claim]:
+    """The claims that would succeed now. Changes no slot."""
+    return _contest(tx, claims, _plans(tx, claims, by), by)[0]
+
+
+def _plans(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> dict[str, Plan]:
+    defined = [each.task for each in claims]
+    return catalog.plans_for(tx, defined, host=by.host, minute=minute_of(by.now))
+
+
+def _contest(
+    tx: Transaction, claims: Sequence[Claim], plans: dict[str, Plan], by: Claimant
+) -> tuple[list[Claim], list[int]]:
+    """The claims that win, and the ids of the skips that they replace."""
+    keyed = [
+        (each, (plan.task_id, plan.scope, each.slot))
+        for each in claims
+        if _is_open(each, plan := plans[each.task.name], by.now)
+    ]
+    stored = runs.at_slots(tx, [key for _, key in keyed])
+    rivals = [(each, stored.get(key)) for each, key in keyed]
+    # A lane stays on the host that began it.
+    begun = {each.task.lane for each, row in rivals if each.task.lane and row and not row.cause}
+    won, replaced = [], []
+    for each, row in rivals:
+        if row is None:
+            won.append(each)
+        elif _may_replace(each, row) and each.task.lane not in begun:
+            won.append(each)
+            replaced.append(row.id)
+    return won, replaced
+
+
+def _is_open(wanted: Claim, plan: Plan, now: datetime) -> bool:
+    if wanted.slot is None:
+        return True
+    if wanted.trigger == "catch_up":
+        return wanted.slot > plan.owed_after
+    return wanted.slot > max(plan.settled_through, now - CLAIM_WINDOW)
+
+
+def _may_replace(wanted: Claim, row: Run) -> bool:
+    return row.cause in _REPLACEABLE and wanted.trigger == "schedule" and not wanted.skip
+
+
+def _row(tx: Transaction, won: Claim, plan: Plan, by: Claimant) -> Run:
+    run = Run(
+        name=won.task.name,
+        id=0,
+        task_id=plan.task_id,
+        scope=plan.scope,
+        slot=won.slot,
+        due_at=won.slot or tx.now,
+        slot_count=1,
+        trigger=won.trigger,
+        status="queued",
+        requested_by=won.requested_by,
+        host=by.host,
+    )
+    if won.skip:
+        cause, reason, blocked_by = won.skip
+        return run._replace(status="skipped", cause=cause, reason=reason, blocked_by=blocked_by)
+    return run._replace(supervisor=by.supervisor, heartbeat_at=tx.now)

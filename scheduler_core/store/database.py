@@ -1,0 +1,161 @@
+"""Transactions. Each one knows its environment and the database's time."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Select,
+    column,
+    insert,
+    literal_column,
+    select,
+    table,
+)
+from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
+
+from scheduler_core.clock import Clock
+from scheduler_core.errors import StoreError
+from scheduler_core.settings import Settings
+from scheduler_core.store import connection
+from scheduler_core.store.schema import REVISIONS, VERSION_TABLE, Instant
+from scheduler_core.store.tables import environments
+
+_SERVER_TIME = {
+    "sqlite": "NULL",
+    "postgresql": "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)",
+    "mysql": "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
+}
+_SERVER_TIME["mariadb"] = _SERVER_TIME["mysql"]
+# Per transaction, because a connection pooler does not keep a session's settings.
+_POSTGRESQL_LIMITS = (
+    f"SELECT set_config('lock_timeout', '{connection.TURN_SECONDS}s', true), "
+    f"set_config('idle_in_transaction_session_timeout', '{connection.STALL_SECONDS}s', true)"
+)
+_revision = select(table(VERSION_TABLE, column("version_num")))
+
+
+@dataclass
+class Transaction:
+    connection: Connection
+    environment_id: int
+    now: datetime
+    # The furthest that any host has settled.
+    settled_through: datetime | None
+
+
+class Store:
+    """The database. Nothing is opened until the first transaction."""
+
+    def __init__(self, settings: Settings, clock: Clock) -> None:
+        self._settings = settings
+        self._clock = clock
+        self._engine: Engine | None = None
+        self._preparing = threading.Lock()
+
+    @cached_property
+    def url(self) -> URL:
+        return connection.database_url(self._settings)
+
+    @property
+    def address(self) -> str:
+        return connection.describe(self.url)
+
+    @property
+    def is_shareable(self) -> bool:
+        return connection.is_shareable(self.url)
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        return self._transaction(writing=False)
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        """Wait for the environment's one writer to finish, then be it. Never nest these."""
+        return self._transaction(writing=True)
+
+    def close(self) -> None:
+        """Close every connection, as a fork requires. The next transaction opens a new one."""
+        if self._engine is not None:
+            self._engine.dispose()
+
+    @contextmanager
+    def _transaction(self, *, writing: bool) -> Iterator[Transaction]:
+        try:
+            with (self._engine or self._prepare()).begin() as conn:
+                if writing and conn.dialect.name == "sqlite":
+                    conn.exec_driver_sql("BEGIN IMMEDIATE")
+                elif writing and conn.dialect.name == "postgresql":
+                    conn.exec_driver_sql(_POSTGRESQL_LIMITS)
+                opening = self._locking_opening if writing else self._opening
+                environment_id, settled_through, revision, server_time = conn.execute(opening).one()
+                if revision != REVISIONS[-1]:
+                    raise self._unknown_schema(revision)
+                now = self._clock.from_database(server_time) if server_time else self._clock.now()
+                yield Transaction(conn, environment_id, now, settled_through)
+        except SQLAlchemyError as error:
+            raise self._failure(error.orig if isinstance(error, DBAPIError) else error) from error
+
+    @cached_property
+    def _opening(self) -> Select[Any, Any, Any, Any]:
+        return select(
+            environments.c.id,
+            environments.c.settled_through,
+            _revision.scalar_subquery(),
+            literal_column(_SERVER_TIME[self.url.get_backend_name()], Instant),
+        ).where(environments.c.name == self._settings.environment)
+
+    @cached_property
+    def _locking_opening(self) -> Select[Any, Any, Any, Any]:
+        return self._opening.with_for_update()
+
+    def _prepare(self) -> Engine:
+        with self._preparing:
+            if self._engine is None:
+                try:
+                    engine = connection.open_engine(self.url, self._settings)
+                except OSError as error:
+                    raise self._failure(error) from error
+                try:
+                    self._bring_schema_up(engine)
+                    self._add_environment(engine)
+                except BaseException:
+                    engine.dispose()
+                    raise
+                self._engine = engine
+            return self._engine
+
+    def _bring_schema_up(self, engine: Engine) -> None:
+        with engine.connect() as conn:
+            exists = conn.dialect.has_table(conn, VERSION_TABLE)
+            revision = conn.scalar(_revision) if exists else None
+        if revision is not None and revision not in REVISIONS:
+            raise self._unknown_schema(revision)
+        if revision != REVISIONS[-1]:
+            from scheduler_core.store.migrating import upgrade
+
+            upgrade(engine)
+
+    def _add_environment(self, engine: Engine) -> None:
+        with engine.connect() as conn:
+            if conn.execute(self._opening).first() is None:
+                try:
+                    conn.execute(insert(environments).values(name=self._settings.environment))
+                    conn.commit()
+                except IntegrityError:
+                    conn.rollback()  # another process was first
+
+    def _unknown_schema(self, revision: str) -> StoreError:
+        return StoreError(
+            f"The database {self.address} has schema {revision}, and this release of Tickboard "
+            f"knows only up to {REVISIONS[-1]}. Upgrade Tickboard. Nothing was changed."
+        )
+
+    def _failure(self, cause: BaseException | None) -> StoreError:
+        first_line = str(cause).strip().partition("\n")[0]
+        return StoreError(f"Cannot use the database {self.address}: {first_line}")

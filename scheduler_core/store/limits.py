@@ -1,0 +1,20 @@
+"""The intervals that the guarantees rest on. Every server must agree on them."""
+
+from datetime import timedelta
+
+# A slot can be claimed for this long; only then is it missed.
+CLAIM_WINDOW = timedelta(minutes=5)
+
+RENEW_EVERY = timedelta(seconds=15)
+# A supervisor that has not renewed for this long is stalled, and ticks look after its runs.
+STALLED_AFTER = timedelta(seconds=45)
+# With the two ticks that must see it lapsed, a silent host's lock goes within five minutes.
+LEASE = timedelta(seconds=150)
+# "A minute apart", less the jitter between two ticks.
+LAPSE_CONFIRMED_AFTER = timedelta(seconds=50)
+
+# As in Debian's cron, a step back of more than this is a correction of a wrong clock.
+CLOCK_CORRECTION = timedelta(hours=3)
+
+TICK_OVERDUE_AFTER = timedelta(seconds=150)
+HOST_RETIRED_AFTER = timedelta(hours=1)

@@ -1,0 +1,186 @@
+"""Reading and writing runs."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Select, bindparam, case, delete, insert, or_, select, update
+
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.records import LIVE, Run
+from scheduler_core.store.schema import EPOCH, Instant
+from scheduler_core.store.statements import batches, update_by_id
+from scheduler_core.store.tables import locks, runs, tasks
+
+_STORED_FIELDS = Run._fields[1:-1]
+_PRUNE_WITHIN = timedelta(hours=1)
+# A task that prints this much in one run could pass its cap long before the hour is up.
+_HEAVY_OUTPUT = 64 * 1024
+
+# Rows of this query are the arguments of Run.
+select_runs: Select[*tuple[Any, ...]] = select(
+    tasks.c.name, *(runs.c[field] for field in _STORED_FIELDS)
+).join_from(runs, tasks, tasks.c.id == runs.c.task_id)
+NEWEST_FIRST = (runs.c.due_at.desc(), runs.c.id.desc())
+
+
+def fetch(tx: Transaction, query: Select[*tuple[Any, ...]]) -> list[Run]:
+    return [Run(*row) for row in tx.connection.execute(query)]
+
+
+def by_id(tx: Transaction, run_ids: Iterable[int]) -> dict[int, Run]:
+    found: dict[int, Run] = {}
+    for batch in batches(run_id for run_id in run_ids if 0 < run_id < 2**63):
+        query = select_runs.where(runs.c.id.in_(batch), tasks.c.environment_id == tx.environment_id)
+        found |= {run.id: run for run in fetch(tx, query)}
+    return found
+
+
+def get(tx: Transaction, run_id: int) -> Run | None:
+    return by_id(tx, [run_id]).get(run_id)
+
+
+def live(tx: Transaction) -> list[Run]:
+    query = select_runs.where(runs.c.environment_id == tx.environment_id, runs.c.status.in_(LIVE))
+    return sorted(fetch(tx, query), key=lambda run: run.id)
+
+
+def history(tx: Transaction, name: str | None, limit: int, *, started: bool = False) -> list[Run]:
+    """The newest rows of one task or of all; with `started`, only runs that had a process."""
+    if name is None:
+        query = select_runs.where(runs.c.environment_id == tx.environment_id)
+    else:
+        task_id = select(tasks.c.id).where(
+            tasks.c.environment_id == tx.environment_id, tasks.c.name == name
+        )
+        query = select_runs.where(runs.c.task_id == task_id.scalar_subquery().correlate(None))
+    if started:
+        query = query.where(runs.c.started_at.is_not(None))
+    return fetch(tx, query.order_by(*NEWEST_FIRST).limit(limit))
+
+
+def newest_of_each(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:
+    newest_id = select(runs.c.id).where(runs.c.task_id == tasks.c.id).order_by(*NEWEST_FIRST)
+    ids: list[int] = []
+    for batch in batches(names):
+        query = select(newest_id.limit(1).scalar_subquery()).where(
+            tasks.c.environment_id == tx.environment_id, tasks.c.name.in_(batch)
+        )
+        ids += filter(None, tx.connection.scalars(query))
+    return {run.name: run for run in by_id(tx, ids).values()}
+
+
+def outcomes(tx: Transaction, among: Collection[str]) -> dict[str, str]:
+    """The tasks whose latest outcome is one of these, by name."""
+    query = select(tasks.c.name, tasks.c.outcome).where(
+        tasks.c.environment_id == tx.environment_id, tasks.c.outcome.in_(among)
+    )
+    return dict(tx.connection.execute(query).all())
+
+
+def add(tx: Transaction, new: Sequence[Run]) -> list[Run]:
+    """Insert rows, and return them with their ids."""
+    if not new:
+        return []
+    shared = {"environment_id": tx.environment_id, "output_kept": 0}
+    rows = [{**dict(zip(_STORED_FIELDS[1:], run[2:-1], strict=True)), **shared} for run in new]
+    if len(rows) == 1:
+        key: Any = tx.connection.execute(insert(runs), rows[0]).inserted_primary_key
+        return [new[0]._replace(id=key.id)]
+    tx.connection.execute(insert(runs), rows)
+    # MySQL cannot return the ids of many rows.
+    stored = at_slots(tx, [(run.task_id, run.scope, run.slot) for run in new])
+    return [stored[run.task_id, run.scope, run.slot] for run in new]
+
+
+SlotKey = tuple[int, str, datetime | None]
+
+
+def at_slots(tx: Transaction, keys: Iterable[SlotKey]) -> dict[SlotKey, Run]:
+    """The rows that claim these slots, by task id, scope and slot."""
+    task_ids: dict[tuple[str, datetime], list[int]] = {}
+    for task_id, scope, slot in keys:
+        if slot:
+            task_ids.setdefault((scope, slot), []).append(task_id)
+    found: dict[SlotKey, Run] = {}
+    for (scope, slot), ids in task_ids.items():
+        for batch in batches(ids):
+            query = select_runs.where(
+                runs.c.task_id.in_(batch), runs.c.scope == scope, runs.c.slot == slot
+            )
+            found |= {(run.task_id, scope, slot): run for run in fetch(tx, query)}
+    return found
+
+
+def change(tx: Transaction, changes: Mapping[int, Mapping[str, Any]]) -> None:
+    update_by_id(tx, runs, changes)
+
+
+def remove(tx: Transaction, run_ids: Iterable[int]) -> None:
+    for batch in batches(run_ids):
+        tx.connection.execute(delete(runs).where(runs.c.id.in_(batch)))
+
+
+def renew(tx: Transaction, run_ids: Iterable[int]) -> None:
+    for batch in batches(run_ids):
+        renewal = update(runs).values(heartbeat_at=tx.now, lapsed_at=None)
+        tx.connection.execute(renewal.where(runs.c.id.in_(batch)))
+
+
+def finish(tx: Transaction, ended: Sequence[Run]) -> None:
+    """Store how these runs ended, and close them."""
+    fields = ("status", "reason", "exit_code", "finished_at")
+    change(tx, {run.id: {field: getattr(run, field) for field in fields} for run in ended})
+    close(tx, ended)
+
+
+def close(tx: Transaction, ended: Sequence[Run]) -> None:
+    """Release the locks that these ended runs still own, and carry their outcomes over."""
+    if not ended:
+        return
+    tx.connection.execute(
+        delete(locks).where(
+            locks.c.task_id == bindparam("task"), locks.c.run_id == bindparam("owner")
+        ),
+        [{"task": run.task_id, "owner": run.id} for run in ended],
+    )
+    sum_up(tx, ended)
+
+
+def sum_up(tx: Transaction, ended: Sequence[Run]) -> None:
+    """Carry rows that will change no more over to their tasks: health, and when to prune."""
+    if not ended:
+        return
+    prune_by = bindparam("prune_by", type_=Instant)
+    tx.connection.execute(
+        update(tasks)
+        .where(tasks.c.id == bindparam("task"))
+        .values(prune_at=case((tasks.c.prune_at < prune_by, tasks.c.prune_at), else_=prune_by)),
+        [
+            {
+                "task": run.task_id,
+                "prune_by": EPOCH if run.output_size > _HEAVY_OUTPUT else tx.now + _PRUNE_WITHIN,
+            }
+            for run in ended
+        ],
+    )
+    if telling := [run for run in ended if run.cause in (None, "condition_error")]:
+        due_at = bindparam("due", type_=Instant)
+        tx.connection.execute(
+            update(tasks)
+            .where(tasks.c.id == bindparam("task"))
+            .where(or_(tasks.c.outcome_due_at.is_(None), tasks.c.outcome_due_at <= due_at))
+            .values(outcome_due_at=due_at),
+            [
+                {
+                    "task": run.task_id,
+                    "due": run.due_at,
+                    "outcome": run.cause or run.status,
+                    "outcome_run_id": run.id,
+                }
+                for run in telling
+            ],
+        )
+    for batch in batches(run.task_id for run in ended if run.cause == "condition"):
+        mended = tasks.c.id.in_(batch), tasks.c.outcome == "condition_error"
+        tx.connection.execute(update(tasks).where(*mended).values(outcome=None))

@@ -1,0 +1,167 @@
+"""The tables of the schedule itself."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    UniqueConstraint,
+)
+
+from scheduler_core.store.schema import Id, Instant, Words, metadata
+
+# Every writing transaction locks its environment's row, so writers take turns on all databases.
+environments = Table(
+    "schedule_environments",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("name", Words(64), nullable=False),
+    # The furthest that any host has settled.
+    Column("settled_through", Instant),
+    UniqueConstraint("name", name="schedule_environments_name"),
+)
+
+hosts = Table(
+    "schedule_hosts",
+    metadata,
+    Column("environment_id", Id, primary_key=True, autoincrement=False),
+    Column("name", Words(255), primary_key=True),
+    Column("fingerprint", Words(32), nullable=False),
+    Column("first_tick_at", Instant, nullable=False),
+    Column("last_tick_at", Instant, nullable=False),
+    # The host's clock minus the database's, in milliseconds.
+    Column("skew", BigInteger, nullable=False),
+    Column("recent_minutes", JSON, nullable=False),
+    Column("profile", JSON, nullable=False),
+    # How far this host has settled its definitions; null when they have just changed.
+    Column("settled_through", Instant),
+)
+
+tasks = Table(
+    "schedule_tasks",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("environment_id", Id, nullable=False),
+    Column("name", Words(255), nullable=False),
+    # The latest result that says something of the task's health; most skips do not.
+    Column("outcome", Words(16)),
+    Column("outcome_run_id", Id),
+    Column("outcome_due_at", Instant),
+    # The latest started slot whose row was deleted: nothing at or below it is ever claimed.
+    Column("pruned_through", Instant),
+    Column("prune_at", Instant),
+    UniqueConstraint("environment_id", "name", name="schedule_tasks_name"),
+    Index("schedule_tasks_outcome", "environment_id", "outcome"),
+    Index("schedule_tasks_prune_at", "environment_id", "prune_at"),
+)
+
+# A task under one timetable. Two releases that disagree each settle their own.
+plans = Table(
+    "schedule_plans",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("task_id", Id, nullable=False),
+    # The host's name for a task that runs on every server, else empty.
+    Column("scope", Words(255), nullable=False),
+    Column("timetable", Words(32), nullable=False),
+    Column("since", Instant, nullable=False),
+    Column("settled_through", Instant, nullable=False),
+    UniqueConstraint("task_id", "scope", "timetable", name="schedule_plans_key"),
+)
+
+runs = Table(
+    "schedule_runs",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("environment_id", Id, nullable=False),
+    Column("task_id", Id, nullable=False),
+    Column("scope", Words(255), nullable=False),
+    # Null for a run that somebody asked for.
+    Column("slot", Instant),
+    # The last slot that the row stands for, or when it was asked for. History is in this order.
+    Column("due_at", Instant, nullable=False),
+    Column("slot_count", BigInteger, nullable=False),
+    Column("trigger", Words(16), nullable=False),
+    Column("requested_by", Words(255)),
+    Column("status", Words(16), nullable=False),
+    Column("cause", Words(16)),
+    Column("reason", Words(2000)),
+    Column("blocked_by", Id),
+    Column("exit_code", Integer),
+    Column("host", Words(255)),
+    Column("started_at", Instant),
+    Column("finished_at", Instant),
+    Column("attempts", JSON(none_as_null=True)),
+    Column("notes", JSON(none_as_null=True)),
+    Column("supervisor", Words(128)),
+    Column("process", Words(128)),
+    Column("spool", Words(1024)),
+    Column("heartbeat_at", Instant),
+    Column("lapsed_at", Instant),
+    Column("deadline", Instant),
+    Column("stop_requested_by", Words(255)),
+    Column("queue", Words(255)),
+    Column("job_id", Words(255)),
+    Column("output_size", BigInteger, nullable=False),
+    Column("output_kept", BigInteger, nullable=False),
+    UniqueConstraint("task_id", "scope", "slot", name="schedule_runs_slot"),
+    Index("schedule_runs_by_task", "task_id", "due_at", "id"),
+    Index("schedule_runs_by_time", "environment_id", "due_at", "id"),
+    Index("schedule_runs_by_status", "environment_id", "status", "due_at", "id"),
+    # Links in alerts must never come to point at another run.
+    sqlite_autoincrement=True,
+)
+
+# The lease is the owning run's heartbeat.
+locks = Table(
+    "schedule_locks",
+    metadata,
+    Column("task_id", Id, primary_key=True, autoincrement=False),
+    Column("scope", Words(255), primary_key=True),
+    Column("run_id", Id, nullable=False),
+    Column("acquired_at", Instant, nullable=False),
+    Column("expires_at", Instant),
+)
+
+# Bytes [start, stop) of a run's output. A gap between rows is what the cap left out.
+output = Table(
+    "schedule_output",
+    metadata,
+    Column("run_id", Id, primary_key=True, autoincrement=False),
+    Column("stop", BigInteger, primary_key=True, autoincrement=False),
+    Column("start", BigInteger, nullable=False),
+    Column("data", LargeBinary(2**24 - 1), nullable=False),
+)
+
+# Ended holds stay, because a slot that fell in one is never made up.
+holds = Table(
+    "schedule_holds",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("environment_id", Id, nullable=False),
+    Column("kind", Words(16), nullable=False),
+    Column("task", Words(255)),
+    Column("reason", Words(500)),
+    Column("set_by", Words(255), nullable=False),
+    Column("started_at", Instant, nullable=False),
+    Column("ends_at", Instant),
+    Index("schedule_holds_ends_at", "environment_id", "ends_at"),
+)
+
+activity = Table(
+    "schedule_activity",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("environment_id", Id, nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("actor", Words(255), nullable=False),
+    Column("via", Words(16), nullable=False),
+    Column("action", Words(32), nullable=False),
+    Column("task", Words(255)),
+    Column("run_id", Id),
+    Column("detail", Words(1000)),
+    Index("schedule_activity_at", "environment_id", "at", "id"),
+)
