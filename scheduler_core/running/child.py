@@ -1,0 +1,28 @@
+"""Inside a Python child, forked or fresh: wait for the order, then carry it out."""
+
+import io
+import os
+import pickle
+import sys
+
+from scheduler_core.running.runtime import Order, Runtime
+
+
+def obey(runtime: Runtime) -> int:
+    """Standard input is the gate: the supervisor sends the order once it has stored who we are."""
+    with open(0, "rb", closefd=False) as gate:
+        message = gate.read()
+    if not message:
+        return 1
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    sys.stdin = sys.__stdin__
+    sys.stdout, sys.stderr = _unbuffered(1), _unbuffered(2)
+    order: Order = pickle.loads(message)
+    return order.function(runtime, *order.args)
+
+
+def _unbuffered(fd: int) -> io.TextIOWrapper:
+    raw = io.FileIO(fd, "w", closefd=False)
+    return io.TextIOWrapper(raw, encoding="utf-8", errors="backslashreplace", write_through=True)

@@ -1,0 +1,101 @@
+"""Running a piece of user or network code in a child with a time limit, and getting its answer."""
+
+import json
+import math
+import os
+import signal
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from scheduler_core.errors import SchedulerError
+from scheduler_core.running.launcher import Child, PythonLauncher
+from scheduler_core.running.runtime import Order, Reporter, Runtime, Steps
+from scheduler_core.timing.durations import format_duration
+
+_ANSWER_MARK = b"\0tickboard-answer:"
+_KEPT_BYTES = 1024 * 1024
+
+
+class Reply(NamedTuple):
+    result: Any = None
+    error: str | None = None
+
+
+class Errands:
+    def __init__(self, runtime: Runtime, python: PythonLauncher, reporter: Reporter) -> None:
+        self._runtime = runtime
+        self._python = python
+        self._reporter = reporter
+        self._free_places = runtime.settings.max_concurrent
+
+    def run(
+        self, function: Callable[..., Any], *args: Any, limit: timedelta | None = None
+    ) -> Steps[Reply]:
+        """Call `function(runtime, *args)` in an app context. Its result must fit in JSON."""
+        limit = limit or self._runtime.settings.hook_timeout
+        while not self._free_places:
+            yield None
+        self._free_places -= 1
+        source, sink = os.pipe()
+        try:
+            try:
+                child = self._python.start(sink)
+            except OSError as error:
+                return Reply(error=f"could not start: {error}")
+            finally:
+                os.close(sink)
+            child.release(Order(_answer, (limit, function, args)))
+            return (yield from self._await(child, source, limit))
+        finally:
+            os.close(source)
+            self._free_places += 1
+
+    def _await(self, child: Child, source: int, limit: timedelta) -> Steps[Reply]:
+        now = self._runtime.clock.monotonic
+        started, received, timed_out = now(), b"", False
+        os.set_blocking(source, False)
+        while True:
+            code = child.poll()
+            with suppress(BlockingIOError):
+                received = (received + os.read(source, _KEPT_BYTES))[-_KEPT_BYTES:]
+            if code is not None:
+                break
+            if timed_out := now() - started >= limit.total_seconds():
+                for process in child.id.family():
+                    process.send(signal.SIGKILL)
+            yield max(0.001, (now() - started) / 10)
+        printed, found, rest = received.partition(_ANSWER_MARK)
+        if printed:
+            self._reporter.said(printed.decode(errors="replace"))
+        if found and b"\n" in rest:
+            return Reply(*json.loads(rest.partition(b"\n")[0]))
+        if timed_out:
+            return Reply(error=f"gave no answer within {format_duration(limit)}")
+        return Reply(error=f"its process ended with code {code} before it answered")
+
+
+def _answer(
+    runtime: Runtime, limit: timedelta, function: Callable[..., Any], args: tuple[Any, ...]
+) -> int:
+    # Should the supervisor die, nobody else would end a hook that hangs.
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(math.ceil(limit.total_seconds()) + 5)
+    try:
+        with runtime.app.app_context():
+            reply = Reply(function(runtime, *args))
+    except BaseException as error:
+        reply = Reply(error=describe_error(error))
+    with open(1, "wb", closefd=False) as answer:
+        answer.write(_ANSWER_MARK + json.dumps(reply).encode() + b"\n")
+    return 0
+
+
+def describe_error(error: BaseException) -> str:
+    if isinstance(error, SchedulerError):
+        return str(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{os.path.basename(frame.filename)}:{frame.lineno}"
+    return f"{type(error).__name__}: {str(error)[:500]} ({where})"

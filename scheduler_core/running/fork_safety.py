@@ -1,0 +1,115 @@
+"""Whether the booted app may be forked.
+
+A connection, thread or file position that crosses a fork corrupts data without a word.
+"""
+
+import fcntl
+import gc
+import io
+import logging
+import os
+import random
+import stat
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cached_property
+
+from flask import Flask
+
+from scheduler_core.running.runtime import Runtime
+
+
+def open_descriptors() -> list[int]:
+    """Those above standard error. One of them belonged to the listing and is closed again."""
+    return [fd for fd in map(int, os.listdir("/proc/self/fd")) if fd > 2]
+
+
+class ForkSafety:
+    """Made before the supervisor opens anything. It runs no user code, so the answer holds."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.shared_descriptors: set[int] = set()
+        self._first_obstacle = self._inspect_process(runtime)
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """What prevents forking, in words."""
+        return self._first_obstacle or _random_state()
+
+    @cached_property
+    def shared_files(self) -> list[io.IOBase]:
+        """The file objects on the append-only descriptors, whose buffers hold unwritten bytes."""
+        found: list[io.IOBase] = []
+        buffered = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+        for candidate in gc.get_objects() if self.shared_descriptors else ():
+            if type(candidate) in buffered:
+                with suppress(OSError, ValueError):
+                    if candidate.fileno() in self.shared_descriptors:
+                        found.append(candidate)
+        return found
+
+    def flush(self) -> None:
+        """Write out what is buffered, or every child would write it again."""
+        handlers = [reference() for reference in logging._handlerList]  # type: ignore[attr-defined]
+        for buffered in (*reversed(handlers), *self.shared_files, sys.__stdout__, sys.__stderr__):
+            with suppress(OSError, ValueError):
+                if buffered is not None:
+                    buffered.flush()
+
+    def _inspect_process(self, runtime: Runtime) -> str | None:
+        if not runtime.settings.fork:
+            return "SCHEDULE_FORK is off"
+        if sys.platform != "linux":
+            return "the system libraries of macOS are not safe in a forked process"
+        runtime.store.close()
+        _close_flask_sqlalchemy_pools(runtime.app)
+        if (threads := len(os.listdir("/proc/self/task"))) > 1:
+            return f"the app starts {threads - 1} background thread(s) when it is imported"
+        for fd in open_descriptors():
+            with suppress(OSError):
+                if _is_safe_to_share(fd):
+                    self.shared_descriptors.add(fd)
+                elif not _is_parents(fd):
+                    target = os.readlink(f"/proc/self/fd/{fd}")
+                    return f"the app opens {target} when it is imported, and keeps it open"
+        return None
+
+
+def _is_safe_to_share(fd: int) -> bool:
+    mode = os.fstat(fd).st_mode
+    flags = fcntl.fcntl(fd, fcntl.F_GETFL)
+    append_only = bool(flags & os.O_APPEND) and flags & os.O_ACCMODE == os.O_WRONLY
+    return stat.S_ISCHR(mode) or (stat.S_ISREG(mode) and append_only)
+
+
+def _is_parents(fd: int) -> bool:
+    """Left to us by a shell or by `flock`. A child loses it, as a fresh interpreter would."""
+    try:
+        parents = os.stat(f"/proc/{os.getppid()}/fd/{fd}")
+    except OSError:
+        return False
+    return os.get_inheritable(fd) and os.path.samestat(os.fstat(fd), parents)
+
+
+def _close_flask_sqlalchemy_pools(app: Flask) -> None:
+    if extension := app.extensions.get("sqlalchemy"):
+        with app.app_context():
+            for engine in getattr(extension, "engines", {}).values():
+                # Closing an in-memory database would empty it.
+                name = engine.url.database or ":memory:"
+                in_memory = ":memory:" in name or engine.url.query.get("mode") == "memory"
+                if not (engine.dialect.name == "sqlite" and in_memory):
+                    engine.dispose()
+
+
+def _random_state() -> str | None:
+    """A generator made at import would give every forked run the same numbers."""
+    if "numpy.random" in sys.modules:
+        return "the app imports numpy.random, whose state a fork would repeat"
+    # These two reseed themselves in a child.
+    reseeded = random._inst, getattr(tempfile._name_sequence, "_rng", None)  # type: ignore[attr-defined]
+    for candidate in gc.get_referrers(random.Random):
+        if type(candidate) is random.Random and candidate not in reseeded:
+            return "the app makes a random.Random when it is imported, which a fork would repeat"
+    return None

@@ -1,0 +1,78 @@
+"""The life of a forked child, made to begin and end as a fresh interpreter would."""
+
+import atexit
+import ctypes
+import gc
+import io
+import os
+import signal
+import sys
+import threading
+import traceback
+import weakref
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from scheduler_core.running.fork_safety import ForkSafety, open_descriptors
+
+_LIBC = ctypes.CDLL(None)
+# Wrappers such as GzipFile write their trailers into the plain files, so those close last.
+_CLOSING_ORDER: dict[type, int] = {
+    io.TextIOWrapper: 0,
+    io.BufferedWriter: 2,
+    io.BufferedRandom: 2,
+    io.FileIO: 3,
+}
+
+
+def live_and_exit(
+    work: Callable[[], int],
+    *,
+    gate: int,
+    output: int,
+    safety: ForkSafety,
+    signal_handlers: Mapping[int, Any],
+) -> NoReturn:
+    """Never returns: the stack above is the supervisor's."""
+    code = 1
+    try:
+        os.setsid()
+        for number, handler in signal_handlers.items():
+            signal.signal(number, handler)
+        _rewire(gate, output, keep=safety.shared_descriptors)
+        # What the import made, such as a TemporaryDirectory, is the parent's to clean up.
+        for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+            finalizer.atexit = False
+        code = work()
+        _shut_down(safety)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(code)
+
+
+def _rewire(gate: int, output: int, keep: set[int]) -> None:
+    for source, target in ((gate, 0), (output, 1), (output, 2)):
+        os.dup2(source, target)
+    for fd in open_descriptors():
+        if fd not in keep:
+            with suppress(OSError):
+                os.close(fd)
+    # Logging handlers hold on to the old streams.
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if stream:
+            stream.reconfigure(line_buffering=True)
+
+
+def _shut_down(safety: ForkSafety) -> None:
+    """What the interpreter does at exit, without the 30 ms of tearing its modules down."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    # All older objects are frozen, so these are the task's own.
+    unfinished = [each for each in gc.get_objects() if hasattr(type(each), "__del__")]
+    for each in sorted(unfinished, key=lambda each: _CLOSING_ORDER.get(type(each), 1)):
+        with suppress(Exception):
+            type(each).__del__(each)
+    safety.flush()
+    _LIBC.fflush(None)

@@ -1,0 +1,106 @@
+"""Hooks, pings, mail and signals: which are due for a run, and carrying one out."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from flask import Flask
+
+from scheduler_core.definition.task import Hook, Stage, Task
+from scheduler_core.running.logs import plain_text
+from scheduler_core.running.perform import call
+from scheduler_core.running.runtime import Runtime
+from scheduler_core.signals import signals
+from scheduler_core.store.records import Run
+
+
+class Duty(NamedTuple):
+    """An errand that a run is owed: `function(runtime, *args, run)`."""
+
+    label: str
+    function: Callable[..., None]
+    args: tuple[Any, ...]
+
+
+def stages_of(run: Run) -> tuple[Stage, ...]:
+    if run.is_live:
+        return ("before",)
+    if run.status in ("skipped", "missed"):
+        return ()
+    return ("after", "success" if run.succeeded else "failure")
+
+
+def signals_of(run: Run) -> tuple[str, ...]:
+    if run.is_live:
+        return ("task_starting",)
+    if run.status in ("skipped", "missed"):
+        return (f"task_{run.status}",)
+    return ("task_finished",) if run.succeeded else ("task_finished", "task_failed")
+
+
+def duties(app: Flask, task: Task | None, run: Run) -> Iterator[Duty]:
+    for index, hook in enumerate(task.hooks if task else ()):
+        if hook.stage in stages_of(run):
+            yield Duty(_label(hook), _carry_out, (index,))
+    for name in signals_of(run):
+        if any(True for _ in signals[name].receivers_for(app)):
+            yield Duty(f"A receiver of {name}", _send_signal, (name,))
+
+
+def call_hook(function: Callable[..., object], run: Callable[[], Run]) -> None:
+    """A hook takes the run, or nothing."""
+    call(function, run()) if _takes_run(function) else call(function)
+
+
+def _takes_run(function: Callable[..., object]) -> bool:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return False
+    # An optional parameter is usually a bound value, as in `lambda name=name: ...`.
+    return any(
+        each.kind is each.VAR_POSITIONAL
+        or (each.kind < each.VAR_POSITIONAL and (each.default is each.empty or each.name == "run"))
+        for each in parameters
+    )
+
+
+def _label(hook: Hook) -> str:
+    if hook.kind == "ping":
+        # The rest of a ping URL is its secret.
+        return f"The ping to {urlsplit(hook.target).hostname}"
+    if hook.kind == "mail":
+        return f"The mail to {', '.join(hook.target)}"
+    return f"The {hook.stage} hook {getattr(hook.target, '__name__', type(hook.target).__name__)}"
+
+
+def _with_output(runtime: Runtime, run: Run) -> Run:
+    return run._replace(output=plain_text(runtime.store, run))
+
+
+def _carry_out(runtime: Runtime, index: int, run: Run) -> None:
+    hook = runtime.tasks.find(run.name).hooks[index]
+    if hook.kind == "call":
+        call_hook(hook.target, lambda: _with_output(runtime, run))
+    elif hook.kind == "ping":
+        from scheduler_core.integrations.pings import ping
+
+        ping(hook.target)
+    elif run.output_size or not run.succeeded:
+        from scheduler_core.integrations.mail import mail_output
+
+        mail_output(runtime.app, runtime.settings, hook.target, _with_output(runtime, run))
+
+
+def _send_signal(runtime: Runtime, name: str, run: Run) -> None:
+    run = _with_output(runtime, run)
+    failures = []
+    # One by one, so that a receiver that raises does not silence the others.
+    for receiver in signals[name].receivers_for(runtime.app):
+        try:
+            call(receiver, runtime.app, run=run)
+        except (Exception, SystemExit) as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]

@@ -1,0 +1,117 @@
+"""Starting children. Each is a session leader, and waits at a gate until it is released."""
+
+import gc
+import os
+import pickle
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from scheduler_core.running.child import obey
+from scheduler_core.running.fork_safety import ForkSafety
+from scheduler_core.running.processes import ProcessId
+from scheduler_core.running.runtime import Order, Runtime
+from scheduler_core.running.surroundings import Surroundings
+
+_WAIT_AT_GATE = "read -r _ || exit; exec </dev/null; "
+
+
+class Child:
+    def __init__(self, pid: int, gate: int, popen: "subprocess.Popen[bytes] | None" = None) -> None:
+        self.id = ProcessId.of(pid)
+        self._gate = gate
+        self._popen = popen
+        self._code: int | None = None
+
+    def release(self, order: Order | None = None) -> None:
+        """Let it work. A Python child needs its order; a program has had it from the start."""
+        with suppress(BrokenPipeError), open(self._gate, "wb") as gate:
+            gate.write(pickle.dumps(order) if order else b"\n")
+
+    def dismiss(self) -> None:
+        """Have it exit without doing anything."""
+        os.close(self._gate)
+
+    def poll(self) -> int | None:
+        """Its exit code, negative for a signal; None while it runs."""
+        if self._popen:
+            return self._popen.poll()
+        if self._code is None:
+            pid, status = os.waitpid(self.id.pid, os.WNOHANG)
+            self._code = os.waitstatus_to_exitcode(status) if pid else None
+        return self._code
+
+    def wait(self) -> int:
+        if self._popen:
+            return self._popen.wait()
+        return os.waitstatus_to_exitcode(os.waitpid(self.id.pid, 0)[1])
+
+
+def start_program(target: str | Sequence[str], output: int, around: Surroundings) -> Child:
+    if isinstance(target, str):
+        command = ["/bin/sh", "-c", _WAIT_AT_GATE + target]
+    else:
+        command = ["/bin/sh", "-c", _WAIT_AT_GATE + 'exec "$@"', "sh", *target]
+    return _spawn(command, output, **around.popen_arguments())
+
+
+def start_interpreter(runtime: Runtime, output: int) -> Child:
+    command = runtime.boot.flask_command(runtime.app, runtime.settings.app)
+    environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
+    return _spawn([*command, "schedule", "child"], output, env=environment)
+
+
+class PythonLauncher:
+    """Forks the booted app where that is safe, and starts a fresh interpreter where it is not."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._safety = ForkSafety(runtime)
+        # The handlers that the supervisor displaced, for a forked child to put back.
+        self.signal_handlers: Mapping[int, Any] = {}
+
+    def start(self, output: int) -> Child:
+        if self._safety.obstacle:
+            return start_interpreter(self._runtime, output)
+        from scheduler_core.running.forked import live_and_exit
+
+        self._runtime.store.close()
+        self._safety.flush()
+        # Otherwise the child's collector touches, and so copies, every page of the app.
+        gc.freeze()
+        with _gate() as (waiting_end, our_end):
+            if (pid := os.fork()) == 0:
+                live_and_exit(
+                    lambda: obey(self._runtime),
+                    gate=waiting_end,
+                    output=output,
+                    safety=self._safety,
+                    signal_handlers=self.signal_handlers,
+                )
+            return Child(pid, our_end)
+
+
+def _spawn(command: list[str], output: int, **options: Any) -> Child:
+    with _gate() as (waiting_end, our_end):
+        popen = subprocess.Popen(
+            command,
+            stdin=waiting_end,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            **options,
+        )
+        return Child(popen.pid, our_end, popen)
+
+
+@contextmanager
+def _gate() -> Iterator[tuple[int, int]]:
+    waiting_end, our_end = os.pipe()
+    try:
+        yield waiting_end, our_end
+    except BaseException:
+        os.close(our_end)
+        raise
+    finally:
+        os.close(waiting_end)

@@ -1,0 +1,81 @@
+"""Carrying a run's output into its spool and its output files, whatever befalls the supervisor.
+
+The run writes to a pipe that `tee` reads. Were it to write to the spool itself, a script's
+`echo > /dev/stderr` would truncate the file, and a full disk would fail the task.
+"""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+from scheduler_core.definition.task import OutputFile, Task
+
+
+class Relay:
+    def __init__(self, paths: list[str]) -> None:
+        self._paths = paths
+        self._source, self.sink = os.pipe()
+        try:
+            self._tee = self._start(paths)
+        except OSError:
+            os.close(self._source)
+            os.close(self.sink)
+            raise
+
+    def _start(self, paths: list[str]) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [_tee(), "-a", *paths],
+            stdin=self._source,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={},
+            start_new_session=True,
+        )
+
+    def close_sink(self) -> None:
+        """Call once the run has its own copy."""
+        os.close(self.sink)
+
+    def is_drained(self) -> bool:
+        code = self._tee.poll()
+        if code is not None and code < 0:
+            # Somebody killed it, and the run would block on a full pipe.
+            self._tee = self._start(self._paths)
+            return False
+        return code is not None
+
+    def close(self) -> bool:
+        """Returns whether everything was written."""
+        code = self._tee.poll()
+        if code is None:
+            # A daemon that the run started still holds the pipe, and must not die of it.
+            self._tee.terminate()
+            self._start([])
+        os.close(self._source)
+        return not code
+
+
+@cache
+def _tee() -> str:
+    return shutil.which("tee") or "tee"
+
+
+def output_path(task: Task, file: OutputFile) -> Path:
+    return Path(task.cwd or "", file.path).absolute()
+
+
+def open_output_files(task: Task, note: Callable[[str], None]) -> Iterator[str]:
+    """Create or empty the task's output files, and yield the paths of those that can be written."""
+    for file in task.output_files:
+        path = output_path(task, file)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK | (0 if file.append else os.O_TRUNC)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            os.close(os.open(path, flags, 0o666))
+        except OSError as error:
+            note(f"The output file {path} cannot be written: {error.strerror}")
+        else:
+            yield str(path)
