@@ -1,0 +1,25 @@
+"""Tickboard: Laravel's task scheduler for Flask, with an admin dashboard."""
+
+from scheduler_core.extension import Scheduler
+from scheduler_core.signals import (
+    task_failed,
+    task_finished,
+    task_missed,
+    task_skipped,
+    task_starting,
+)
+from scheduler_core.store.records import Run
+from scheduler_core.store.sharing import include_object
+from scheduler_core.web import Operator
+
+__all__ = [
+    "Operator",
+    "Run",
+    "Scheduler",
+    "include_object",
+    "task_failed",
+    "task_finished",
+    "task_missed",
+    "task_skipped",
+    "task_starting",
+]

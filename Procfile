@@ -1,0 +1,3 @@
+web: gunicorn app:app --bind 0.0.0.0:${PORT:-8000} --worker-class gthread --threads 8 --no-control-socket
+clock: flask schedule work
+release: flask schedule migrate

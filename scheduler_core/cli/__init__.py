@@ -1,0 +1,68 @@
+"""`flask schedule`. Each command's module is imported only when that command is used."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from scheduler_core.errors import SchedulerError
+
+if TYPE_CHECKING:
+    from scheduler_core.engine.core import Engine
+
+ENGINE_KEY = "scheduler_core.engine"
+
+# The command's name, and its module and attribute in this package.
+_COMMANDS = {
+    "run": "run:run",
+    "work": "work:work",
+    "serve": "serve:serve",
+    "list": "listing:list_tasks",
+    "upcoming": "upcoming:upcoming",
+    "test": "test_run:test",
+    "history": "history:history",
+    "logs": "logs:logs",
+    "stop": "stop:stop",
+    "clear-cache": "clear_cache:clear_cache",
+    "disable": "switches:disable",
+    "enable": "switches:enable",
+    "pause": "switches:pause",
+    "resume": "switches:resume",
+    "down": "switches:down",
+    "up": "switches:up",
+    "interrupt": "interrupt:interrupt",
+    "why": "why:why",
+    "doctor": "doctor:doctor",
+    "test-alert": "test_alert:test_alert",
+    "crontab": "crontab:crontab",
+    "queue": "queue:queue",
+    "user": "user:user",
+    "token": "token:token",
+    "prune": "upkeep:prune",
+    "migrate": "upkeep:migrate",
+    "child": "child:child",
+}
+
+
+class ScheduleGroup(click.Group):
+    def __init__(self, engine: "Callable[[], Engine]") -> None:
+        super().__init__("schedule", help="Run and inspect the scheduled tasks.")
+        self._engine = engine
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, attribute = _COMMANDS[cmd_name].split(":")
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        ctx.meta[ENGINE_KEY] = self._engine
+        try:
+            return super().invoke(ctx)
+        except SchedulerError as error:
+            raise click.ClickException(str(error)) from error

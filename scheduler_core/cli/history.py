@@ -1,0 +1,45 @@
+import click
+
+from scheduler_core.cli.printing import outcome, print_json, print_table, when
+from scheduler_core.cli.shared import json_option, pass_engine
+from scheduler_core.engine import history as past
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.documents import run_document
+from scheduler_core.store.records import Run
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--limit", type=click.IntRange(1, 1_000_000), default=50, show_default=True)
+@json_option
+@pass_engine
+def history(engine: Engine, name: str | None, limit: int, as_json: bool) -> None:
+    """Show the runs, skips and misses of the task NAME, or of all tasks, newest first."""
+    zone = engine.settings.zone
+    found = past.history(engine, name, limit)
+    if as_json:
+        print_json(run_document(run, zone) for run in found)
+    elif found:
+        rows = [
+            (
+                str(run.id),
+                when(run.slot or run.due_at, zone),
+                run.name,
+                run.host or "-",
+                _result(run),
+            )
+            for run in found
+        ]
+        print_table(("Run", "Due", "Task", "Host", "Result"), rows)
+    else:
+        click.echo("Nothing has run yet.")
+
+
+def _result(run: Run) -> str:
+    details = [
+        f"attempt {run.attempt}" if run.attempts else None,
+        f"test-run by {run.requested_by}" if run.requested_by else None,
+        "caught up" if run.trigger == "catch_up" else None,
+        *(run.notes or ()),
+    ]
+    return " ".join("; ".join([outcome(run), *filter(None, details)]).split())

@@ -1,0 +1,86 @@
+"""Putting results on a terminal."""
+
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime, tzinfo
+from typing import Any
+
+import click
+
+from scheduler_core.definition.task import Task
+from scheduler_core.engine.decision import complaint
+from scheduler_core.running.runtime import Reporter
+from scheduler_core.store.records import FAILURES, Run
+from scheduler_core.timing.durations import format_duration
+
+_WIDEST_ALIGNED = 48
+
+
+def print_json(documents: Iterable[dict[str, Any]]) -> None:
+    # One object to a line. An indent would switch to the encoder's slow path.
+    lines = ",\n".join(map(json.dumps, documents))
+    click.echo(f"[\n{lines}\n]" if lines else "[]")
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Plain columns that `grep` and `awk` can read. A long cell shifts its row; none is cut."""
+    from rich.cells import cell_len
+
+    table = [header, *rows]
+    sizes = [[len(cell) if cell.isascii() else cell_len(cell) for cell in row] for row in table]
+    widths = [min(max(column), _WIDEST_ALIGNED) for column in zip(*sizes, strict=True)]
+    lines = [
+        "  ".join(c + " " * (w - s) for c, s, w in zip(row, size, widths, strict=True)).rstrip()
+        for row, size in zip(table, sizes, strict=True)
+    ]
+    click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+def when(instant: datetime | None, zone: tzinfo) -> str:
+    if instant is None:
+        return "-"
+    local = instant.astimezone(zone)
+    return f"{local:%Y-%m-%d %H:%M:%S %Z}" if local.second else f"{local:%Y-%m-%d %H:%M %Z}"
+
+
+def outcome(run: Run) -> str:
+    """Such as "failed in 3 s (exit code 2)"."""
+    count = f" {run.slot_count:,} slots" if run.slot_count > 1 else ""
+    took = f" in {format_duration(run.duration)}" if run.duration is not None else ""
+    reason = f" ({run.reason})" if run.reason else ""
+    return f"{run.status.replace('_', ' ')}{count}{took}{reason}"
+
+
+def warn(message: str) -> None:
+    # A closed pipe or a full disk must not end a supervisor.
+    with suppress(OSError):
+        click.echo(message, err=True)
+
+
+def report_invalid(tasks: Iterable[Task]) -> None:
+    for task in tasks:
+        if task.error:
+            warn(complaint(task))
+
+
+class TickPrinter(Reporter):
+    def __init__(self, zone: tzinfo, *, quiet: bool) -> None:
+        self._zone = zone
+        self._quiet = quiet
+        self.has_printed = False
+
+    def recorded(self, run: Run) -> None:
+        colour = "green" if run.succeeded else "red" if run.status in FAILURES else "yellow"
+        self.said(
+            f"{when(run.slot, self._zone)}  {run.name}  {click.style(outcome(run), colour)}\n"
+        )
+
+    def said(self, text: str) -> None:
+        self.has_printed = True
+        if not self._quiet:
+            with suppress(OSError):
+                click.echo(text, nl=False)
+
+    def warning(self, message: str) -> None:
+        warn(message)

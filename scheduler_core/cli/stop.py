@@ -1,0 +1,25 @@
+from datetime import timedelta
+
+import click
+
+from scheduler_core.cli.printing import outcome
+from scheduler_core.cli.shared import actor, pass_engine
+from scheduler_core.engine import actions
+from scheduler_core.engine.core import Engine
+
+
+@click.command()
+@click.argument("name")
+@pass_engine
+def stop(engine: Engine, name: str) -> None:
+    """Stop the live runs of the task NAME, on whichever server they are.
+
+    Their processes get SIGTERM, and SIGKILL after SCHEDULE_STOP_GRACE.
+    """
+    stopping = actions.stop_task(engine, name, actor())
+    limit = engine.settings.stop_grace + timedelta(seconds=3)
+    for run in actions.wait_for(engine, stopping, limit=limit):
+        if run.is_live:
+            click.echo(f"Run {run.id} was asked to stop. The next tick on {run.host} sees to it.")
+        else:
+            click.echo(f"Run {run.id} on {run.host} {outcome(run)}.")

@@ -1,0 +1,44 @@
+from itertools import islice
+
+import click
+
+from scheduler_core.cli.printing import print_json, print_table, report_invalid, when
+from scheduler_core.cli.shared import json_option, pass_engine
+from scheduler_core.engine import status
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.documents import iso
+from scheduler_core.timing.instants import parse_instant
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--from", "start", metavar="TIME", help="Start after this ISO 8601 time, not now.")
+@click.option("--count", type=click.IntRange(1, 100_000), default=10, show_default=True)
+@json_option
+@pass_engine
+def upcoming(
+    engine: Engine, name: str | None, start: str | None, count: int, as_json: bool
+) -> None:
+    """Show the next slots of the task NAME, or of all tasks.
+
+    Times are in the app's timezone. Needs no database, so it does not know of disabled tasks.
+    """
+    zone, now = engine.settings.zone, engine.clock.now()
+    try:
+        after = parse_instant(start, zone, now) if start else now
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--from") from None
+    tasks = list(engine.tasks) if name is None else [engine.tasks.find(name)]
+    slots = list(islice(status.upcoming(tasks, after), count))
+    if as_json:
+        print_json({"name": task.name, "due": iso(slot, zone)} for slot, task in slots)
+    elif slots:
+        rows = [
+            (f"{slot.astimezone(zone):%a} {when(slot, zone)}", task.name) for slot, task in slots
+        ]
+        print_table(("Due", "Task"), rows)
+    else:
+        click.echo("Nothing is scheduled.")
+    report_invalid(tasks)
+    if name is not None and tasks[0].error:
+        raise SystemExit(1)

@@ -1,0 +1,104 @@
+"""From due slots to supervised runs: decide, ask conditions, claim, hand over."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scheduler_core.engine.conditions import ask_conditions
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.decision import decide, has_callable_conditions
+from scheduler_core.engine.handover import send_to_background
+from scheduler_core.errors import StoreError
+from scheduler_core.running.processes import ProcessId
+from scheduler_core.running.runtime import Steps
+from scheduler_core.running.supervisor import Supervisor
+from scheduler_core.store import claims, holds
+from scheduler_core.store.claims import Claim, Claimant
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.records import Hold, Run, Skip
+
+
+class Claimed(NamedTuple):
+    runs: list[Run]
+    # Claims that wait for conditions: one alone, or those of a lane together.
+    pending: list[list[Claim]]
+
+
+def claimant(engine: Engine) -> Claimant:
+    return Claimant(engine.settings.host, str(ProcessId.of(os.getpid())), engine.clock.now())
+
+
+class Dispatcher:
+    def __init__(self, engine: Engine, supervisor: Supervisor, *, detaches: bool) -> None:
+        self._engine = engine
+        self._supervisor = supervisor
+        self._detaches = detaches
+        self.pending_groups = 0
+        self.failure: StoreError | None = None
+
+    def claim(self, tx: Transaction, wanted: Sequence[Claim], in_force: Sequence[Hold]) -> Claimed:
+        """Claim at once what has no condition to wait for. Pass the result to `begin`."""
+        decided = self._decided(tx, wanted, in_force)
+        asking = [each for each in decided if not each.skip and has_callable_conditions(each.task)]
+        names = {each.task.name for each in asking}
+        lanes = {each.task.lane for each in asking if each.task.lane}
+        ready: list[Claim] = []
+        waiting: list[Claim] = []
+        for each in decided:
+            (waiting if each.task.name in names or each.task.lane in lanes else ready).append(each)
+        me = claimant(self._engine)
+        groups: dict[tuple[str | None, str], list[Claim]] = {}
+        for each in claims.still_free(tx, waiting, me):
+            lane = each.task.lane
+            groups.setdefault((lane, "" if lane else each.task.name), []).append(each)
+        return Claimed(claims.claim(tx, ready, me), list(groups.values()))
+
+    def begin(self, claimed: Claimed) -> None:
+        """Call after the commit."""
+        tasks = self._engine.tasks
+        live = [(tasks.find(run.name), run) for run in claimed.runs if run.is_live]
+        # A lane stays together, so it goes to the background only as a whole.
+        foreground_lanes = {task.lane for task, _ in live if task.lane and not task.in_background}
+        here, background = [], []
+        for task, run in live:
+            if self._detaches and task.in_background and task.lane not in foreground_lanes:
+                background.append((task, run))
+            else:
+                here.append((task, run))
+        self._supervisor.supervise(here)
+        if background:
+            self._supervisor.start(send_to_background(self._supervisor, background))
+        for run in claimed.runs:
+            if not run.is_live:
+                self._supervisor.announce(run)
+        for group in claimed.pending:
+            self.pending_groups += 1
+            self._supervisor.start(self._claim_after_conditions(group))
+
+    def _decided(
+        self, tx: Transaction, wanted: Sequence[Claim], in_force: Sequence[Hold]
+    ) -> list[Claim]:
+        environment = self._engine.settings.environment
+        # An interrupt ends loops; it does not bind a tick that began after it.
+        binding = [hold for hold in in_force if hold.kind != "interrupted"]
+        return [
+            each._replace(skip=each.skip or decide(each.task, environment, binding, tx.now))
+            for each in wanted
+        ]
+
+    def _claim_after_conditions(self, group: list[Claim]) -> Steps[None]:
+        answered = []
+        for each in group:
+            skip: Skip | None = each.skip
+            if not skip and has_callable_conditions(each.task):
+                skip = yield from ask_conditions(self._supervisor.errands, each.task)
+            answered.append(each._replace(skip=skip))
+        try:
+            with self._engine.store.write() as tx:
+                decided = self._decided(tx, answered, holds.active(tx))
+                added = claims.claim(tx, decided, claimant(self._engine))
+        except StoreError as error:
+            self.failure = error
+        else:
+            self.begin(Claimed(added, []))
+        self.pending_groups -= 1

@@ -1,0 +1,151 @@
+"""One minute of the scheduler."""
+
+from datetime import datetime, timedelta
+
+from scheduler_core.clock import minute_number, minute_of
+from scheduler_core.engine import pruning
+from scheduler_core.engine.agenda import Agenda, make_agenda
+from scheduler_core.engine.attendance import record_tick
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.decision import hold_on, is_sub_minute
+from scheduler_core.engine.dispatch import Dispatcher
+from scheduler_core.engine.recovery import Recovery
+from scheduler_core.engine.settling import settle
+from scheduler_core.engine.sub_minute import SubMinuteLoop
+from scheduler_core.errors import StoreError
+from scheduler_core.running.runtime import Reporter, Steps
+from scheduler_core.running.supervisor import Supervisor
+from scheduler_core.store import holds, settling
+from scheduler_core.store.claims import Claim
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.limits import CLAIM_WINDOW
+from scheduler_core.store.records import Host
+
+_SETTLED_AT_ONCE = 1000
+
+
+def run_tick(
+    engine: Engine,
+    reporter: Reporter,
+    *,
+    started: datetime | None = None,
+    minute: datetime | None = None,
+) -> int:
+    """Run what is due, wait for it, and return how many tasks were due.
+
+    The minute is the one in which the process `started`, so that a slow boot does not lose it.
+    `schedule work` names it instead, and the tick waits for it to come.
+    """
+    started = started or engine.clock.now()
+    engine.reread_tasks()
+    with Supervisor(engine, reporter) as supervisor:
+        tick = _Tick(engine, supervisor, started, minute)
+        while (early := (tick.minute - engine.clock.now()).total_seconds()) > 0:
+            if supervisor.is_shutting_down:
+                return 0
+            engine.clock.sleep(min(early, 0.1))
+        return tick.run()
+
+
+class _Tick:
+    def __init__(
+        self, engine: Engine, supervisor: Supervisor, started: datetime, minute: datetime | None
+    ) -> None:
+        self._engine = engine
+        self._supervisor = supervisor
+        self._started = started
+        self.minute = minute or minute_of(started)
+        self._source = "work" if minute else "cron"
+        # Nobody waits for the ticks of `work`, and its shutdown should reach every run.
+        self._dispatcher = Dispatcher(engine, supervisor, detaches=self._source == "cron")
+
+    def run(self) -> int:
+        engine, supervisor, dispatcher = self._engine, self._supervisor, self._dispatcher
+        with engine.store.write() as tx:
+            host, previous = record_tick(engine, tx, self.minute, source=self._source)
+            recovery = Recovery(engine, tx)
+            # A host whose clock runs ahead must not close slots that others have yet to reach.
+            settle_to = minute_of(min(self.minute, tx.now)) - CLAIM_WINDOW
+            agenda = make_agenda(
+                engine.tasks,
+                minute=self.minute,
+                settled_through=host.settled_through,
+                settle_to=settle_to,
+            )
+            loop = self._sub_minute_loop(agenda, host, previous)
+            first, *later = self._first_claims(tx, agenda, loop)
+            in_force = holds.active(tx) if first or later else []
+            claimed = [dispatcher.claim(tx, wanted, in_force) for wanted in (first, *later)]
+            too_late = tx.settled_through is not None and self.minute <= tx.settled_through
+        if too_late:
+            supervisor.reporter.warning(
+                f"The slots of {self.minute:%Y-%m-%d %H:%M} UTC are settled already, so this tick "
+                f"starts nothing twice. Is the clock of {host.name} behind?"
+            )
+        recovery.follow_up(supervisor)
+        for each in claimed:
+            dispatcher.begin(each)
+        supervisor.start(loop.run(supervisor, dispatcher))
+        is_new_hour = (
+            not previous or previous.recent_minutes[-1] // 60 != host.recent_minutes[-1] // 60
+        )
+        supervisor.start(self._tidy(agenda, settle_to, sweeps=is_new_hour))
+        supervisor.wait()
+        if dispatcher.failure:
+            raise dispatcher.failure
+        return len(agenda.due)
+
+    def _sub_minute_loop(self, agenda: Agenda, host: Host, previous: Host | None) -> SubMinuteLoop:
+        ticked_a_minute_ago = previous and minute_number(self.minute) - 1 in previous.recent_minutes
+        return SubMinuteLoop(
+            self._engine,
+            [task for task in agenda.due if is_sub_minute(task)],
+            minute=self.minute,
+            started=self._started,
+            skew=timedelta(milliseconds=host.skew),
+            follows_cron=self._source == "cron" and bool(ticked_a_minute_ago),
+        )
+
+    def _first_claims(
+        self, tx: Transaction, agenda: Agenda, loop: SubMinuteLoop
+    ) -> list[list[Claim]]:
+        """Lists of claims, each with a task at most once, in the order of definition."""
+        first = [Claim(task, self.minute) for task in agenda.due if not is_sub_minute(task)]
+        if agenda.catch_ups:
+            past = holds.since(tx, min(each.slot or tx.now for each in agenda.catch_ups))
+            first += [c for c in agenda.catch_ups if c.slot and not hold_on(c.task, past, c.slot)]
+        earliest, *later = loop.take_due() or [[]]
+        position = self._engine.tasks.position
+        return [sorted([*first, *earliest], key=lambda each: position(each.task)), *later]
+
+    def _tidy(self, agenda: Agenda, settle_to: datetime, *, sweeps: bool) -> Steps[None]:
+        """Settle and prune, once the due runs are on their way and catch-ups are claimed."""
+        engine, supervisor = self._engine, self._supervisor
+        yield 0
+        while agenda.catch_ups and self._dispatcher.pending_groups:
+            yield None
+        unsettled = agenda.unsettled
+        while True:
+            yield 0
+            now, unsettled = unsettled[:_SETTLED_AT_ONCE], unsettled[_SETTLED_AT_ONCE:]
+            try:
+                with engine.store.write() as tx:
+                    missed = settle(engine, tx, now, settle_to)
+                    if not unsettled:
+                        self._finish_tidying(tx, settle_to, sweeps=sweeps)
+            except StoreError as error:
+                self._dispatcher.failure = error
+                return
+            for run in missed:
+                supervisor.announce(run)
+            if not unsettled:
+                return
+
+    def _finish_tidying(self, tx: Transaction, settled_to: datetime, *, sweeps: bool) -> None:
+        engine = self._engine
+        # While a `define` function fails, its tasks are not absent: their slots are still owed.
+        if engine.tasks.complete:
+            settling.mark_host(tx, engine.settings.host, engine.tasks.fingerprint, settled_to)
+        pruning.prune_a_little(engine, tx)
+        if sweeps:
+            pruning.sweep(engine, tx)

@@ -1,0 +1,64 @@
+"""Wires the scheduler into a Flask application."""
+
+import threading
+from typing import TYPE_CHECKING, TypeVar
+
+from flask import Flask
+
+from scheduler_core.cli import ScheduleGroup
+from scheduler_core.clock import Clock
+from scheduler_core.definition.schedule import Schedule
+from scheduler_core.running.boot import Boot
+from scheduler_core.settings import url_prefix
+from scheduler_core.web import Authorizer, mount_dashboard
+
+if TYPE_CHECKING:
+    from scheduler_core.engine.core import Engine
+
+_Authorizer = TypeVar("_Authorizer", bound=Authorizer)
+
+
+class Scheduler(Schedule):
+    """An application's tasks, its `flask schedule` commands and its dashboard."""
+
+    def __init__(self, app: Flask | None = None, *, clock: Clock | None = None) -> None:
+        super().__init__()
+        self.clock = clock or Clock()
+        self._authorizer: Authorizer | None = None
+        if app is not None:
+            self.init_app(app)
+
+    def init_app(self, app: Flask) -> None:
+        """Add the commands and the dashboard. Starts nothing and opens nothing."""
+        if "scheduler" in app.extensions:
+            raise RuntimeError("This application has a Scheduler already; import that one.")
+        mount = app.extensions["scheduler"] = Mount(app, self)
+        app.cli.add_command(ScheduleGroup(mount.engine))
+        mount_dashboard(app, url_prefix(app), mount.engine, lambda: self._authorizer)
+
+    def authorize(self, function: _Authorizer) -> _Authorizer:
+        """Let the host's own login decide who may use the dashboard, instead of accounts."""
+        self._authorizer = function
+        return function
+
+
+class Mount:
+    """One application's engine, made on first use: a site's start does not load SQLAlchemy."""
+
+    def __init__(self, app: Flask, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler
+        self._app = app
+        self._boot = Boot.of_this_process()
+        self._engine: Engine | None = None
+        self._making = threading.Lock()
+
+    def engine(self) -> "Engine":
+        with self._making:
+            if self._engine is None:
+                self._engine = self.new_engine()
+            return self._engine
+
+    def new_engine(self) -> "Engine":
+        from scheduler_core.engine.core import Engine
+
+        return Engine(self._app, self.scheduler, self._boot, self.scheduler.clock)

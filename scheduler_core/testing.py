@@ -1,0 +1,121 @@
+"""For an application's own tests: ask what is due, and run a task. No database, no waiting."""
+
+import io
+import subprocess
+import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from datetime import datetime
+from unittest.mock import patch
+
+from flask import Flask
+
+from scheduler_core.clock import JUST
+from scheduler_core.definition.task import Task
+from scheduler_core.definition.task_set import TaskSet
+from scheduler_core.engine.conditions import first_refusal
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.decision import complaint, decide
+from scheduler_core.engine.status import slots_of
+from scheduler_core.errors import RefusedError
+from scheduler_core.running.attempts import ending_of
+from scheduler_core.running.hooks import call_hook, stages_of
+from scheduler_core.running.perform import perform
+from scheduler_core.running.surroundings import Surroundings
+from scheduler_core.store.records import Run
+from scheduler_core.timing.instants import parse_instant
+
+__all__ = ["due_at", "next_due", "run_task"]
+
+
+def due_at(app: Flask, instant: datetime | str, *, conditions: bool = True) -> list[str]:
+    """The names of the tasks that would start at this instant, in the order of definition.
+
+    A time with no offset is in the app's timezone. Raises if any task is invalid.
+    """
+    engine = _engine(app)
+    slot = _instant(engine, instant)
+    with app.app_context():
+        return [
+            task.name
+            for task in _valid_tasks(engine)
+            if next(slots_of(task, slot - JUST), None) == slot
+            and not decide(task, engine.settings.environment, (), slot)
+            and not (conditions and first_refusal(task))
+        ]
+
+
+def next_due(app: Flask, name: str, after: datetime | str) -> datetime | None:
+    """The task's first slot strictly after an instant, in the app's timezone."""
+    engine = _engine(app)
+    slot = next(slots_of(_valid_tasks(engine).find(name), _instant(engine, after)), None)
+    return slot and slot.astimezone(engine.settings.zone)
+
+
+def run_task(app: Flask, name: str) -> Run:
+    """Run a task in this process, where the test's mocks apply, and return how it went.
+
+    Retries follow at once, and its hook functions are called; one that raises fails the test.
+    Pings, mail, alerts, signals, output files, `timeout` and `user` are left out.
+    """
+    engine = _engine(app)
+    task = _valid_tasks(engine).find(name)._replace(user=None)
+    now = engine.clock.now()
+    run = Run(task.name, 0, 0, "", None, now, 1, "manual", "queued", host=engine.settings.host)
+    _call_hooks(app, task, run)
+    while True:
+        code, output = _attempt(app, task, Surroundings.of(task, run))
+        run = run._replace(output=run.output + output, **ending_of(code)._asdict())
+        if run.succeeded or run.attempt > task.retries:
+            break
+        run = run._replace(attempts=[*(run.attempts or ()), str(run.reason)])
+    run = run._replace(started_at=now, finished_at=engine.clock.now())
+    _call_hooks(app, task, run)
+    return run
+
+
+def _engine(app: Flask) -> Engine:
+    """A new one each time, because tests change settings."""
+    engine: Engine = app.extensions["scheduler"].new_engine()
+    return engine
+
+
+def _valid_tasks(engine: Engine) -> TaskSet:
+    if invalid := engine.tasks.invalid:
+        raise RefusedError("\n".join(complaint(task) for task in invalid))
+    return engine.tasks
+
+
+def _instant(engine: Engine, instant: datetime | str) -> datetime:
+    text = instant if isinstance(instant, str) else instant.isoformat()
+    return parse_instant(text, engine.settings.zone, engine.clock.now())
+
+
+def _attempt(app: Flask, task: Task, around: Surroundings) -> tuple[int, str]:
+    if task.kind == "exec":
+        done = subprocess.run(
+            task.target,
+            shell=isinstance(task.target, str),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            **around.popen_arguments(),
+        )
+        return done.returncode, done.stdout.decode(errors="replace")
+    captured = io.BytesIO()
+    stream = io.TextIOWrapper(captured, encoding="utf-8", write_through=True)
+    with (
+        patch.dict("os.environ", around.env),
+        patch.object(sys, "stdin", io.StringIO()),
+        chdir(around.cwd or "."),
+        redirect_stdout(stream),
+        redirect_stderr(stream),
+    ):
+        code = perform(app, task)
+    return code, captured.getvalue().decode(errors="replace")
+
+
+def _call_hooks(app: Flask, task: Task, run: Run) -> None:
+    for hook in task.hooks:
+        if hook.kind == "call" and hook.stage in stages_of(run):
+            with app.app_context():
+                call_hook(hook.target, lambda: run)

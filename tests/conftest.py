@@ -1,0 +1,57 @@
+import os
+
+import pytest
+
+from tests.support.databases import SERVERS, find_program
+from tests.support.project import Project
+
+
+@pytest.fixture(scope="session")
+def database_servers():
+    """Call with "postgresql" or "mariadb" for a running server that all tests share."""
+    started = {}
+
+    def server(kind):
+        if not find_program(SERVERS[kind].program):
+            pytest.skip(f"{kind} is not installed")
+        if kind not in started:
+            started[kind] = SERVERS[kind]()
+        return started[kind]
+
+    yield server
+    for each in started.values():
+        each.remove()
+
+
+@pytest.fixture
+def make_project(tmp_path, database_servers):
+    made = []
+
+    def make(database="sqlite"):
+        folder = tmp_path / f"project{len(made)}"
+        folder.mkdir()
+        url = None if database == "sqlite" else database_servers(database).new_database()
+        made.append(Project(folder, url))
+        return made[-1]
+
+    yield make
+    for project in made:
+        project.close()
+
+
+@pytest.fixture
+def project(make_project):
+    """An application on the default SQLite file."""
+    return make_project()
+
+
+@pytest.fixture(params=["sqlite", "postgresql", "mariadb"])
+def each_database(make_project, request):
+    """The same, once on each database."""
+    return make_project(request.param)
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("FAIL_ON_SKIP") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

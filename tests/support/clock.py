@@ -1,0 +1,38 @@
+"""A clock that all the processes of one test share, and that the test can move."""
+
+import json
+import os
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+from scheduler_core.clock import Clock
+
+
+class SharedClock(Clock):
+    def __init__(self, path):
+        self._path = Path(path)
+        self._skew = float(os.environ.get("TEST_CLOCK_SKEW", 0))
+        self._speed = float(os.environ.get("TEST_CLOCK_SPEED", 1))
+
+    def set(self, instant):
+        """Time flows on from this instant."""
+        draft = self._path.with_suffix(".draft")
+        draft.write_text(json.dumps([instant.timestamp(), time.time()]))
+        draft.replace(self._path)
+
+    def _moved(self, real):
+        origin, set_at = json.loads(self._path.read_text())
+        return origin + (real - set_at) * self._speed
+
+    def now(self):
+        return datetime.fromtimestamp(self._moved(time.time()) + self._skew, UTC)
+
+    def from_database(self, reading):
+        return datetime.fromtimestamp(self._moved(reading.timestamp()), UTC)
+
+    def monotonic(self):
+        return time.monotonic() * self._speed
+
+    def sleep(self, seconds):
+        time.sleep(seconds / self._speed)
