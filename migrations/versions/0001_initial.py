@@ -27,6 +27,17 @@ def create(name: str, *parts: SchemaItem, **options: Any) -> None:
 
 def upgrade() -> None:
     create(
+        "schedule_accounts",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("environment_id", ID, nullable=False),
+        sa.Column("name", sa.String(255), nullable=False),
+        sa.Column("role", sa.String(16), nullable=False),
+        sa.Column("password_hash", sa.String(255), nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("signed_in_at", sa.BigInteger),
+        sa.UniqueConstraint("environment_id", "name", name="schedule_accounts_name"),
+    )
+    create(
         "schedule_activity",
         sa.Column("id", ID, primary_key=True),
         sa.Column("environment_id", ID, nullable=False),
@@ -77,6 +88,15 @@ def upgrade() -> None:
         sa.Column("run_id", ID, nullable=False),
         sa.Column("acquired_at", sa.BigInteger, nullable=False),
         sa.Column("expires_at", sa.BigInteger),
+    )
+    create(
+        "schedule_login_attempts",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("environment_id", ID, nullable=False),
+        sa.Column("name_hash", sa.String(64), nullable=False),
+        sa.Column("address", sa.String(64), nullable=False),
+        sa.Column("at", sa.BigInteger, nullable=False),
+        sa.Index("schedule_login_attempts_at", "environment_id", "at"),
     )
     create(
         "schedule_output",
@@ -132,6 +152,19 @@ def upgrade() -> None:
         sa.Index("schedule_runs_by_task", "task_id", "due_at", "id"),
         sa.Index("schedule_runs_by_time", "environment_id", "due_at", "id"),
         sqlite_autoincrement=True,
+    )
+    create(
+        "schedule_sessions",
+        sa.Column("token_hash", sa.String(64), primary_key=True),
+        sa.Column("account_id", ID, nullable=False),
+        sa.Column("expires_at", sa.BigInteger, nullable=False),
+        sa.Index("schedule_sessions_account", "account_id"),
+    )
+    create(
+        "schedule_setup_links",
+        sa.Column("token_hash", sa.String(64), primary_key=True),
+        sa.Column("environment_id", ID, nullable=False),
+        sa.Column("expires_at", sa.BigInteger, nullable=False),
     )
     create(
         "schedule_tasks",
