@@ -10,41 +10,63 @@ from types import FrameType
 
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.engine.core import Engine
+from scheduler_core.running.boot import original_environment
+from scheduler_core.running.processes import own_age
+from scheduler_core.running.releases import lasting_directory
+from scheduler_core.store.limits import CLAIM_WINDOW
 
 BOOT_LEAD = timedelta(seconds=5)
 _LOOK_EVERY = 0.2
 
 
 class Worker:
-    def __init__(self, engine: Engine, warn: Callable[[str], None], *, quiet: bool) -> None:
-        import psutil
-
+    def __init__(
+        self,
+        engine: Engine,
+        warn: Callable[[str], None],
+        *,
+        quiet: bool,
+        max_time: timedelta | None = None,
+    ) -> None:
         self._clock = engine.clock
         self._warn = warn
-        flask = engine.boot.flask_command(engine.app, engine.settings.app)
+        self._directory = lasting_directory()
+        flask = engine.boot.lasting_command(engine.app, engine.settings.app, self._directory)
         self._command = [*flask, "schedule", "run", *(["--quiet"] if quiet else [])]
-        self._directory = logical_directory()
-        # As it was before `flask` added .env to it, so that each tick reads that file anew.
-        self._environment = psutil.Process().environ()
-        self._ticks: dict[int, subprocess.Popen[bytes]] = {}
-        self._stopping = False
+        # Without what `flask` took from .env, so that each tick reads that file anew.
+        self._environment = {**original_environment(), "PWD": str(self._directory)}
+        # The minute in which the process started, so that a slow boot does not lose it.
+        age = timedelta(seconds=own_age())
+        is_ours = engine.boot.program and timedelta(0) <= age < CLAIM_WINDOW
+        self._first_minute = minute_of(self._clock.now() - (age if is_ours else timedelta(0)))
+        self._end = self._first_minute + max_time if max_time else None
+        self._ticks: dict[int, tuple[datetime, subprocess.Popen[bytes]]] = {}
+        self._signalled = False
+        self.last_tick_failed = False
 
     def run(self) -> None:
-        """Until a signal comes and the ticks have wound up."""
+        """Until a signal comes or the time is up, and the ticks have wound up."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN:
                 signal.signal(number, self._on_signal)
         # The current minute is claimable too, so a restart across its start loses nothing.
-        booted = minute_of(self._clock.now())
+        booted = self._first_minute
         self._boot(booted)
-        while self._ticks or not self._stopping:
+        while booted < minute_of(self._clock.now()) and self._wants(booted + MINUTE):
+            booted += MINUTE
+            self._boot(booted)
+        while self._ticks or self._wants(booted + MINUTE):
             coming = minute_of(self._clock.now() + BOOT_LEAD)
-            if coming != booted and not self._stopping:
+            if coming != booted:
                 booted = coming
-                self._boot(booted)
+                if self._wants(coming):
+                    self._boot(coming)
             self._reap()
             until_next = (booted + MINUTE - BOOT_LEAD - self._clock.now()).total_seconds()
             self._clock.sleep(min(_LOOK_EVERY, max(until_next, 0.01)))
+
+    def _wants(self, minute: datetime) -> bool:
+        return not self._signalled and (self._end is None or minute < self._end)
 
     def _boot(self, minute: datetime) -> None:
         try:
@@ -57,32 +79,33 @@ class Worker:
                 start_new_session=True,
             )
         except OSError as error:
+            self.last_tick_failed = True
             self._warn(f"The tick of {minute:%H:%M} UTC could not start: {error}")
             return
-        self._ticks[tick.pid] = tick
-        if self._stopping:
-            tick.terminate()
+        self._ticks[tick.pid] = minute, tick
+        if self._signalled:
+            os.kill(tick.pid, signal.SIGTERM)
 
     def _reap(self) -> None:
         """Any child, not only ticks: as PID 1 of a container we inherit every orphan."""
         with suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if tick := self._ticks.pop(ended[0], None):
-                    tick.returncode = os.waitstatus_to_exitcode(ended[1])
+                if ended[0] not in self._ticks:
+                    continue
+                minute, tick = self._ticks.pop(ended[0])
+                code = tick.returncode = os.waitstatus_to_exitcode(ended[1])
+                if self._signalled:
+                    continue
+                self.last_tick_failed = code != 0
+                # Any other failure has printed its own cause.
+                if code < 0:
+                    self._warn(f"The tick of {minute:%H:%M} UTC was killed by signal {-code}.")
 
     def _on_signal(self, number: int, _frame: FrameType | None) -> None:
         # TERM gives runs their grace period; a second Ctrl-C stops them at once.
-        forwarded = signal.SIGINT if self._stopping and number == signal.SIGINT else signal.SIGTERM
-        self._stopping = True
+        forwarded = signal.SIGINT if self._signalled and number == signal.SIGINT else signal.SIGTERM
+        self._signalled = True
+        self.last_tick_failed = False
         for pid in list(self._ticks):
             with suppress(ProcessLookupError):
                 os.kill(pid, forwarded)
-
-
-def logical_directory() -> str:
-    """The working directory as the shell named it, with a `current` symlink left unresolved."""
-    named = os.environ.get("PWD", "")
-    with suppress(OSError):
-        if os.path.isabs(named) and os.path.samefile(named, "."):
-            return named
-    return os.getcwd()

@@ -10,7 +10,10 @@ import click
 from flask import Flask
 from flask.cli import FlaskGroup
 
+from scheduler_core.running.releases import lasting_path
+
 _OPTIONS_WITH_VALUE = ("--app", "-A", "--env-file", "-e")
+_OPTION_WITH_ITS_VALUE = re.compile(r"(--app|--env-file)=(.*)|(-A|-e)(.+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,39 @@ class Boot:
         if self.program:
             return [*self.program, *self.options]
         return [sys.executable, "-m", "flask", "--app", configured_app or _locate(app)]
+
+    def lasting_command(self, app: Flask, configured_app: str | None, directory: Path) -> list[str]:
+        """The same with absolute paths, for whichever release `directory` leads to by then."""
+        python, *rest = self.flask_command(app, configured_app)
+        words = [str(lasting_path(python, directory))]
+        if rest and not rest[0].startswith("-"):
+            script = lasting_path(rest.pop(0), directory)
+            # The script's first line names one release's Python, which keeps a tick that spans
+            # a deploy from importing some packages from each.
+            runs_itself = script.parent == Path(words[0]).parent and os.access(script, os.X_OK)
+            words = [str(script)] if runs_itself else [*words, str(script)]
+        for word in rest:
+            if joined := _OPTION_WITH_ITS_VALUE.fullmatch(word):
+                words.append(joined[1] or joined[3])
+                word = joined[2] or joined[4] or ""
+            words.append(lasting_value(words[-1], word, directory))
+        return words
+
+
+def lasting_value(option: str, value: str, directory: Path) -> str:
+    if option in ("--env-file", "-e"):
+        return str(lasting_path(value, directory))
+    if option in ("--app", "-A") and os.path.isabs(value):
+        file, colon, name = value.partition(":")
+        return f"{lasting_path(file, directory)}{colon}{name}"
+    return value
+
+
+def original_environment() -> dict[str, str]:
+    """As this process was given it, before `flask` added .env and .flaskenv."""
+    import psutil
+
+    return psutil.Process().environ()
 
 
 def _locate(app: Flask) -> str:

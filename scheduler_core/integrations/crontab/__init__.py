@@ -1,1 +1,1 @@
-"""Crontabs: reading one, and writing its jobs as Python."""
+"""Crontabs: writing one's jobs as Python, and keeping Tickboard's own line in one."""

@@ -1,0 +1,84 @@
+"""flask schedule crontab show | install | remove | import"""
+
+import os
+import sys
+
+import click
+
+from scheduler_core.cli.crontab_import import import_command
+from scheduler_core.cli.printing import warn
+from scheduler_core.cli.shared import pass_engine
+from scheduler_core.engine import cron_install, cron_line, cron_trial
+from scheduler_core.engine.core import Engine
+
+_every_option = click.option(
+    "--every",
+    type=click.Choice([1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60]),
+    default=1,
+    metavar="MINUTES",
+    help="For a host whose cron comes only every 5 or 15 minutes. Ticks still come every minute.",
+)
+
+
+@click.group()
+def crontab() -> None:
+    """Manage the one crontab line, or turn a crontab into Python."""
+
+
+crontab.add_command(import_command)
+
+
+@crontab.command()
+@_every_option
+@pass_engine
+def show(engine: Engine, every: int) -> None:
+    """Print the line for this project. Changes nothing.
+
+    It has absolute paths, keeps --app and --env-file, and follows a `current` symlink. Its
+    errors go to cron.log in the state folder, where `doctor` reads them.
+    """
+    _say(cron_line.wanted_line(engine, every=every))
+
+
+@crontab.command()
+@_every_option
+@click.option("--no-trial", is_flag=True, help="Do not try the line first.")
+@pass_engine
+def install(engine: Engine, every: int, no_trial: bool) -> None:
+    """Put the line in your crontab, in place of an earlier one of this project.
+
+    First it boots the app in cron's bare environment, without running tasks, and refuses if that
+    fails or gives other settings or tasks. Every other line stays as it is.
+    """
+    change = cron_install.install(engine, every=every, trial=not no_trial)
+    _report(change, otherwise="The line is installed already.")
+
+
+@crontab.command()
+@pass_engine
+def remove(engine: Engine) -> None:
+    """Take this project's line out of your crontab. Live runs go on."""
+    _report(cron_install.remove(engine), otherwise="There is no line of this project to remove.")
+
+
+@crontab.command(hidden=True)
+@pass_engine
+def trial(engine: Engine) -> None:
+    """What `install` runs in cron's environment."""
+    click.echo(cron_trial.answer_trial(engine, sys.stdin.read()))
+
+
+def _report(change: cron_install.Change, *, otherwise: str) -> None:
+    for line in change.removed:
+        _say(f"Removed: {line}")
+    if change.added:
+        _say(f"Installed: {change.added}")
+    elif not change.removed:
+        _say(otherwise)
+    for warning in change.warnings:
+        warn(warning)
+
+
+def _say(text: str) -> None:
+    # As bytes, because a path need not be valid in the terminal's encoding.
+    click.echo(os.fsencode(text))

@@ -1,0 +1,140 @@
+"""This project's crontab line: what it should be, what is installed, and what it has logged."""
+
+import os
+import pwd
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from scheduler_core.clock import MINUTE
+from scheduler_core.engine.core import Engine
+from scheduler_core.errors import RefusedError
+from scheduler_core.integrations.crontab import error_log, own_line, user_crontab
+from scheduler_core.integrations.crontab.error_log import LoggedError
+from scheduler_core.integrations.crontab.importing import own_home
+from scheduler_core.integrations.crontab.own_line import TickLine, option_value
+from scheduler_core.running.boot import lasting_value, original_environment
+from scheduler_core.running.releases import (
+    lasting_directory,
+    lasting_path,
+    same_in_any_release,
+    through_current,
+)
+from scheduler_core.store.limits import TICK_OVERDUE_AFTER
+
+_FLASK_OPTIONS = {"FLASK_APP": ("--app", "-A"), "FLASK_ENV_FILE": ("--env-file", "-e")}
+
+
+def wanted_line(engine: Engine, *, every: int = 1) -> str:
+    directory = lasting_directory()
+    if current := through_current(directory):
+        raise RefusedError(
+            f"{directory} is one release, and the line would run it after every deploy. "
+            f"Switch to it first, and run this from {current}."
+        )
+    log_folder = lasting_path(engine.settings.state_dir, directory)
+    return own_line.compose(str(directory), flask_words(engine), str(log_folder), every=every)
+
+
+def flask_words(engine: Engine) -> list[str]:
+    """What comes before `schedule`, with the options that this shell gave as variables."""
+    directory = lasting_directory()
+    words = engine.boot.lasting_command(engine.app, engine.settings.app, directory)
+    shell = original_environment()
+    for variable, (long, short) in _FLASK_OPTIONS.items():
+        if shell.get(variable) and option_value(words, long, short) is None:
+            words += [long, lasting_value(long, shell[variable], directory)]
+    return words
+
+
+def installed_lines(engine: Engine) -> list[TickLine]:
+    """This project's lines in the user's crontab and the system's, as far as they can be read."""
+    lines = []
+    with suppress(RefusedError):
+        lines += lines_in(engine, user_crontab.read())
+    for path in (Path("/etc/crontab"), *sorted(Path("/etc/cron.d").glob("[!.]*"))):
+        # Cron passes over backups and other names with a dot.
+        if "." not in path.name and not path.name.endswith("~"):
+            with suppress(OSError):
+                lines += lines_in(engine, os.fsdecode(path.read_bytes()), source=str(path))
+    return lines
+
+
+def lines_in(engine: Engine, text: str, *, source: str = "crontab") -> list[TickLine]:
+    found = own_line.find_tick_lines(text, source=source, home=own_home())
+    return [line for line in found if _is_ours(engine, line)]
+
+
+def pinned_paths(line: TickLine) -> list[Path]:
+    """Those that name one release instead of `current`: old now, or after the next deploy."""
+    return [path for path in (line.directory, line.interpreter) if through_current(path)]
+
+
+def runs_old_release(line: TickLine) -> bool:
+    return any(
+        os.path.realpath(folder) != os.path.realpath(current)
+        for folder in (line.directory, line.interpreter.parent)
+        if (current := through_current(folder))
+    )
+
+
+def log_path(engine: Engine) -> Path:
+    return engine.settings.state_dir / error_log.FILE_NAME
+
+
+def latest_errors(engine: Engine, lines: list[TickLine] | None = None) -> list[LoggedError]:
+    """Newest first, from the state folder's log and those that these lines name."""
+    logs = {log_path(engine), *(line.log for line in lines or () if line.log)}
+    errors = []
+    for path in {log.resolve() for log in logs}:
+        with suppress(OSError):
+            errors += error_log.read_errors(path)
+    return sorted(errors, key=lambda error: error.at, reverse=True)
+
+
+def current_failure(engine: Engine, lines: list[TickLine] | None = None) -> LoggedError | None:
+    """The latest failure, unless cron has had the time to come again and has logged no other."""
+    period = max((line.period or MINUTE for line in lines or ()), default=MINUTE)
+    # The shell stamps the log, so this goes by the machine's clock and not the engine's.
+    since = datetime.now(UTC) - (period - MINUTE) - TICK_OVERDUE_AFTER
+    failures = (error for error in latest_errors(engine, lines) if error.exit_code)
+    return next((error for error in failures if error.at >= since), None)
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return f"#{uid}"
+
+
+def _is_ours(engine: Engine, line: TickLine) -> bool:
+    here = lasting_directory()
+    # A project that has moved is still known by its state folder.
+    has_moved = line.log == log_path(engine) and not os.path.exists(line.directory)
+    if not (has_moved or same_in_any_release(line.directory, here)):
+        return False
+    environment = line.variables.get("SCHEDULE_ENVIRONMENT", engine.settings.environment)
+    if environment != engine.settings.environment:
+        return False
+    if not engine.boot.program:
+        # A web server loaded the app, so there are no `flask` options to compare.
+        return True
+    ours = _application(tuple(flask_words(engine)), {}, here)
+    return ours == _application(line.options, dict(line.variables), line.directory)
+
+
+def _application(
+    options: tuple[str, ...], variables: dict[str, str], directory: Path
+) -> tuple[str, str | None]:
+    """Tells apart two apps, or two env files, in one folder, however each is spelled."""
+    app, env_file = (
+        option_value(options, long, short) or variables.get(variable)
+        for variable, (long, short) in _FLASK_OPTIONS.items()
+    )
+    default = os.environ.get("FLASK_APP") or ("wsgi" if os.path.exists("wsgi.py") else "app")
+    file, _, name = (app or default).partition(":")
+    module = os.path.relpath(directory / file, directory).removesuffix(".py").replace("/", ".")
+    if name.removesuffix("()") in ("app", "application", "create_app", "make_app"):
+        name = ""
+    return f"{module}:{name}", env_file and os.path.relpath(directory / env_file, directory)

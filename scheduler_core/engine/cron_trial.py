@@ -1,0 +1,116 @@
+"""Booting the app as cron would, to see whether it is the same app there. No task runs."""
+
+import dataclasses
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.cron_line import flask_words, user_name
+from scheduler_core.errors import RefusedError
+from scheduler_core.integrations.crontab.importing import own_home
+from scheduler_core.integrations.crontab.own_line import in_directory
+from scheduler_core.running.boot import original_environment
+from scheduler_core.running.releases import lasting_directory
+
+# The app may print as it loads.
+_ANSWER = "tickboard-trial: "
+_PATIENCE_SECONDS = 240
+_LINES_SHOWN = 20
+_POSIX_SHELLS = ("sh", "ash", "bash", "dash", "ksh", "mksh", "zsh")
+_ADVICE = "Cron does not have this shell's variables: put those that the app needs in .env."
+
+
+def try_under_cron(engine: Engine, variables: Mapping[str, str]) -> list[str]:
+    """Raise if ticks would fail or differ, given the crontab's variables. Returns warnings."""
+    environment = {
+        "HOME": own_home(),
+        "LOGNAME": user_name(os.getuid()),
+        "PATH": "/usr/bin:/bin",
+        "SHELL": "/bin/sh",
+        **variables,
+    }
+    if Path(environment["SHELL"]).name not in _POSIX_SHELLS:
+        raise RefusedError(
+            f"The crontab sets SHELL={environment['SHELL']}, and the line needs a POSIX shell. "
+            "Add SHELL=/bin/sh as its last line."
+        )
+    words = [*flask_words(engine), "schedule", "crontab", "trial"]
+    try:
+        done = subprocess.run(
+            [environment["SHELL"], "-c", in_directory(str(lasting_directory()), words)],
+            input=json.dumps(_facts(engine)),
+            capture_output=True,
+            text=True,
+            errors="replace",
+            cwd="/",
+            env=environment,
+            timeout=_PATIENCE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise RefusedError(f"The line could not be tried: {error}") from None
+    if _ANSWER not in done.stdout:
+        said = "\n".join(done.stderr.strip().splitlines()[-_LINES_SHOWN:])
+        raise RefusedError(
+            f"The line fails in cron's environment, with exit code {done.returncode}:\n\n"
+            f"{said}\n\n{_advice(environment)}"
+        )
+    answer = json.loads(done.stdout.rpartition(_ANSWER)[2].splitlines()[0])
+    if answer["different"]:
+        raise RefusedError(
+            f"Under cron these would differ: {', '.join(answer['different'])}. "
+            + _advice(environment)
+        )
+    return [
+        f"Task {name!r} will not find its program on cron's PATH ({environment['PATH']})."
+        for name in answer["without_program"]
+    ]
+
+
+def answer_trial(engine: Engine, question: str) -> str:
+    """The other side: compare this process with the one that asks."""
+    expected, facts = json.loads(question), _facts(engine)
+    different = [name for name, digest in facts.items() if expected.get(name) != digest]
+    if not different:
+        # Not before: opening another database would create tables in it.
+        with engine.store.read():
+            pass
+    without_program = [
+        task.name
+        for task in engine.tasks
+        if task.kind == "exec"
+        and isinstance(task.target, tuple | list)
+        and "/" not in task.target[0]
+        and not shutil.which(task.target[0], path=dict(task.env).get("PATH"))
+    ]
+    return _ANSWER + json.dumps({"different": different, "without_program": without_program})
+
+
+def _facts(engine: Engine) -> dict[str, str]:
+    """Digests, as the values hold passwords."""
+    settings = {
+        f"SCHEDULE_{field.name.upper()}": getattr(engine.settings, field.name)
+        for field in dataclasses.fields(engine.settings)
+    }
+    settings["SCHEDULE_TIMEZONE"] = settings.pop("SCHEDULE_ZONE")
+    settings["SCHEDULE_STATE_DIR"] = engine.settings.state_dir.resolve()
+    # A queue object prints with its address in memory.
+    if not isinstance(engine.settings.queue, str):
+        settings["SCHEDULE_QUEUE"] = type(engine.settings.queue).__name__
+    facts = {
+        **settings,
+        "SQLALCHEMY_DATABASE_URI": engine.app.config.get("SQLALCHEMY_DATABASE_URI"),
+        "the tasks or their times": engine.tasks.fingerprint,
+        "which tasks are invalid": [task.name for task in engine.tasks.invalid],
+    }
+    return {name: sha256(ascii(value).encode()).hexdigest() for name, value in facts.items()}
+
+
+def _advice(cron: Mapping[str, str]) -> str:
+    if "PYTHONPATH" in original_environment() and "PYTHONPATH" not in cron:
+        return f"{_ADVICE} PYTHONPATH works only as a line of the crontab."
+    return _ADVICE
