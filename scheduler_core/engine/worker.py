@@ -39,7 +39,7 @@ class Worker:
         age = timedelta(seconds=own_age())
         is_ours = engine.boot.program and timedelta(0) <= age < CLAIM_WINDOW
         self._first_minute = minute_of(self._clock.now() - (age if is_ours else timedelta(0)))
-        self._end = self._first_minute + max_time if max_time else None
+        self._end = self._first_minute + max_time if max_time is not None else None
         self._ticks: dict[int, tuple[datetime, subprocess.Popen[bytes]]] = {}
         self._signalled = False
         self.last_tick_failed = False
@@ -109,3 +109,8 @@ class Worker:
         for pid in list(self._ticks):
             with suppress(ProcessLookupError):
                 os.kill(pid, forwarded)
+
+
+def logical_directory() -> str:
+    """The working directory, with a `current` symlink left unresolved."""
+    return str(lasting_directory())
