@@ -23,7 +23,7 @@ MAX_COMMAND_BYTES = 998
 _SEPARATORS = ("&&", "||", ";", "|", "&", "(", ")")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PROGRAM = re.compile(r"flask|python[\d.]*")
-_QUIET_AND_REDIRECTIONS = re.compile(r"(?: -q| --quiet| --max-time \S+|(?: \d)? &?>[>&]? \S+)*")
+_QUIET_AND_REDIRECTIONS = re.compile(r"(?: -q| --quiet| --max-time[ =]\S+|(?: \d)? &?>[>&]? \S+)*")
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ def read_text(file: BinaryIO) -> str:
 
 def read_lines(text: str, *, system: bool) -> Iterator[Line]:
     """Every line that is not blank. A system crontab has a user before each command."""
-    for number, whole in enumerate(re.split(r"\r*\n|\r", text), 1):
+    # Debian's `crontab -l` prints a carriage return as a backslash and an r.
+    for number, whole in enumerate(re.split(r"(?<!\\)\\r\n|\r*\n|\r", text), 1):
         # Files that were joined with cat have a byte order mark in the middle.
         line = whole.lstrip("\ufeff").strip()
         if not line:

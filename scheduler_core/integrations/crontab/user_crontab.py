@@ -20,6 +20,15 @@ _PATIENCE_SECONDS = 20
 
 def read() -> str:
     done = _crontab("-l")
+    if done.returncode == 0 and b"\\r" in done.stdout:
+        # Debian's -l prints a carriage return as \r. An editor is shown the real bytes.
+        shown = _crontab("-e")
+        if shown.stdout.replace(b"\r", b"\\r") != done.stdout.replace(b"\r", b"\\r"):
+            raise RefusedError(
+                "`crontab -l` shows \\r, which may stand for a carriage return, and `crontab -e` "
+                "does not tell which. Add the line that `flask schedule crontab show` prints."
+            )
+        return os.fsdecode(shown.stdout)
     if done.returncode == 0:
         return os.fsdecode(done.stdout)
     # Any other failure must not pass for an empty crontab, which would then be written back.
@@ -51,7 +60,7 @@ def _crontab(argument: str, given: bytes = b"") -> "subprocess.CompletedProcess[
             ["crontab", argument],
             input=given,
             capture_output=True,
-            env={**os.environ, "LC_ALL": "C"},
+            env={**os.environ, "LC_ALL": "C", "VISUAL": "cat", "EDITOR": "cat"},
             timeout=_PATIENCE_SECONDS,
         )
     except FileNotFoundError:

@@ -1,0 +1,137 @@
+import shutil
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from tests.support.project import BIN, instant
+from tests.support.waiting import is_alive, wait_until
+
+AS_PID_1 = ["unshare", "--pid", "--fork", "--mount-proc"]
+
+
+def beating(word):
+    return f'schedule.call(mark, "{word}", os.environ.get("TONE")).name("beat").every_minute()'
+
+
+def pass_minutes(project, *minutes):
+    for minute in minutes:
+        project.set_time(minute)
+        wait_for_slot(project, minute)
+
+
+def wait_for_slot(project, minute):
+    wait_until(lambda: instant(minute) in succeeded(project))
+
+
+def succeeded(project):
+    return [run.slot for run in project.runs() if run.succeeded]
+
+
+def test_each_minute_runs_the_code_and_env_file_on_disk(project):
+    project.define(beating("old"))
+    (project.folder / ".env").write_text("TONE=low")
+    work = project.spawn("work")
+    wait_until(lambda: succeeded(project))
+    project.define(beating("new"))
+    (project.folder / ".env").write_text("TONE=high")
+    pass_minutes(project, "03:01")
+    work.terminate()
+    assert work.wait(60) == 0
+    assert project.ledger() == ["old low", "new high"]
+
+
+def test_it_outlives_code_that_does_not_boot(project, tmp_path):
+    project.define(beating("old"))
+    errors = tmp_path / "errors"
+    with errors.open("w") as stderr:
+        project.spawn("work", stderr=stderr)
+    wait_until(lambda: succeeded(project))
+    project.define("import missing_module")
+    project.set_time("03:01")
+    wait_until(lambda: "missing_module" in errors.read_text())
+    project.define(beating("new"))
+    pass_minutes(project, "03:02")
+    assert project.ledger() == ["old None", "new None"]
+
+
+def test_a_boot_that_crosses_the_minute_loses_neither(project):
+    project.define("while schedule.clock.now().minute < 1: time.sleep(0.02)\n" + beating("beat"))
+    project.set_time("03:00:57")
+    project.spawn("work")
+    wait_until(lambda: len(succeeded(project)) == 2)
+    assert sorted(succeeded(project)) == [instant("03:00"), instant("03:01")]
+
+
+def test_sigterm_lets_a_run_finish_and_claims_nothing_more(project):
+    project.define("schedule.call(linger).every_minute()")
+    work = project.spawn("work", env={"SCHEDULE_SHUTDOWN_GRACE": "10m"})
+    project.lingering()
+    work.terminate()
+    project.set_time("03:01")
+    project.release()
+    assert work.wait(60) == 0
+    assert project.statuses() == ["succeeded"]
+
+
+def test_a_run_that_outlasts_the_grace_is_stopped_and_recorded(project):
+    project.define("schedule.call(linger).every_minute().without_overlapping().run_in_background()")
+    work = project.spawn("work", env={"SCHEDULE_SHUTDOWN_GRACE": "200ms"})
+    pid = project.lingering()
+    work.terminate()
+    assert work.wait(60) == 0
+    (run,) = project.runs()
+    assert (run.status, run.reason) == ("stopped", "the scheduler was shut down (SIGTERM)")
+    assert not is_alive(pid) and not project.locks()
+
+
+def test_as_pid_1_it_reaps_orphans_and_stops_cleanly(project):
+    if not shutil.which("unshare") or subprocess.call([*AS_PID_1, "true"]):
+        pytest.skip("needs the privilege to make a PID namespace")
+    project.define("""
+        schedule.exec("setsid sleep 600 >/dev/null 2>&1 &").name("orphan").every_minute()
+        schedule.call(linger).name("long").every_minute()
+    """)
+    container = project.start(
+        *AS_PID_1, BIN / "flask", "schedule", "work", env={"SCHEDULE_SHUTDOWN_GRACE": "200ms"}
+    )
+    project.lingering()
+    (work,) = psutil.Process(container.pid).children()
+    (orphan,) = wait_until(lambda: [child for child in work.children() if child.name() == "sleep"])
+    orphan.kill()
+    wait_until(lambda: not psutil.pid_exists(orphan.pid))
+
+    work.send_signal(signal.SIGTERM)
+    assert container.wait(60) == 0
+    assert project.statuses("long") == ["stopped"]
+
+
+def test_a_cron_that_comes_every_three_minutes_loses_no_slot(project, cron):
+    project.define(beating("beat"))
+    project.cli("crontab", "install", "--every", "3")
+    assert cron.jobs()[0].startswith("*/3 * * * * ")
+    for first, *others in (("03:00", "03:01", "03:02"), ("03:03", "03:04", "03:05")):
+        project.set_time(f"{first}:01")
+        job = cron.start(project)
+        wait_for_slot(project, first)
+        pass_minutes(project, *others)
+        assert job.communicate(timeout=60) == ("", "")
+    assert [run.slot for run in project.runs()] == [instant(f"03:0{n}") for n in range(6)]
+
+
+def test_max_time_waits_for_runs_and_reports_a_failed_tick(project):
+    project.define('schedule.call(linger).every_minute()\nschedule.call(mark).name("invalid")')
+    work = project.spawn("work", "--max-time", "1m", env={"SCHEDULE_SHUTDOWN_GRACE": "1ms"})
+    project.lingering()
+    project.set_time("03:02")
+    project.release()
+    assert work.wait(60) == 1
+    assert project.statuses("app.linger") == ["succeeded"]
+
+
+def test_the_default_sqlite_file_is_refused_on_a_disk_that_is_thrown_away(project):
+    for command in ("work", "run", "migrate"):
+        refusal = project.cli(command, env={"DYNO": "clock.1"}, code=1)
+        assert "Set SCHEDULE_DATABASE_URL" in refusal.stderr
+    assert not (project.folder / "instance/schedule.sqlite").exists()
