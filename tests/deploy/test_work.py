@@ -135,3 +135,18 @@ def test_the_default_sqlite_file_is_refused_on_a_disk_that_is_thrown_away(projec
         refusal = project.cli(command, env={"DYNO": "clock.1"}, code=1)
         assert "Set SCHEDULE_DATABASE_URL" in refusal.stderr
     assert not (project.folder / "instance/schedule.sqlite").exists()
+
+
+def test_two_servers_hand_over_without_a_doubled_or_lost_slot(make_project):
+    project = make_project("postgresql")
+    project.define(beating("beat"))
+    old = project.spawn("work")
+    wait_for_slot(project, "03:00")
+    new = project.spawn("work", env={"SCHEDULE_HOST": "web-2"})
+    assert "Ticking" in new.stdout.readline()
+    pass_minutes(project, "03:01")
+    old.terminate()
+    assert old.wait(60) == 0
+    pass_minutes(project, "03:02")
+    assert len(project.ledger()) == len(project.runs()) == 3
+    assert project.runs()[-1].host == "web-2"
