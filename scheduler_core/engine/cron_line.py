@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from dotenv import dotenv_values, find_dotenv
+
 from scheduler_core.clock import MINUTE
 from scheduler_core.engine.core import Engine
 from scheduler_core.errors import RefusedError
@@ -132,9 +134,18 @@ def _application(
         option_value(options, long, short) or variables.get(variable)
         for variable, (long, short) in _FLASK_OPTIONS.items()
     )
-    default = os.environ.get("FLASK_APP") or ("wsgi" if os.path.exists("wsgi.py") else "app")
-    file, _, name = (app or default).partition(":")
+    file, _, name = (app or _default_app()).partition(":")
     module = os.path.relpath(directory / file, directory).removesuffix(".py").replace("/", ".")
     if name.removesuffix("()") in ("app", "application", "create_app", "make_app"):
         name = ""
     return f"{module}:{name}", env_file and os.path.relpath(directory / env_file, directory)
+
+
+def _default_app() -> str:
+    """What `flask` loads under cron, where this shell's FLASK_APP is not set."""
+    for name in (".env", ".flaskenv"):
+        if (path := find_dotenv(name, usecwd=True)) and (
+            app := dotenv_values(path).get("FLASK_APP")
+        ):
+            return app
+    return "wsgi" if os.path.exists("wsgi.py") else "app"

@@ -147,3 +147,10 @@ def test_root_is_refused_in_someone_elses_project(project, cron):
     shutil.chown(project.folder, "nobody")
     assert "Run this as nobody" in project.cli("crontab", "install", code=1).stderr
     assert cron.jobs() == []
+
+
+def test_another_app_named_by_this_shell_does_not_take_the_default_apps_line(project, cron):
+    default = cron.ticking(project.folder)
+    shutil.copy(project.folder / "app.py", project.folder / "blog.py")
+    project.cli("crontab", "install", "--no-trial", env={"FLASK_APP": "blog"})
+    assert cron.jobs()[0] == default and "--app blog" in cron.jobs()[1]

@@ -150,3 +150,14 @@ def test_two_servers_hand_over_without_a_doubled_or_lost_slot(make_project):
     pass_minutes(project, "03:02")
     assert len(project.ledger()) == len(project.runs()) == 3
     assert project.runs()[-1].host == "web-2"
+
+
+def test_with_rare_plain_ticks_catch_up_runs_the_latest_slot(project):
+    project.define("""
+        schedule.defaults().catch_up("20m")
+        schedule.call(mark, "nightly").name("nightly").daily_at("03:01")
+    """)
+    project.tick("03:00")
+    project.tick("03:15")
+    project.tick("03:30")
+    assert [(run.slot, run.status) for run in project.runs()] == [(instant("03:01"), "succeeded")]
