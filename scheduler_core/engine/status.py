@@ -15,10 +15,16 @@ from scheduler_core.store.database import Transaction
 from scheduler_core.store.limits import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
 from scheduler_core.store.records import TROUBLE, Hold, Host, Lock, Run, Skip
 
+HostState = Literal["ticking", "stopped", "retired"]
+
 
 class LockStatus(NamedTuple):
     lock: Lock
     liveness: Liveness
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.liveness != "alive"
 
 
 class TaskStatus(NamedTuple):
@@ -113,9 +119,13 @@ def pulse(tx: Transaction) -> Pulse:
     latest = next(iter(hosts.latest_first(tx, limit=1)), None)
     if latest is None:
         return Pulse("never", None)
-    return Pulse(
-        "stopped" if tx.now - latest.last_tick_at > TICK_OVERDUE_AFTER else "ticking", latest
-    )
+    return Pulse("ticking" if host_state(latest, tx.now) == "ticking" else "stopped", latest)
+
+
+def host_state(host: Host, now: datetime) -> HostState:
+    if is_retired(host, now):
+        return "retired"
+    return "stopped" if now - host.last_tick_at > TICK_OVERDUE_AFTER else "ticking"
 
 
 def is_retired(host: Host, now: datetime) -> bool:

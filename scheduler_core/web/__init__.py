@@ -1,14 +1,21 @@
-"""The dashboard."""
+"""The dashboard. Mounting it is cheap: its pages are imported by the first request for one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from flask import Flask
+from flask import Blueprint, Flask, current_app
 from werkzeug.wrappers import Response
 
 if TYPE_CHECKING:
     from scheduler_core.engine.core import Engine
+
+# The first path segments of `routes`. The host's router learns only these, since each rule costs
+# every tick half a millisecond, and a catch-all would take over the host's own 404 page.
+SECTIONS = (
+    *("task", "runs", "timeline", "locks", "servers", "queues", "health", "activity"),
+    *("accounts", "tokens", "switch", "login", "logout", "setup", "assets"),
+)
 
 
 @dataclass(frozen=True)
@@ -22,10 +29,37 @@ class Operator:
 Authorizer = Callable[[], Operator | Response | None]
 
 
+class Dashboard(NamedTuple):
+    prefix: str
+    engine: "Callable[[], Engine]"
+    authorizer: Callable[[], Authorizer | None]
+
+
 def mount_dashboard(
     app: Flask,
     prefix: str,
     engine: "Callable[[], Engine]",
     authorizer: Callable[[], Authorizer | None],
 ) -> None:
-    pass
+    app.extensions["scheduler.dashboard"] = Dashboard(prefix, engine, authorizer)
+    blueprint = Blueprint("scheduler", __name__, url_prefix=prefix)
+    section = f"/<any({', '.join(SECTIONS)}):section>"
+    # A redirect that adds the slash would not know of a proxy's sub-path.
+    blueprint.add_url_rule("/", view_func=dashboard, strict_slashes=False)
+    for rule in (section, f"{section}/<path:rest>"):
+        blueprint.add_url_rule(rule, view_func=dashboard, methods=["GET", "POST"])
+    blueprint.url_value_preprocessor(_leave_csrf_to_us)
+    app.register_blueprint(blueprint)
+
+
+def dashboard(section: str = "", rest: str = "") -> Response:
+    from scheduler_core.web.dispatch import respond
+
+    path = f"/{section}/{rest}" if rest else f"/{section}"
+    return respond(current_app.extensions["scheduler.dashboard"], path)
+
+
+def _leave_csrf_to_us(_endpoint: str | None, _values: object) -> None:
+    """A host's CSRFProtect would refuse our tokens. It may have been set up after we were."""
+    if exempt := getattr(current_app.extensions.get("csrf"), "exempt", None):
+        exempt(dashboard)

@@ -1,0 +1,133 @@
+"""`serve`: gunicorn and `work`, as two children that start and end together."""
+
+import contextvars
+import errno
+import signal
+import socket
+import subprocess
+import time
+from types import FrameType
+from typing import Any
+
+import click
+from flask import Flask
+
+from scheduler_core.cli.shared import pass_engine
+from scheduler_core.cli.user import host_decides, offer_first_account
+from scheduler_core.engine.core import Engine
+from scheduler_core.running.boot import original_environment
+from scheduler_core.running.releases import lasting_directory
+from scheduler_core.settings import url_prefix
+
+_GUNICORN = {
+    "worker_class": "gthread",
+    "workers": 1,
+    "threads": 8,
+    "graceful_timeout": 3,
+    "loglevel": "warning",
+    # It would record the token of the first-account link.
+    "accesslog": None,
+    # All instances on a machine would share its one path.
+    "control_socket_disable": True,
+}
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option("--listener", type=int, hidden=True)
+@pass_engine
+def serve(engine: Engine, host: str, port: int, listener: int | None) -> None:
+    """Serve the app and its dashboard on gunicorn, and tick every minute.
+
+    While there is no account, it prints a one-time link that makes the first. SIGTERM or Ctrl-C
+    ends both parts, as `work` describes. If either part dies, it ends the other and exits 1.
+    """
+    if listener is not None:
+        _run_gunicorn(engine.app, listener)
+        return
+    with _listen(host, port) as bound:
+        shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(
+            host, f"[{host}]" if ":" in host else host
+        )
+        address = f"http://{shown}:{bound.getsockname()[1]}{url_prefix(engine.app)}"
+        children = _Children(engine)
+        click.echo(f"The dashboard is at {address}/")
+        if not host_decides(engine):
+            offer_first_account(engine, engine.settings.public_url or address)
+        fd = bound.fileno()
+        children.start("web server", ["serve", "--listener", str(fd)], pass_fds=[fd])
+    children.start("scheduler", ["work"])
+    children.wait()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            problem = f"Port {port} on {host} is in use. Choose another with --port."
+        else:
+            problem = f"Cannot listen on {host}, port {port}: {error.strerror}"
+        raise click.ClickException(problem) from None
+
+
+class _Children:
+    def __init__(self, engine: Engine) -> None:
+        self._directory = lasting_directory()
+        self._flask = engine.boot.lasting_command(engine.app, engine.settings.app, self._directory)
+        self._running: dict[str, subprocess.Popen[bytes]] = {}
+        self._stopping = False
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                signal.signal(number, self._stop)
+
+    def start(self, name: str, arguments: list[str], **options: Any) -> None:
+        self._running[name] = subprocess.Popen(
+            [*self._flask, "schedule", *arguments],
+            stdin=subprocess.DEVNULL,
+            cwd=self._directory,
+            env={**original_environment(), "PWD": str(self._directory)},
+            # A terminal's Ctrl-C is to reach them once, through us.
+            start_new_session=True,
+            **options,
+        )
+        if self._stopping:
+            self._running[name].terminate()
+
+    def wait(self) -> None:
+        failure = None
+        while self._running:
+            time.sleep(0.1)
+            for name, child in list(self._running.items()):
+                if (code := child.poll()) is None:
+                    continue
+                del self._running[name]
+                if not self._stopping:
+                    how = f"exit code {code}" if code >= 0 else f"signal {-code}"
+                    failure = f"The {name} ended with {how}, so the rest was stopped."
+                    self._stop(signal.SIGTERM)
+        if failure:
+            raise click.ClickException(failure)
+
+    def _stop(self, number: int, _frame: FrameType | None = None) -> None:
+        hurry = self._stopping and number == signal.SIGINT
+        self._stopping = True
+        for child in list(self._running.values()):
+            child.send_signal(signal.SIGINT if hurry else signal.SIGTERM)
+
+
+def _run_gunicorn(app: Flask, listener: int) -> None:
+    from gunicorn.app.base import BaseApplication
+
+    class Server(BaseApplication):  # type: ignore[misc]
+        def load_config(self) -> None:
+            for key, value in {**_GUNICORN, "bind": f"fd://{listener}"}.items():
+                self.cfg.set(key, value)
+
+        def load(self) -> Flask:
+            return app
+
+    # Away from the app context that `flask` pushed, or requests could come to share its `g`.
+    contextvars.Context().run(Server().run)

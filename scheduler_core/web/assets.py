@@ -1,0 +1,31 @@
+"""The stylesheet, scripts and icon, under addresses that change with their content."""
+
+import hashlib
+import mimetypes
+from functools import cache
+from pathlib import Path
+
+from werkzeug.wrappers import Response
+
+from scheduler_core.errors import NotFoundError
+from scheduler_core.web.visit import Visit
+
+_FOLDER = Path(__file__).parents[1] / "static"
+
+
+@cache
+def _files() -> dict[str, bytes]:
+    paths = (path for path in _FOLDER.rglob("*") if path.suffix in (".css", ".js", ".svg"))
+    return {path.relative_to(_FOLDER).as_posix(): path.read_bytes() for path in paths}
+
+
+@cache
+def version(file: str) -> str:
+    return hashlib.blake2b(_files()[file], digest_size=6).hexdigest()
+
+
+def send(_visit: Visit, file: str) -> Response:
+    if file not in _files():
+        raise NotFoundError("The dashboard has no such file.")
+    headers = {"Cache-Control": "public, max-age=31536000, immutable"}
+    return Response(_files()[file], mimetype=mimetypes.guess_type(file)[0], headers=headers)

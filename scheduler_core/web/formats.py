@@ -1,0 +1,87 @@
+"""Times, sizes and counts as the pages write them. Times are in the configured zone."""
+
+import hashlib
+from datetime import datetime, timedelta
+
+from markupsafe import Markup
+
+from scheduler_core.timing.durations import format_duration
+from scheduler_core.web.visit import Visit
+
+_DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
+
+
+def when(visit: Visit, instant: datetime, *, inline: bool = False) -> str:
+    """Such as "Today 03:00" or "Mon 8 Mar 03:00:15"; `inline` is for the middle of a sentence."""
+    zone = visit.engine.settings.zone
+    local, today = instant.astimezone(zone), visit.now.astimezone(zone).date()
+    day = _DAYS.get((local.date() - today).days)
+    if day is None:
+        year = f" {local.year}" if local.year != today.year else ""
+        day = f"{local:%a} {local.day} {local:%b}{year}"
+    elif inline:
+        day = day.lower()
+    return f"{day} {local.time().isoformat('seconds' if local.second else 'minutes')}"
+
+
+def exactly(visit: Visit, instant: datetime) -> str:
+    return f"{instant.astimezone(visit.engine.settings.zone):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def zone_name(visit: Visit, instant: datetime) -> str:
+    return instant.astimezone(visit.engine.settings.zone).tzname() or ""
+
+
+def age(visit: Visit, instant: datetime) -> str:
+    """How far the instant is from now. Seconds are dropped once they no longer matter."""
+    seconds = int(abs((visit.now - instant).total_seconds()))
+    return format_duration(timedelta(seconds=seconds if seconds < 60 else seconds // 60 * 60))
+
+
+def relative(visit: Visit, instant: datetime) -> str:
+    distance = age(visit, instant)
+    if distance == "0 s":
+        return "just now"
+    return f"in {distance}" if instant > visit.now else f"{distance} ago"
+
+
+def ago(visit: Visit, instant: datetime) -> str:
+    """In the largest unit only, for a narrow column."""
+    distance = age(visit, instant).split()[:2]
+    return "just now" if distance[0] == "0" else f"{' '.join(distance)} ago"
+
+
+def duration(length: timedelta | None) -> str:
+    if length is None:
+        return "–"
+    seconds = length.total_seconds()
+    return f"{seconds:.1f} s" if 1 <= seconds < 9.95 else format_duration(length)
+
+
+def size(bytes_: int) -> str:
+    for unit, factor in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if bytes_ >= factor:
+            return f"{bytes_ / factor:.1f} {unit}"
+    return count(bytes_, "byte")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def element_id(name: str) -> str:
+    """The same for a name at each refresh, and safe in a selector."""
+    return hashlib.blake2b(name.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def with_code(text: str) -> Markup:
+    """Messages are written for a terminal too, with commands between backticks."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        return Markup.escape(text)
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(part) if n % 2 else part for n, part in enumerate(parts))

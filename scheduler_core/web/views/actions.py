@@ -1,0 +1,50 @@
+"""Running, stopping and switching tasks."""
+
+from werkzeug.wrappers import Response
+
+from scheduler_core.engine import actions, manual
+from scheduler_core.engine.actions import Switch
+from scheduler_core.errors import RefusedError
+from scheduler_core.web import inputs
+from scheduler_core.web.formats import when
+from scheduler_core.web.responses import done, go_to
+from scheduler_core.web.visit import Visit
+
+# Forms name the state that they want, so that a second click or a stale page undoes nothing.
+_SWITCHES: dict[str, tuple[Switch, bool, str]] = {
+    "disable": ("disabled", True, "{name} is disabled{until}."),
+    "enable": ("disabled", False, "{name} is enabled."),
+    "pause": ("paused", True, "All tasks are paused{until}."),
+    "resume": ("paused", False, "The schedule is resumed."),
+    "up": ("maintenance", False, "Maintenance mode is off."),
+}
+
+
+def test_run(visit: Visit) -> Response:
+    run = manual.run_detached(visit.engine, inputs.text("name"), visit.actor)
+    if run.status == "skipped":
+        raise RefusedError(f"{run.name} was not started: {run.reason}.")
+    return go_to(visit, visit.url("run", run_id=run.id))
+
+
+def stop(visit: Visit, run_id: int) -> Response:
+    run = actions.stop_run(visit.engine, run_id, visit.actor)
+    return done(visit, f"Run {run.id} of {run.name} is being stopped.")
+
+
+def switch(visit: Visit) -> Response:
+    wanted = inputs.choice("to", _SWITCHES)
+    if not wanted:
+        raise inputs.BadInputError(f"'to' must be one of {', '.join(_SWITCHES)}.")
+    kind, holding, message = _SWITCHES[wanted]
+    name = inputs.text("name") if kind == "disabled" else None
+    ends_at = None
+    if holding:
+        reason, duration = inputs.text("reason"), inputs.duration("duration")
+        ends_at = actions.place_hold(
+            visit.engine, kind, visit.actor, name=name, reason=reason, duration=duration
+        ).ends_at
+    else:
+        actions.lift_hold(visit.engine, kind, visit.actor, name=name)
+    until = f" until {when(visit, ends_at, inline=True)}" if ends_at else ""
+    return done(visit, message.format(name=name, until=until))

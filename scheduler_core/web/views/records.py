@@ -1,0 +1,62 @@
+"""The servers that tick, and the log of who did what."""
+
+from collections import Counter
+from datetime import datetime
+from typing import NamedTuple
+
+from werkzeug.wrappers import Response
+
+from scheduler_core.clock import minute_number
+from scheduler_core.engine.status import HostState, host_state
+from scheduler_core.store import activity, hosts
+from scheduler_core.store.records import Host
+from scheduler_core.web import inputs
+from scheduler_core.web.responses import Overview, page
+from scheduler_core.web.visit import Visit
+
+_PAGE_SIZE = 50
+_MINUTES_SHOWN = 20
+
+
+class Server(NamedTuple):
+    host: Host
+    state: HostState
+    # How many times it ticked in each recent minute since its first, oldest first.
+    ticks: list[int]
+    live_runs: int
+
+
+def servers(visit: Visit) -> Response:
+    with visit.engine.store.read() as tx:
+        overview = Overview.read(visit, tx)
+        known = hosts.latest_first(tx)
+    live = Counter(run.host for runs in overview.board.live.values() for run in runs)
+    found = [
+        Server(host, host_state(host, tx.now), _ticks(host, tx.now), live[host.name])
+        for host in known
+    ]
+    found.sort(key=lambda server: (server.state == "retired", server.host.name))
+    return page(visit, "servers", overview, servers=found)
+
+
+def activity_log(visit: Visit) -> Response:
+    before = inputs.number("before")
+    with visit.engine.store.read() as tx:
+        overview = Overview.read(visit, tx)
+        entries = activity.newest(tx, _PAGE_SIZE + 1, before=before)
+    return page(
+        visit,
+        "activity",
+        overview,
+        entries=entries[:_PAGE_SIZE],
+        has_older=len(entries) > _PAGE_SIZE,
+        is_first_page=before is None,
+    )
+
+
+def _ticks(host: Host, now: datetime) -> list[int]:
+    ticked = Counter(host.recent_minutes)
+    # This minute's tick may still be booting.
+    last = minute_number(now) if ticked[minute_number(now)] else minute_number(now) - 1
+    first = max(last - _MINUTES_SHOWN + 1, min(ticked, default=last))
+    return [ticked[minute] for minute in range(first, last + 1)]

@@ -1,0 +1,46 @@
+"""The list of tasks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from werkzeug.wrappers import Response
+
+from scheduler_core.definition.task import Task
+from scheduler_core.engine.status import TaskStatus
+from scheduler_core.store import browsing
+from scheduler_core.store.browsing import Mark
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.records import Run
+from scheduler_core.web import inputs
+from scheduler_core.web.responses import Overview, page
+from scheduler_core.web.visit import Visit
+
+_PAGE_SIZE = 50
+_STRIP_LENGTH = 20
+
+
+class Row(NamedTuple):
+    status: TaskStatus
+    state: str
+    outcome: Run | None
+    marks: list[Mark]
+
+
+def index(visit: Visit) -> Response:
+    wanted = inputs.selection("problems")
+    with visit.engine.store.read() as tx:
+        overview = Overview.read(visit, tx)
+        paged = inputs.Paged(overview.standings.select(wanted), _PAGE_SIZE)
+        rows = read_rows(tx, overview, paged.items)
+    return page(visit, "tasks", overview, rows=rows, paged=paged, wanted=wanted)
+
+
+def read_rows(tx: Transaction, overview: Overview, tasks: Sequence[Task]) -> list[Row]:
+    names = [task.name for task in tasks]
+    outcomes = browsing.outcomes_of(tx, names)
+    marks = browsing.latest_marks(tx, names, _STRIP_LENGTH)
+    rows = []
+    for name, status in zip(names, overview.board.statuses(tx, tasks), strict=True):
+        state = overview.standings.state(status, outcomes.get(name))
+        rows.append(Row(status, state, outcomes.get(name), marks.get(name, [])))
+    return rows
