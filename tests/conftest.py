@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.databases import SERVERS, find_program
 from tests.support.project import Project
+from tests.support.services import http_server, smtp_server
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +50,18 @@ def project(make_project):
 def each_database(make_project, request):
     """The same, once on each database."""
     return make_project(request.param)
+
+
+@pytest.fixture
+def smtp():
+    with smtp_server() as server:
+        yield server
+
+
+@pytest.fixture
+def http():
+    with http_server() as server:
+        yield server
 
 
 def pytest_sessionfinish(session):

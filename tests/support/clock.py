@@ -10,20 +10,22 @@ from scheduler_core.clock import Clock
 
 
 class SharedClock(Clock):
-    def __init__(self, path):
+    def __init__(self, path, speed=1):
         self._path = Path(path)
         self._skew = float(os.environ.get("TEST_CLOCK_SKEW", 0))
-        self._speed = float(os.environ.get("TEST_CLOCK_SPEED", 1))
+        self._speed = float(os.environ.get("TEST_CLOCK_SPEED", speed))
 
-    def set(self, instant):
-        """Time flows on from this instant."""
+    def set(self, instant, *, until=None):
+        """Time flows on from this instant, and stands still when it reaches `until`."""
         draft = self._path.with_suffix(".draft")
-        draft.write_text(json.dumps([instant.timestamp(), time.time()]))
+        draft.write_text(
+            json.dumps([instant.timestamp(), time.time(), until and until.timestamp()])
+        )
         draft.replace(self._path)
 
     def _moved(self, real):
-        origin, set_at = json.loads(self._path.read_text())
-        return origin + (real - set_at) * self._speed
+        origin, set_at, until = json.loads(self._path.read_text())
+        return min(origin + (real - set_at) * self._speed, until or float("inf"))
 
     def now(self):
         return datetime.fromtimestamp(self._moved(time.time()) + self._skew, UTC)

@@ -1,0 +1,117 @@
+"""A forked run behaves as a fresh one does, and nothing unsafe crosses a fork."""
+
+import gzip
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+
+REPORT = """
+IMPORTED_BY = os.getpid()
+schedule.call(lambda: mark("fresh" if os.getpid() == IMPORTED_BY else "forked")).name("t").hourly()
+"""
+SQLALCHEMY = """
+from flask_sqlalchemy import SQLAlchemy
+app.config["SQLALCHEMY_DATABASE_URI"] = {url!r}
+db = SQLAlchemy(app)
+with app.app_context():
+    db.session.execute(db.text("CREATE TABLE IF NOT EXISTS notes (word TEXT)"))
+    db.session.commit()
+"""
+
+
+@pytest.mark.parametrize(
+    ("at_import", "expected"),
+    [
+        ("", "forked"),
+        ("log = open(HERE / 'log', 'a')", "forked"),
+        (SQLALCHEMY.format(url="sqlite:///shop.db"), "forked"),
+        ("source = open(__file__)", "fresh"),
+        ("import socket; pair = socket.socketpair()", "fresh"),
+        ("import threading; threading.Thread(target=wait_for, daemon=True).start()", "fresh"),
+        ("import random; dice = random.Random()", "fresh"),
+    ],
+)
+def test_the_app_is_forked_only_where_that_is_safe(project, at_import, expected):
+    project.define(at_import + REPORT)
+    project.tick()
+    assert project.ledger() == [expected]
+
+
+def test_a_descriptor_left_by_the_parent_does_not_prevent_forking(project):
+    project.define(REPORT)
+    with open(project.folder / "app.py") as lock:
+        project.tick(pass_fds=[lock.fileno()])
+    assert project.ledger() == ["forked"]
+
+
+def test_an_in_memory_database_is_not_emptied(project):
+    project.define(
+        SQLALCHEMY.format(url="sqlite://")
+        + "schedule.call(db.session.execute, db.text('SELECT * FROM notes')).name('t').hourly()"
+    )
+    project.tick()
+    assert project.statuses() == ["succeeded"]
+
+
+@pytest.mark.parametrize("fork", ["true", "false"])
+def test_what_a_task_leaves_unfinished_comes_out_right(project, fork):
+    project.env["SCHEDULE_FORK"] = fork
+    project.define("""
+        import atexit, gzip, logging, logging.handlers, random, tempfile, threading
+
+        shared = open(HERE / "shared", "a")
+        shared.write(f"imported by {os.getpid()}\\n")
+        buffered = logging.handlers.MemoryHandler(99, target=logging.FileHandler(HERE / "log"))
+        logging.getLogger().addHandler(buffered)
+        scratch = tempfile.TemporaryDirectory()
+        kept = []
+
+        def untidy(name):
+            assert os.path.isdir(scratch.name)
+            shared.write(f"{name}\\n")
+            kept.extend([open(HERE / f"{name}.txt", "w"), gzip.open(HERE / f"{name}.gz", "wt")])
+            for file in kept:
+                file.write("unflushed")
+            logging.warning(name)
+            atexit.register(mark, "atexit", name)
+            threading.Timer(0.2, mark, ("thread", name)).start()
+            mark("random", random.random())
+            print("no newline", end="")
+
+        for name in "ab":
+            schedule.call(untidy, name).name(name).hourly().in_sequence()
+    """)
+    project.tick()
+    assert project.statuses() == ["succeeded"] * 2
+
+    def read(name):
+        return (project.folder / name).read_text()
+
+    shared = read("shared").splitlines()
+    assert len(shared) == len(set(shared))
+    assert {"a", "b"} <= set(shared)
+    assert read("log") == "a\nb\n"
+    assert read("a.txt") == "unflushed"
+    assert gzip.decompress((project.folder / "b.gz").read_bytes()) == b"unflushed"
+    ledger = project.ledger()
+    assert ledger[1:3] + ledger[4:] == ["thread a", "atexit a", "thread b", "atexit b"]
+    assert ledger[0] != ledger[3]
+    assert project.cli("logs", "a").stdout == "no newline"
+
+
+def test_a_fresh_interpreter_keeps_app_and_env_file(project):
+    (project.folder / "app.py").unlink()
+    (project.folder / "settings.env").write_text("GREETING=hello\nSCHEDULE_FORK=no\n")
+    (project.folder / "shop.py").write_text(
+        "import os, flask, scheduler_core\n"
+        "def make(name):\n"
+        "    app = flask.Flask(__name__)\n"
+        "    schedule = scheduler_core.Scheduler(app)\n"
+        "    schedule.call(print, os.environ['GREETING'], name).name('t').on_demand()\n"
+        "    return app\n"
+    )
+    options = ["--app", "shop:make('world')", "-e", "settings.env"]
+    process = project.start(sys.executable, "-m", "flask", *options, "schedule", "test", "t")
+    assert process.communicate()[0] == "hello world\n"

@@ -1,0 +1,49 @@
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from scheduler_core import include_object
+from scheduler_core.store.all_tables import TABLE_NAMES, metadata
+from scheduler_core.store.migrating import alembic_config
+from scheduler_core.store.schema import REVISIONS, VERSION_TABLE
+
+
+def differences(project, wanted, **options):
+    with project.store.read() as tx:
+        return compare_metadata(MigrationContext.configure(tx.connection, opts=options), wanted)
+
+
+def test_the_listed_revisions_are_the_migrations():
+    scripts = ScriptDirectory.from_config(alembic_config()).walk_revisions()
+    assert tuple(script.revision for script in scripts)[::-1] == REVISIONS
+
+
+def test_the_migrations_make_the_tables_that_the_code_uses(each_database):
+    def compare_type(context, stored_column, column, stored_type, wanted_type):
+        # MySQL turns a BLOB's length into one of its own types.
+        return False if type(stored_type).__name__ == "MEDIUMBLOB" else None
+
+    options = {"version_table": VERSION_TABLE, "compare_type": compare_type}
+    assert differences(each_database, metadata, **options) == []
+    assert all(name.startswith("schedule_") for name in TABLE_NAMES)
+
+
+def test_the_filter_keeps_a_hosts_autogenerate_to_its_own_tables(each_database):
+    hosts_tables = sa.MetaData()
+    own = sa.Table("schedule_shifts", hosts_tables, sa.Column("id", sa.Integer, primary_key=True))
+    unfiltered = differences(each_database, hosts_tables)
+    assert {change[1].name for change in unfiltered if change[0] == "remove_table"} == TABLE_NAMES
+    filtered = differences(each_database, hosts_tables, include_object=include_object)
+    assert [(change[0], change[1].name) for change in filtered] == [("add_table", own.name)]
+
+
+def test_a_first_migration_that_was_cut_short_goes_on(each_database):
+    project = each_database
+    with project.store.write() as tx:
+        tx.connection.exec_driver_sql(f"DELETE FROM {VERSION_TABLE}")
+        tx.connection.exec_driver_sql("DROP TABLE schedule_runs")
+    project.store.close()
+    project.define('schedule.exec("true").hourly()')
+    project.tick()
+    assert project.statuses() == ["succeeded"]
