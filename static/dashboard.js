@@ -6,7 +6,7 @@ const TYPING_MS = 200;
 const connection = document.querySelector("#connection p");
 const toasts = document.getElementById("toasts");
 let freshAt = new Date();
-let focusedBeforeRefresh = null;
+let readersPlace = null;
 
 function refresh() {
   htmx.trigger(document.body, "refresh");
@@ -120,12 +120,14 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
 
 document.addEventListener("htmx:beforeSwap", (event) => {
   if (failureOf(event.detail.xhr)) event.detail.shouldSwap = false;
-  focusedBeforeRefresh = document.activeElement;
+  readersPlace = { focused: document.activeElement, top: scrollY };
 });
 
 document.addEventListener("htmx:afterSwap", () => {
-  // A row that moved has lost the focus, in browsers that cannot move one with it.
-  if (document.activeElement === document.body) focusedBeforeRefresh?.focus({ preventScroll: true });
+  // When the row with the focus moves, some browsers drop the focus and others scroll after it.
+  const { focused, top } = readersPlace;
+  if (document.activeElement === document.body) focused?.focus({ preventScroll: true });
+  if (scrollY !== top) scrollTo({ top });
 });
 
 // Bound to the request itself, since a refresh may remove the form while it is under way.

@@ -12,7 +12,7 @@ _WIDEST_BAR = 4
 _SHORTEST_BAR = 3
 # Room above the tallest bar for a failure's mark.
 _TALLEST_BAR = 86
-_NARROWEST_STRETCH = 0.25
+_NARROWEST_STRETCH = 0.16
 _STRETCH_HEIGHTS = {"running": 6.2, "missed": 2.8, "skipped": 1.6}
 
 

@@ -41,7 +41,7 @@ def age(visit: Visit, instant: datetime) -> str:
 def relative(visit: Visit, instant: datetime) -> str:
     distance = age(visit, instant)
     if distance == "0 s":
-        return "just now"
+        return "now" if instant > visit.now else "just now"
     return f"in {distance}" if instant > visit.now else f"{distance} ago"
 
 

@@ -1,0 +1,109 @@
+"""Using a project's dashboard: in this process through Flask's test client, or on gunicorn."""
+
+import html
+import re
+import socket
+from datetime import timedelta
+
+from scheduler_core.engine import accounts
+from scheduler_core.running.processes import this_machine
+from scheduler_core.store import catalog, locks, output, runs
+from scheduler_core.store.records import Actor, Run
+from tests.support.project import BIN, instant
+
+PASSWORD = "correct horse"
+SHELL = Actor("deploy", "cli")
+HTMX = {"HX-Request": "true"}
+LET_IN = """
+from scheduler_core import Operator
+schedule.authorize(lambda: Operator("ops", "admin"))
+"""
+
+
+def text_of(markup):
+    """What a reader sees of a response, or of a piece of HTML."""
+    markup = getattr(markup, "text", markup)
+    spaced = re.sub(r"</?(?:td|th|dt|dd|div|p|li|h\d|title)\b[^>]*>", " ", markup)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", spaced)).split())
+
+
+class Client:
+    """One browser's worth of cookies."""
+
+    def __init__(self, app, prefix="/schedule"):
+        app.testing = True
+        self.app = app
+        self.engine = app.extensions["scheduler"].engine()
+        self.http = app.test_client()
+        self.prefix = prefix
+
+    def get(self, path="/", headers=None, **query):
+        return self.http.get(self.prefix + path, query_string=query or None, headers=headers)
+
+    def read(self, path="/", **query):
+        response = self.get(path, **query)
+        assert response.status_code == 200, text_of(response)
+        return text_of(response)
+
+    def token(self, path="/accounts", **query):
+        return re.search(r'name="csrf_token" value="(\w+)"', self.get(path, **query).text)[1]
+
+    def act(self, path, headers=HTMX, **fields):
+        fields = {"csrf_token": self.token(), **fields}
+        return self.http.post(self.prefix + path, data=fields, headers=headers)
+
+    def sign_in(self, name, password=PASSWORD, address="127.0.0.1", **fields):
+        form = {"username": name, "password": password, "csrf_token": self.token("/login")}
+        return self.http.post(
+            f"{self.prefix}/login", data=form | fields, environ_base={"REMOTE_ADDR": address}
+        )
+
+    def add_account(self, name, role="admin"):
+        accounts.add_account(self.engine, name, PASSWORD, role, SHELL)
+
+    def listed(self, **query):
+        """The tasks on the first page, in order, with their states."""
+        pattern = r'data-task="([^"]*)".*?role="img" aria-label="([^"]*)"'
+        found = re.findall(pattern, self.get(**query).text, re.DOTALL)
+        return {html.unescape(name): state for name, state in found}
+
+
+def record(store, name, at, status="succeeded", *, printed=b"", cap=2**22, **fields):
+    """Put a run that has ended into the history."""
+    slot = instant(at) if isinstance(at, str) else at
+    if status not in ("skipped", "missed"):
+        fields = {"started_at": slot, "finished_at": slot + timedelta(seconds=3), **fields}
+    with store.write() as tx:
+        task_id = catalog.task_ids(tx, [name])[name]
+        row = Run(name, 0, task_id, "", slot, slot, 1, "schedule", status, host="web-1")
+        (run,) = runs.add(tx, [row._replace(**fields)])
+        runs.sum_up(tx, [run])
+        limits = output.Cap.of(cap)
+        pieces = [
+            output.Piece(offset, printed[offset : min(offset + output.CHUNK, stop)])
+            for first, stop in limits.kept_ranges(0, len(printed))
+            for offset in range(first, stop, output.CHUNK)
+        ]
+        runs.change(tx, {run.id: output.append(tx, run.id, pieces, limits)})
+    return run
+
+
+def hold_lock(store, name, *, alive=False):
+    """Give the task's lock to a run on another host, or to one here whose processes are gone."""
+    supervisor = "elsewhere/1/1" if alive else f"{this_machine()}/1/1"
+    with store.write() as tx:
+        task_id = catalog.task_ids(tx, [name])[name]
+        row = Run(name, 0, task_id, "", None, tx.now, 1, "manual", "running", host="web-2")
+        row = row._replace(started_at=tx.now, heartbeat_at=tx.now, supervisor=supervisor)
+        (run,) = runs.add(tx, [row])
+        locks.take(tx, [(run, None)])
+    return run
+
+
+def start_gunicorn(project, app="app:app", workers=1):
+    """Returns its address at once: connections wait in the socket until it has booted."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        fd = listener.fileno()
+        options = ["--bind", f"fd://{fd}", "--threads", "4", "--workers", str(workers)]
+        project.start(BIN / "gunicorn", app, *options, "--no-control-socket", pass_fds=[fd])
+        return f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -1,0 +1,223 @@
+"""How open pages behave, in Chromium against gunicorn."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from scheduler_core.engine import accounts
+from scheduler_core.web.routes import ROUTES
+from tests.support.browser import button, open_dashboard, refresh, row, sign_in
+from tests.support.dashboard import SHELL, Client, record, start_gunicorn
+from tests.support.databases import find_program
+from tests.support.project import CHECKOUT
+from tests.support.waiting import free_port, is_listening, wait_until
+
+MANY = 'for n in range(40): schedule.call(print, "hello").name(f"task {n}").hourly()'
+WCAG = {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {{}}
+http {{
+    access_log off;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
+    server {{
+        listen 127.0.0.1:{port};
+        location /ops/ {{
+            proxy_pass {upstream}/;
+            proxy_set_header X-Forwarded-Prefix /ops;
+        }}
+    }}
+}}
+"""
+
+
+def test_a_refresh_keeps_focus_selection_scroll_and_dialogs(page, project):
+    open_dashboard(page, project, MANY)
+    switch = row(page, "task 30").get_by_role("switch")
+    row(page, "task 31").locator("code").select_text()
+    switch.focus()
+    scrolled = page.evaluate("scrollY")
+    assert scrolled > 0
+    record(project.store, "task 30", "02:00", "failed")
+    refresh(page)
+    expect(page.locator("tbody tr").first).to_contain_text("task 30")
+    expect(page).to_have_title(re.compile(r"^\(1\) "))
+    expect(switch).to_be_focused()
+    assert page.evaluate("getSelection().toString()") == "0 * * * *"
+    assert page.evaluate("scrollY") == scrolled
+
+    button(page, "Disable task 5 with a reason or for a while").click()
+    page.keyboard.type("half a rea")
+    record(project.store, "task 5", "02:00", "failed")
+    refresh(page)
+    expect(page).to_have_title(re.compile(r"^\(2\) "))
+    expect(page.get_by_label("Reason", exact=True)).to_be_focused()
+    expect(page.get_by_label("Reason", exact=True)).to_have_value("half a rea")
+
+
+def test_a_search_applies_as_it_is_typed_and_lives_in_the_address(page, project):
+    address = open_dashboard(page, project, MANY)
+    page.get_by_label("Search tasks").press_sequentially("task 17")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.get_by_label("Search tasks")).to_be_focused()
+    expect(page).to_have_url(f"{address}/?q=task+17")
+    page.reload()
+    expect(page.locator("tbody tr")).to_have_count(1)
+
+
+def test_a_lost_connection_and_an_ended_session_are_shown_as_such(page, project, client_of):
+    client = client_of(MANY, let_in=False)
+    client.add_account("ops")
+    page.goto(f"{start_gunicorn(project)}/schedule/")
+    sign_in(page, "ops")
+    notice = page.locator("#connection p")
+
+    page.context.set_offline(True)
+    row(page, "task 1").get_by_role("switch").click()
+    expect(page.locator("#toasts")).to_have_text("The connection is lost.")
+    expect(notice).to_contain_text("The connection is lost.")
+    expect(page).to_have_title("Out of date · Tickboard")
+    page.context.set_offline(False)
+    refresh(page)
+    expect(notice).to_be_hidden()
+    expect(page).to_have_title(re.compile("Tasks"))
+
+    accounts.end_sessions(client.engine, "ops", SHELL)
+    refresh(page)
+    expect(notice).to_contain_text("Your session has ended.")
+    expect(page.locator("tbody tr")).to_have_count(40)
+    page.get_by_role("link", name="Sign in again").click()
+    sign_in(page, "ops")
+
+
+def test_the_hosts_login_form_never_lands_in_the_page(page, project):
+    source = """
+        from flask import redirect, request
+        app.add_url_rule("/enter", view_func=lambda: '<div id="page">Enter your password</div>')
+
+        @app.before_request
+        def guard():
+            if (HERE / "expired").exists() and request.path != "/enter":
+                return redirect("/enter")
+    """
+    open_dashboard(page, project, source)
+    project.release("expired")
+    refresh(page)
+    expect(page.locator("#connection")).to_contain_text("Your session has ended.")
+    expect(page.locator("h1")).to_have_text("Tasks")
+
+
+def test_the_log_follows_yields_redraws_and_stops_polling(page, project):
+    source = """
+        @schedule.task().name("chatty").daily()
+        def chatty():
+            print("".join(f"early {n}\\n" for n in range(15_000)) + "10%", end="")
+            wait_for("more")
+            print("\\r100%")
+            linger()
+            print("the end")
+    """
+    address = open_dashboard(page, project, source)
+    project.spawn("test", "chatty", stdout=subprocess.DEVNULL)
+    wait_until(lambda: [run for run in project.runs() if run.output_size > 160_000])
+    page.clock.install()
+    page.goto(f"{address}/runs/1")
+    log, follow = page.locator("#log"), page.get_by_label("Follow")
+    from_end = "log => log.scrollHeight - log.scrollTop - log.clientHeight"
+    assert log.evaluate(from_end) < 8
+
+    log.evaluate("log => log.scrollTop = 500")
+    expect(follow).not_to_be_checked()
+    project.release("more")
+    expect(log).to_contain_text("early 14999 100%")
+    assert log.evaluate("log => log.scrollTop") == 500
+
+    button(page, "Show earlier output").click()
+    expect(button(page, "Show earlier output")).to_be_hidden()
+    lines = log.locator("pre").text_content().splitlines()
+    assert lines == [*(f"early {n}" for n in range(15_000)), "100%"]
+
+    follow.check()
+    log.focus()
+    project.release()
+    expect(log).to_contain_text("the end")
+    assert log.evaluate(from_end) < 8
+    page.get_by_label("Wrap").uncheck()
+    expect(log.locator("pre")).to_have_css("white-space", "pre")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    assert download.value.path().read_text().endswith("100%\nthe end\n")
+
+    expect(page.locator("#state")).to_contain_text("Succeeded")
+    expect(follow).to_be_hidden()
+    page.evaluate("""() => {
+        window.asked = 0;
+        window.fetch = XMLHttpRequest.prototype.send = () => asked++;
+    }""")
+    page.clock.run_for(60_000)
+    assert page.evaluate("asked") == 0
+
+
+def test_every_page_of_the_example_passes_axe_and_fits_a_phone(page, project):
+    shop = shutil.copytree(CHECKOUT / "examples" / "shop", project.folder, dirs_exist_ok=True)
+    project.env["SCHEDULE_STATE_DIR"] = str(shop / "instance")
+    assert project.start(sys.executable, "-m", "flask", "sample-history").wait() == 0
+    client = Client(project.load_app(), "")
+    client.add_account("ops")
+    client.engine.store.close()
+    address = start_gunicorn(project)
+    faults = []
+
+    def inspect():
+        for scheme, width in (("light", 1280), ("dark", 375)):
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 720})
+            options = {"runOnly": WCAG, "resultTypes": ["violations"]}
+            for found in Axe().run(page, options=options).response["violations"]:
+                faults.append((page.url, scheme, found["id"], found["nodes"][0]["html"]))
+            if page.evaluate("document.documentElement.scrollWidth") > width:
+                faults.append((page.url, width, "scrolls sideways"))
+
+    page.goto(address)
+    inspect()
+    sign_in(page, "ops")
+    failed = page.get_by_role("link", name="Failed").first.get_attribute("href")
+    lists = [r.path for r in ROUTES.values() if r.method == "GET" and r.access != "anyone"]
+    lists = [path for path in lists if "<" not in path and path != "/task"]
+    for path in (*lists, failed, "/task?name=stock+sync", "/task?name=subscriptions+charge"):
+        page.goto(address + path)
+        inspect()
+    button(page, "Disable for…").click()
+    inspect()
+    assert faults == []
+
+
+def test_it_works_behind_nginx_under_a_sub_path(page, project, client_of):
+    if not (nginx := find_program("nginx")):
+        pytest.skip("nginx is not installed")
+    name = "گزارش/روزانه ../a b"
+    source = f'schedule.call(print, "سلام").name({name!r}).daily()'
+    client_of(source, let_in=False).add_account("ops")
+    port, configuration = free_port(), project.folder / "nginx.conf"
+    configuration.write_text(NGINX.format(port=port, upstream=start_gunicorn(project)))
+    project.start(nginx, "-p", project.folder, "-c", configuration, "-e", "stderr")
+    wait_until(lambda: is_listening(port))
+    missing = []
+    page.on("response", lambda answer: answer.status >= 400 and missing.append(answer.url))
+
+    assert page.goto(f"http://127.0.0.1:{port}/ops/schedule").ok
+    sign_in(page, "ops")
+    page.get_by_role("link", name=name).click()
+    page.get_by_role("switch").click()
+    expect(page.locator("#state")).to_contain_text("Disabled")
+    button(page, f"Test-run {name}").click()
+    expect(page.locator("#log")).to_contain_text("سلام")
+    expect(page.locator("#log pre")).to_have_css("unicode-bidi", "plaintext")
+    assert page.url == f"http://127.0.0.1:{port}/ops/schedule/runs/1"
+    assert missing == []

@@ -1,0 +1,69 @@
+import re
+import signal
+import socket
+
+import psutil
+import pytest
+import requests
+
+from tests.support.dashboard import PASSWORD
+from tests.support.project import BIN
+from tests.support.waiting import is_alive, is_listening, wait_until
+
+FACTORY = """
+    def create_app():
+        made = Flask(__name__, instance_path=str(HERE / "instance"))
+        own = Scheduler(made, clock=schedule.clock)
+        own.call(mark, "ran").name("from the factory").every_minute()
+        return made
+"""
+
+
+def read_until(server, pattern):
+    for line in server.stdout:
+        if found := re.search(pattern, line):
+            return found[0]
+    raise AssertionError(server.stderr.read())
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGINT])
+def test_it_serves_and_ticks_a_factory_app_and_ends_cleanly(project, ending):
+    project.define(FACTORY)
+    command = [BIN / "flask", "--app", "app:create_app()", "schedule", "serve", "--port", "0"]
+    # A test run in a shell's background would hand an ignored SIGINT down.
+    server = project.start(*command, preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL))
+    link = read_until(server, r"http://127.0.0.1:\d+/schedule/setup\S+")
+    address, token = link.split("?token=")
+    with requests.Session() as browser:
+        csrf = re.search(r'csrf_token" value="(\w+)', browser.get(link).text)[1]
+        form = {"token": token, "username": "ops", "password": PASSWORD, "csrf_token": csrf}
+        assert "from the factory" in browser.post(address, form).text
+    wait_until(lambda: "succeeded" in project.statuses())
+
+    family = psutil.Process(server.pid).children(recursive=True)
+    server.send_signal(ending)
+    stdout, stderr = server.communicate(timeout=60)
+    assert (server.returncode, stderr) == (0, "")
+    assert token not in stdout
+    assert not [process for process in family if is_alive(process.pid)]
+
+
+@pytest.mark.parametrize(("victim", "named"), [("work", "scheduler"), ("--listener", "web server")])
+def test_when_one_part_dies_the_other_is_ended(project, victim, named):
+    server = project.spawn("serve", "--port", "0")
+    address = read_until(server, r"http://\S+")
+    assert requests.get(address).status_code == 403
+    children = psutil.Process(server.pid).children
+    wait_until(lambda: [child for child in children() if victim in child.cmdline()])[0].kill()
+    assert server.wait(timeout=60) == 1
+    assert f"The {named} ended with signal 9" in server.communicate(timeout=60)[1]
+    assert not is_listening(int(re.search(r":(\d+)", address)[1]))
+
+
+def test_a_busy_port_is_named_in_one_line(project):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        result = project.cli("serve", "--port", str(port), code=1)
+    assert (
+        result.stderr == f"Error: Port {port} on 127.0.0.1 is in use. Choose another with --port.\n"
+    )
