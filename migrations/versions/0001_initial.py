@@ -82,6 +82,22 @@ def upgrade() -> None:
         sa.Column("settled_through", sa.BigInteger),
     )
     create(
+        "schedule_incidents",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("environment_id", ID, nullable=False),
+        sa.Column("task", sa.String(255), nullable=False),
+        sa.Column("kind", sa.String(16), nullable=False),
+        sa.Column("scope", sa.String(255), nullable=False),
+        sa.Column("is_open", sa.Boolean, nullable=False),
+        sa.Column("run_id", ID),
+        sa.Column("due_at", sa.BigInteger, nullable=False),
+        sa.Column("changed_at", sa.BigInteger, nullable=False),
+        sa.UniqueConstraint(
+            "environment_id", "task", "kind", "scope", name="schedule_incidents_key"
+        ),
+        sa.Index("schedule_incidents_open", "environment_id", "is_open"),
+    )
+    create(
         "schedule_locks",
         sa.Column("task_id", ID, primary_key=True, autoincrement=False),
         sa.Column("scope", sa.String(255), primary_key=True),
@@ -97,6 +113,21 @@ def upgrade() -> None:
         sa.Column("address", sa.String(64), nullable=False),
         sa.Column("at", sa.BigInteger, nullable=False),
         sa.Index("schedule_login_attempts_at", "environment_id", "at"),
+    )
+    create(
+        "schedule_outbox",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("environment_id", ID, nullable=False),
+        sa.Column("destination", sa.String(16), nullable=False),
+        sa.Column("kind", sa.String(16), nullable=False),
+        sa.Column("title", sa.String(400), nullable=False),
+        sa.Column("text", sa.String(3000), nullable=False),
+        sa.Column("link", sa.String(4000), nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("tries", sa.Integer, nullable=False),
+        sa.Column("not_before", sa.BigInteger, nullable=False),
+        sa.Column("error", sa.String(500)),
+        sa.Index("schedule_outbox_destination", "environment_id", "destination"),
     )
     create(
         "schedule_output",
@@ -179,4 +210,17 @@ def upgrade() -> None:
         sa.UniqueConstraint("environment_id", "name", name="schedule_tasks_name"),
         sa.Index("schedule_tasks_outcome", "environment_id", "outcome"),
         sa.Index("schedule_tasks_prune_at", "environment_id", "prune_at"),
+    )
+    create(
+        "schedule_tokens",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("environment_id", ID, nullable=False),
+        sa.Column("name", sa.String(255), nullable=False),
+        sa.Column("role", sa.String(16), nullable=False),
+        sa.Column("secret_hash", sa.String(64), nullable=False),
+        sa.Column("created_by", sa.String(255), nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("used_at", sa.BigInteger),
+        sa.UniqueConstraint("environment_id", "name", name="schedule_tokens_name"),
+        sa.UniqueConstraint("secret_hash", name="schedule_tokens_secret"),
     )

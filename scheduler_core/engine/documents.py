@@ -1,9 +1,10 @@
-"""Tasks and runs as JSON objects, the same for `--json` and the API."""
+"""Tasks, runs and diagnoses as JSON objects, the same for `--json` and the API."""
 
 from datetime import datetime, tzinfo
 from typing import Any
 
 from scheduler_core.engine.decision import has_callable_conditions
+from scheduler_core.engine.diagnosis.answers import Explanation, Finding
 from scheduler_core.engine.status import TaskStatus
 from scheduler_core.store.records import Run
 
@@ -50,3 +51,15 @@ def run_document(run: Run, zone: tzinfo) -> dict[str, Any]:
         "attempts": run.attempt if run.started_at else 0,
         "notes": run.notes or [],
     }
+
+
+def explanation_document(found: Explanation, zone: tzinfo) -> dict[str, Any]:
+    return found._asdict() | {
+        "fix": found.fix and found.fix._asdict(),
+        "slot": iso(found.slot, zone),
+        "run": found.run and run_document(found.run, zone),
+    }
+
+
+def finding_document(finding: Finding) -> dict[str, Any]:
+    return finding._asdict() | {"fix": finding.fix._asdict()}

@@ -1,0 +1,59 @@
+"""`token`: the bearer tokens of the API and the metrics."""
+
+import click
+
+from scheduler_core.cli.printing import print_json, print_table, warn, when
+from scheduler_core.cli.shared import actor, json_option, pass_engine
+from scheduler_core.engine import tokens
+from scheduler_core.engine.accounts import ROLES
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.documents import iso
+
+
+@click.group()
+def token() -> None:
+    """Manage the tokens of the API and the metrics."""
+
+
+@token.command()
+@click.argument("name")
+@click.option(
+    "--role", type=click.Choice(ROLES), default="viewer", show_default=True, help="An admin acts."
+)
+@pass_engine
+def add(engine: Engine, name: str, role: str) -> None:
+    """Make the token NAME, and print its secret, and nothing else, on standard output."""
+    click.echo(tokens.add_token(engine, name, role, actor()))
+    warn(f"This {role} token is not shown again.")
+
+
+@token.command("list")
+@json_option
+@pass_engine
+def list_tokens(engine: Engine, as_json: bool) -> None:
+    """List the tokens, without their secrets."""
+    found, zone = tokens.list_tokens(engine), engine.settings.zone
+    if as_json:
+        print_json(
+            t._asdict() | {"created_at": iso(t.created_at, zone), "used_at": iso(t.used_at, zone)}
+            for t in found
+        )
+    elif found:
+        print_table(
+            ("Name", "Role", "Made by", "Made", "Last used"),
+            [
+                (t.name, t.role, t.created_by, when(t.created_at, zone), when(t.used_at, zone))
+                for t in found
+            ],
+        )
+    else:
+        click.echo("There is no token. Make one with `flask schedule token add NAME`.")
+
+
+@token.command()
+@click.argument("name")
+@pass_engine
+def revoke(engine: Engine, name: str) -> None:
+    """Make the token NAME worthless, at once and on every server."""
+    tokens.revoke_token(engine, name, actor())
+    click.echo(f"Revoked {name}.")

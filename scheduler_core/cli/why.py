@@ -1,0 +1,37 @@
+import click
+
+from scheduler_core.cli.printing import print_json
+from scheduler_core.cli.shared import json_option, pass_engine
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.documents import explanation_document
+from scheduler_core.engine.why import Fix, explain
+from scheduler_core.timing.instants import parse_instant
+
+
+@click.command()
+@click.argument("name")
+@click.option("--at", metavar="TIME", help="Such as 03:00 or 2027-03-14T03:00, in the app's zone.")
+@json_option
+@pass_engine
+def why(engine: Engine, name: str, at: str | None, as_json: bool) -> None:
+    """Say why the task NAME did or did not run, at its latest slot or at a given time."""
+    zone = engine.settings.zone
+    try:
+        instant = None if at is None else parse_instant(at, zone, engine.clock.now())
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--at") from None
+    found = explain(engine, name, instant)
+    if as_json:
+        print_json([explanation_document(found, zone)])
+        return
+    click.secho(found.sentence, bold=True)
+    for line in found.evidence:
+        click.echo(f"  - {line}")
+    if found.fix:
+        print_fix(found.fix)
+
+
+def print_fix(fix: Fix) -> None:
+    click.echo(f"  {fix.advice}")
+    if fix.command:
+        click.secho(f"    {fix.command}", fg="cyan")

@@ -1,0 +1,89 @@
+"""One question about one task, and the facts that every answer draws on."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from scheduler_core.clock import JUST
+from scheduler_core.definition.task import Task
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.decision import decide, describe_hold, hold_on
+from scheduler_core.engine.diagnosis.answers import Explanation, Fix, command, lifting
+from scheduler_core.running.phrases import moment
+from scheduler_core.store import holds
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.limits import CLAIM_WINDOW
+from scheduler_core.store.records import Hold, Host, Skip
+from scheduler_core.timing.durations import format_duration
+from scheduler_core.timing.zones import find_zone
+
+
+@dataclass
+class Inquiry:
+    engine: Engine
+    tx: Transaction
+    task: Task
+    hosts: list[Host]
+    now: datetime
+
+    def answer(self, cause: str, sentence: str, fix: Fix | None = None) -> Explanation:
+        return Explanation(self.task.name, cause, f"{sentence.rstrip('.')}.", fix=fix)
+
+    def at(self, instant: datetime) -> str:
+        return moment(instant, self.engine.settings.zone)
+
+    def since(self, instant: datetime) -> str:
+        return format_duration(max(self.now - instant, timedelta(0)))
+
+    @property
+    def run_now(self) -> Fix:
+        name = self.task.name
+        return Fix("Run it now, if it is wanted.", command("test", name=name), "test-run", name)
+
+    def nearest_slots(self, instant: datetime) -> str:
+        """In the task's own zone."""
+        timetable, zone = self.task.timetable, find_zone(self.task.timezone)
+        slots = (
+            (timetable.latest_through(instant - JUST), timetable.next_after(instant))
+            if timetable
+            else ()
+        )
+        return " and ".join(moment(slot, zone) for slot in slots if slot)
+
+    def skip_at(self, instant: datetime) -> Skip | None:
+        """What a tick of this code decides, short of conditions and the lock."""
+        in_force = holds.since(self.tx, instant)
+        return decide(self.task, self.engine.settings.environment, in_force, instant)
+
+    def skipped(self, opening: str, skip: Skip, slot: datetime) -> Explanation:
+        """For every cause but a lock. `opening` is followed by the reason."""
+        task = self.task
+        if hold := self._hold_behind(skip, slot):
+            return self._held(opening, hold)
+        advice = {
+            "invalid": task.error and f"Correct its definition at {task.location}.",
+            "environment": (
+                f"If it should run here, change environments() at {task.location}, "
+                "or SCHEDULE_ENVIRONMENT."
+            ),
+            "condition": f"Check its condition at {task.location}; a test-run ignores it.",
+            "condition_error": f"Correct its condition at {task.location}; a test-run ignores it.",
+        }.get(skip.cause)
+        fix = Fix(advice) if advice else None
+        if advice and skip.cause.startswith("condition"):
+            fix = self.run_now._replace(advice=advice)
+        return self.answer(skip.cause, f"{opening}: {skip.reason}", fix)
+
+    def _hold_behind(self, skip: Skip, slot: datetime) -> Hold | None:
+        alike = [hold for hold in holds.since(self.tx, slot) if hold.kind == skip.cause]
+        # A tick decides a moment after its slot, and a hold may have begun in between.
+        later = (h.started_at for h in alike if slot < h.started_at <= slot + CLAIM_WINDOW)
+        found = (hold_on(self.task, alike, instant) for instant in (slot, *later))
+        return next(filter(None, found), None)
+
+    def _held(self, opening: str, hold: Hold) -> Explanation:
+        until = f"until {self.at(hold.ends_at)}" if hold.ends_at else "until further notice"
+        sentence = f"{opening}: {describe_hold(hold)} (from {self.at(hold.started_at)} {until})"
+        alike = [each for each in holds.active(self.tx) if each.kind == hold.kind]
+        if hold_on(self.task, alike, self.tx.now):
+            return self.answer(hold.kind, sentence, lifting(hold.kind, self.task.name))
+        return self.answer(hold.kind, sentence, self.run_now).adding("That has ended since.")

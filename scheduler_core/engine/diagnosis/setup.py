@@ -1,0 +1,104 @@
+"""Findings about what the tasks ask for, and the installation does not give."""
+
+import sys
+from collections.abc import Iterator, Mapping
+
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.decision import complaint, describe_hold
+from scheduler_core.engine.diagnosis.answers import Finding, Fix, command, lifting
+from scheduler_core.engine.status import Board, unshared_store_warning
+from scheduler_core.errors import SettingError
+from scheduler_core.integrations.mail import mail_server
+from scheduler_core.running.alerts.destinations import all_destinations
+from scheduler_core.running.phrases import counted, listed, moment
+from scheduler_core.store.outbox import Backlog
+from scheduler_core.store.records import FAILURES
+
+_TEST_ALERT = command("test-alert")
+
+
+def examine_definitions(engine: Engine) -> Iterator[Finding]:
+    for task in engine.tasks.invalid:
+        fix = Fix(f"Correct its definition at {task.location}.")
+        yield Finding("invalid_task", "problem", complaint(task), fix)
+    yield from _mail(engine)
+    for destination in all_destinations(engine).values():
+        from scheduler_core.integrations.notifications import is_usable
+
+        if not is_usable(destination.url):
+            message = f"Apprise cannot use {destination.label}, so it gets no alerts."
+            fix = Fix("Correct the URL, and send a test.", _TEST_ALERT, "test-alert")
+            yield Finding("alert_url_unusable", "problem", message, fix)
+
+
+def _mail(engine: Engine) -> Iterator[Finding]:
+    mailing = [t.name for t in engine.tasks if any(hook.kind == "mail" for hook in t.hooks)]
+    try:
+        if mailing:
+            mail_server(engine.app, engine.settings)
+    except SettingError as error:
+        message = f"The output of {listed(mailing)} cannot be mailed: {error}."
+        fix = Fix("Set SCHEDULE_MAIL_URL, as in smtp://user:password@host:587?from=cron@host.")
+        yield Finding("mail_not_set_up", "problem", message, fix)
+
+
+def examine_sharing(engine: Engine) -> Iterator[Finding]:
+    if warning := unshared_store_warning(engine):
+        fix = Fix("Share a database; or, with one server only, drop on_one_server().")
+        yield Finding("store_not_shared", "problem", warning, fix)
+
+
+def examine_board(engine: Engine, board: Board) -> Iterator[Finding]:
+    tasks = engine.tasks
+    for hold in board.holds:
+        if not (fix := lifting(hold.kind, hold.task)):
+            continue
+        if hold.task is None:
+            message = f"Tasks are being skipped: {describe_hold(hold)}."
+            yield Finding(hold.kind, "notice", message, fix)
+        elif tasks.complete and not tasks.get(hold.task):
+            message = (
+                f"The task {hold.task} is gone, and its switch is left ({describe_hold(hold)}). "
+                "If it was renamed, it runs under the new name."
+            )
+            yield Finding("switch_orphaned", "problem", message, fix._replace(advice="Remove it."))
+    unheard = [
+        name
+        for name, trouble in board.trouble.items()
+        if trouble in FAILURES
+        and (task := tasks.get(name))
+        and not (task.notify or any(hook.stage != "before" for hook in task.hooks))
+    ]
+    if unheard and not engine.settings.notify:
+        message = f"No alert is set up, and {listed(sorted(unheard))} failed."
+        yield Finding("alerts_not_set_up", "notice", message, Fix("Set SCHEDULE_NOTIFY."))
+
+
+def examine_outbox(engine: Engine, backlogs: list[Backlog]) -> Iterator[Finding]:
+    destinations = all_destinations(engine)
+    for backlog in backlogs:
+        if backlog.error and (destination := destinations.get(backlog.destination)):
+            message = (
+                f"{counted(backlog.size, 'alert')} could not be sent to {destination.label} "
+                f"since {moment(backlog.since, engine.settings.zone)}: {backlog.error}"
+            )
+            fix = Fix("Check the destination. Ticks keep trying.", _TEST_ALERT, "test-alert")
+            yield Finding("alerts_undelivered", "problem", message, fix)
+
+
+def examine_forking(engine: Engine, obstacles: Mapping[str, str | None]) -> Iterator[Finding]:
+    """`obstacles` is by host."""
+    # In either case there is nothing to mend.
+    if not engine.settings.fork or sys.platform != "linux":
+        return
+    hosts: dict[str, list[str]] = {}
+    for host, obstacle in sorted(obstacles.items()):
+        if obstacle:
+            hosts.setdefault(obstacle, []).append(host)
+    for obstacle, names in hosts.items():
+        message = (
+            f"On {listed(names)}, every Python task boots the app anew instead of forking, "
+            f"because {obstacle}."
+        )
+        advice = "Do that on first use, not at import. Or set SCHEDULE_FORK=0 to accept the delay."
+        yield Finding("cannot_fork", "notice", message, Fix(advice))

@@ -1,0 +1,67 @@
+"""What is wrong with the installation, and what mends it."""
+
+from collections.abc import Iterator
+
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.diagnosis import machine, setup, ticks
+from scheduler_core.engine.diagnosis.answers import Finding, Fix, Severity
+from scheduler_core.engine.diagnosis.differences import examine_differences
+from scheduler_core.engine.status import Board, pulse
+from scheduler_core.errors import SettingError, StoreError
+from scheduler_core.running.fork_safety import ForkSafety
+from scheduler_core.store import hosts, outbox
+
+__all__ = ["Finding", "Fix", "Severity", "examine", "is_healthy", "wrong_setting"]
+
+
+def examine(engine: Engine, *, fresh_process: bool = False) -> list[Finding]:
+    """Problems first; none for a healthy installation. It works without the database.
+
+    A `fresh_process` has done nothing but boot the app, and so can tell whether a tick may fork.
+    """
+    obstacles = {}
+    if fresh_process and any(task.kind != "exec" for task in engine.tasks):
+        obstacles[engine.settings.host] = ForkSafety(engine).obstacle
+    # Before the store, since a boot that fails is the cause of the ticks that are absent.
+    found = [*machine.examine_cron(engine), *setup.examine_definitions(engine)]
+    try:
+        found += _with_store(engine, obstacles)
+    except (StoreError, SettingError) as error:
+        fix = Fix("Check that the database is up, and SCHEDULE_DATABASE_URL. No task starts now.")
+        found.insert(0, Finding("database_unusable", "problem", str(error), fix))
+        found += machine.examine_owners(engine, None)
+    return sorted(found, key=lambda finding: finding.severity != "problem")
+
+
+def wrong_setting(error: SettingError) -> Finding:
+    """The one finding of an app whose settings do not even make an engine."""
+    return Finding("setting_wrong", "problem", str(error), Fix("Correct that setting."))
+
+
+def is_healthy(engine: Engine) -> bool:
+    """The database answers, and some host has ticked lately. Cheap enough for any monitor."""
+    try:
+        with engine.store.read() as tx:
+            return pulse(tx).state == "ticking"
+    except (StoreError, SettingError):
+        return False
+
+
+def _with_store(engine: Engine, obstacles: dict[str, str | None]) -> Iterator[Finding]:
+    here = engine.settings.host
+    with engine.store.read() as tx:
+        skew = engine.clock.now() - tx.now
+        known = hosts.latest_first(tx)
+        board = Board.read(engine, tx)
+        backlogs = outbox.backlogs(tx)
+    ticking = ticks.ticking_hosts(known, tx.now)
+    yield from ticks.examine_ticks(engine, known, tx.now)
+    if all(host.name != here for host in ticking):
+        yield from ticks.skewed(here, skew)
+    yield from examine_differences(engine, ticking, tx.now)
+    yield from machine.examine_owners(engine, next((h for h in known if h.name == here), None))
+    yield from setup.examine_sharing(engine)
+    yield from setup.examine_board(engine, board)
+    yield from setup.examine_outbox(engine, backlogs)
+    recorded = {host.name: host.profile.get("fork_obstacle") for host in ticking}
+    yield from setup.examine_forking(engine, recorded | obstacles)

@@ -1,0 +1,164 @@
+"""Why a task did or did not run. It reads what ticks stored, and asks the tick's own `decide`."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from scheduler_core.clock import JUST, MINUTE, minute_of
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.decision import is_sub_minute
+from scheduler_core.engine.diagnosis.answers import Action, Explanation, Fix, command
+from scheduler_core.engine.diagnosis.inquiry import Inquiry
+from scheduler_core.engine.diagnosis.recorded import explain_row
+from scheduler_core.engine.diagnosis.unrecorded import explain_gap, without_ticks
+from scheduler_core.engine.status import is_retired
+from scheduler_core.errors import NotFoundError
+from scheduler_core.store import evidence, hosts, runs
+from scheduler_core.store.limits import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
+from scheduler_core.store.records import Host, Run
+from scheduler_core.timing.timetable import Timetable
+from scheduler_core.timing.words import describe
+
+__all__ = ["UNREMARKABLE", "Action", "Explanation", "Fix", "explain"]
+
+# The causes that call for nobody's attention.
+UNREMARKABLE = (
+    *("succeeded", "ran_elsewhere", "running", "queued", "pending", "upcoming"),
+    *("not_due", "on_demand", "before_defined", "pruned"),
+)
+
+
+def explain(engine: Engine, name: str, at: datetime | None = None) -> Explanation:
+    """What happened at that time; without one, what holds the task back, or its latest slot."""
+    try:
+        task = engine.tasks.find(name)
+    except NotFoundError:
+        if removed := _removed(engine, name):
+            return removed
+        raise
+    with engine.store.read() as tx:
+        inquiry = Inquiry(engine, tx, task, hosts.latest_first(tx), engine.clock.now())
+        found = _at(inquiry, at) if at else _at_present(inquiry)
+    if task.timetable:
+        return found.adding(f"Its schedule: {describe(task.timetable)}, in {task.timezone}.")
+    return found
+
+
+def _removed(engine: Engine, name: str) -> Explanation | None:
+    with engine.store.read() as tx:
+        if not runs.history(tx, name, 1):
+            return None
+    sentence = "This code does not define it, though it has a history."
+    if not engine.tasks.complete:
+        sentence = "A `define` function fails, so the tasks that it would add are missing."
+    return Explanation(name, "removed", sentence, fix=Fix("See what is defined.", command("list")))
+
+
+def _at_present(inquiry: Inquiry) -> Explanation:
+    task, now = inquiry.task, inquiry.tx.now
+    newest = next(iter(runs.history(inquiry.tx, task.name, 1)), None)
+    test_run = explain_row(inquiry, newest, None) if newest and not newest.slot else None
+    latest = _latest(inquiry, task.timetable) if task.timetable else test_run or _on_demand(inquiry)
+    if test_run and test_run is not latest:
+        latest = latest.adding(test_run.sentence)
+    skip = inquiry.skip_at(now)
+    if skip is None or (latest.cause == skip.cause and latest.run):
+        return latest
+    # No switch binds a test-run, which is all that an on-demand task has.
+    if not (task.timetable or task.error):
+        return latest
+    found = inquiry.skipped("It does not run", skip, now)
+    is_news = task.timetable and latest.cause != skip.cause
+    return found.adding(latest.sentence) if is_news else found
+
+
+def _latest(inquiry: Inquiry, timetable: Timetable) -> Explanation:
+    slot = timetable.latest_through(inquiry.now)
+    found = _slot(inquiry, slot) if slot else _not_due(inquiry, inquiry.now)
+    if slot and found.cause == "pending":
+        # A frequent task nearly always has a slot whose tick is still booting.
+        earlier = next((r for r in runs.history(inquiry.tx, inquiry.task.name, 5) if r.slot), None)
+        if earlier and slot - TICK_OVERDUE_AFTER < earlier.due_at < slot:
+            found = _slot(inquiry, earlier.due_at).adding(found.sentence)
+    elif found.cause == "before_defined":
+        found = _not_due(inquiry, inquiry.now).adding(found.sentence)
+    silence = without_ticks(inquiry, inquiry.hosts, "It will not run")
+    if silence is None or silence.cause == found.cause:
+        return found
+    if silence.cause == "ticks_rare":
+        rare = without_ticks(inquiry, inquiry.hosts, "Slots can be missed") or silence
+        return found.adding(rare.sentence)
+    if found.cause in UNREMARKABLE and found.cause != "running":
+        return silence.adding(found.sentence)
+    return found.adding(silence.sentence)
+
+
+def _at(inquiry: Inquiry, instant: datetime) -> Explanation:
+    task = inquiry.task
+    # "03:00:20" means the slot of 03:00, unless the task has several in a minute.
+    start = minute_of(instant)
+    end = instant if is_sub_minute(task) else start + MINUTE - JUST
+    if task.timetable and (span := task.timetable.span(start - JUST, end)):
+        return (
+            _upcoming(inquiry, span.last) if span.last > inquiry.now else _slot(inquiry, span.last)
+        )
+    # It may have had another schedule then.
+    scope = inquiry.engine.settings.host if task.on_every_server else ""
+    row = evidence.row_through(inquiry.tx, task.name, scope, end)
+    for slot in (row.slot, row.due_at) if row else ():
+        if row and slot and start <= slot <= end:
+            return explain_row(inquiry, row, slot)
+    if task.timetable:
+        return _not_due(inquiry, instant)
+    skip = inquiry.skip_at(instant) if task.error else None
+    return inquiry.skipped("It does not run", skip, instant) if skip else _on_demand(inquiry)
+
+
+def _slot(inquiry: Inquiry, slot: datetime) -> Explanation:
+    if not inquiry.task.on_every_server:
+        return _slot_in(inquiry, slot, "", inquiry.hosts)
+    expected = [host for host in inquiry.hosts if _was_around(host, slot)]
+    expected = expected or [h for h in inquiry.hosts if not is_retired(h, inquiry.tx.now)]
+    answers = {
+        host.name: _slot_in(inquiry, slot, host.name, [host])
+        for host in sorted(expected or inquiry.hosts[:1], key=lambda host: host.name)
+    }
+    if not answers:
+        return explain_gap(inquiry, slot, [])
+    worst = min(answers.values(), key=lambda a: (a.cause in UNREMARKABLE, a.run is None))
+    return worst.adding(*(f"On {host}: {each.sentence}" for host, each in answers.items()))
+
+
+def _was_around(host: Host, slot: datetime) -> bool:
+    return minute_of(host.first_tick_at) <= slot <= host.last_tick_at + HOST_RETIRED_AFTER
+
+
+def _slot_in(inquiry: Inquiry, slot: datetime, scope: str, among: Sequence[Host]) -> Explanation:
+    row: Run | None = evidence.row_through(inquiry.tx, inquiry.task.name, scope, slot)
+    if row and row.due_at >= slot:
+        return explain_row(inquiry, row, slot)
+    return explain_gap(inquiry, slot, among)
+
+
+def _upcoming(inquiry: Inquiry, slot: datetime) -> Explanation:
+    when = inquiry.at(slot)
+    if skip := inquiry.skip_at(slot):
+        found = inquiry.skipped(f"{when} will be skipped", skip, slot)
+    else:
+        silence = without_ticks(inquiry, inquiry.hosts, f"{when} may not start")
+        found = silence or inquiry.answer("upcoming", f"{when} is still to come")
+    return found._replace(slot=slot)
+
+
+def _not_due(inquiry: Inquiry, instant: datetime) -> Explanation:
+    sentence = (
+        f"It is not due at {inquiry.at(instant)}: it goes by {inquiry.task.timezone}, "
+        f"where its nearest slots are {inquiry.nearest_slots(instant)}"
+    )
+    advice = f"If that is not meant, change its times or its zone at {inquiry.task.location}."
+    return inquiry.answer(
+        "not_due", sentence, Fix(advice, command("upcoming", name=inquiry.task.name))
+    )
+
+
+def _on_demand(inquiry: Inquiry) -> Explanation:
+    return inquiry.answer("on_demand", "It is never due: it runs only on demand", inquiry.run_now)

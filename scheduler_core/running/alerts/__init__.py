@@ -1,0 +1,1 @@
+"""Alerts: one for each change of a task's state, whichever server sees it."""
