@@ -1,5 +1,6 @@
 import sys
 from contextlib import suppress
+from functools import partial
 
 import click
 
@@ -7,7 +8,10 @@ from scheduler_core.cli.printing import outcome, warn
 from scheduler_core.cli.shared import actor, pass_engine
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.manual import run_here
+from scheduler_core.engine.queues import waiting_reason
+from scheduler_core.errors import StoreError
 from scheduler_core.running.runtime import Reporter
+from scheduler_core.store.records import Run
 
 
 class _Printer(Reporter):
@@ -22,19 +26,29 @@ class _Printer(Reporter):
 
 @click.command()
 @click.argument("name", required=False)
+@click.option("--here", is_flag=True, help="Run a job on this machine, without its queue.")
 @pass_engine
-def test(engine: Engine, name: str | None) -> None:
+def test(engine: Engine, name: str | None, here: bool) -> None:
     """Run the task NAME now, and show its output.
 
     This is a real run. It ignores the schedule, conditions and switches, respects the overlap
     lock, and is recorded with who asked. Without NAME, a terminal offers a choice.
 
+    A job goes to its queue and is followed there. Ctrl-C stops it.
+
     Exits 0 only if the run succeeded.
     """
-    run = run_here(engine, _choose(engine) if name is None else name, actor(), _Printer(), _show)
+    name = _choose(engine) if name is None else name
+    on_queued = None if here else partial(_explain_wait, engine)
+    run = run_here(engine, name, actor(), _Printer(), _show, on_queued=on_queued)
     warn(f"{run.name} {outcome(run)}; run {run.id}")
     if not run.succeeded:
         raise SystemExit(1)
+
+
+def _explain_wait(engine: Engine, run: Run) -> None:
+    with suppress(StoreError):
+        warn(f"Run {run.id} is queued: {waiting_reason(engine, run)}.")
 
 
 def _show(text: str) -> None:

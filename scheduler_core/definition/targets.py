@@ -77,11 +77,16 @@ def default_name(kind: str, target: Any, args: tuple[Any, ...]) -> str | None:
     return None if name.endswith("<lambda>") else name
 
 
+def is_celery(target: Any) -> bool:
+    """Whether it is a Celery task or signature. A mock has every attribute, but not its class."""
+    return hasattr(target.__class__, "apply_async")
+
+
 def callable_name(target: Any) -> str:
     while isinstance(target, partial):
         target = target.func
-    if hasattr(target, "apply_async"):
-        # A Celery task or signature. Its registered name is its function's unless it was set.
+    if is_celery(target):
+        # Its registered name is its function's unless it was set.
         return str(target.name)
     named = target if hasattr(target, "__qualname__") else type(target)
     return ".".join(filter(None, (getattr(named, "__module__", None), named.__qualname__)))

@@ -5,10 +5,12 @@ from typing import Literal, NamedTuple
 
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.engine.core import Engine
+from scheduler_core.engine.recovery import end_run
 from scheduler_core.engine.worker import BOOT_LEAD
 from scheduler_core.errors import NotFoundError, RefusedError
 from scheduler_core.running.liveness import liveness
-from scheduler_core.store import activity, holds, locks, runs
+from scheduler_core.running.recorder import Ending
+from scheduler_core.store import activity, holds, jobs, locks, runs
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.records import Actor, Hold, Lock, Run
 from scheduler_core.timing.durations import format_duration
@@ -68,7 +70,8 @@ def interrupt(engine: Engine, actor: Actor) -> list[Run]:
         ends_at = minute_of(tx.now + BOOT_LEAD) + MINUTE
         holds.place(tx, Hold("interrupted", None, None, actor.name, tx.now, ends_at))
         activity.log(tx, actor, "interrupt")
-        return runs.live(tx)
+        # A job that waits in a queue runs no code yet.
+        return [run for run in runs.live(tx) if not jobs.is_untaken(run)]
 
 
 def wait_for(engine: Engine, waited: list[Run], *, limit: timedelta | None = None) -> list[Run]:
@@ -86,7 +89,9 @@ def wait_for(engine: Engine, waited: list[Run], *, limit: timedelta | None = Non
 def stop_task(engine: Engine, name: str, actor: Actor) -> list[Run]:
     """Ask for the end of every live run of a task, on whichever host."""
     with engine.store.write() as tx:
-        stopping = [_ask_to_stop(tx, run, actor) for run in runs.live(tx) if run.name == name]
+        stopping = [
+            _ask_to_stop(engine, tx, run, actor) for run in runs.live(tx) if run.name == name
+        ]
     if stopping:
         return stopping
     if (task := engine.tasks.find(name)).name != name:
@@ -101,13 +106,17 @@ def stop_run(engine: Engine, run_id: int, actor: Actor) -> Run:
             raise NotFoundError(f"There is no run {run_id}.")
         if not run.is_live:
             raise RefusedError(f"Run {run_id} has ended already.")
-        return _ask_to_stop(tx, run, actor)
+        return _ask_to_stop(engine, tx, run, actor)
 
 
-def _ask_to_stop(tx: Transaction, run: Run, actor: Actor) -> Run:
+def _ask_to_stop(engine: Engine, tx: Transaction, run: Run, actor: Actor) -> Run:
     runs.change(tx, {run.id: {"stop_requested_by": actor.name}})
     activity.log(tx, actor, "stop", task=run.name, run_id=run.id)
-    return run._replace(stop_requested_by=actor.name)
+    run = run._replace(stop_requested_by=actor.name)
+    if jobs.is_untaken(run):
+        # It has no supervisor to ask. The worker that gets its message drops it.
+        return end_run(engine, tx, run, Ending("stopped", f"stopped by {actor.name}"))
+    return run
 
 
 class Clearance(NamedTuple):

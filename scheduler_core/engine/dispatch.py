@@ -7,6 +7,7 @@ from typing import NamedTuple
 from scheduler_core.engine.conditions import ask_conditions
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.decision import decide, has_callable_conditions
+from scheduler_core.engine.enqueueing import goes_to_queue, set_going
 from scheduler_core.engine.handover import send_to_background
 from scheduler_core.errors import StoreError
 from scheduler_core.running.processes import ProcessId
@@ -61,11 +62,13 @@ class Dispatcher:
         foreground_lanes = {task.lane for task, _ in live if task.lane and not task.in_background}
         here, background = [], []
         for task, run in live:
-            if self._detaches and task.in_background and task.lane not in foreground_lanes:
+            detaches = self._detaches and task.in_background and task.lane not in foreground_lanes
+            # Nobody waits for a queued job anyway, unless its lane does.
+            if detaches and (task.lane or not goes_to_queue(self._engine.settings, task)):
                 background.append((task, run))
             else:
                 here.append((task, run))
-        self._supervisor.supervise(here)
+        set_going(self._supervisor, here)
         if background:
             self._supervisor.start(send_to_background(self._supervisor, background))
         for run in claimed.runs:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from datetime import datetime
 from typing import Any
 
 from scheduler_core.engine.core import Engine
@@ -10,25 +11,27 @@ from scheduler_core.errors import StoreError
 from scheduler_core.running.liveness import lease_lapsed, processes_live_here
 from scheduler_core.running.processes import ProcessId
 from scheduler_core.running.recorder import Ending
-from scheduler_core.running.runtime import Steps
+from scheduler_core.running.runtime import Runtime, Steps
 from scheduler_core.running.spool import Spool, remove_spool
 from scheduler_core.running.stopping import end_processes
 from scheduler_core.running.supervisor import Supervisor
-from scheduler_core.store import runs
+from scheduler_core.store import jobs, runs
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.limits import LAPSE_CONFIRMED_AFTER, STALLED_AFTER
 from scheduler_core.store.records import Run
+from scheduler_core.timing.durations import format_duration
 
 
 class Recovery:
     """Made inside a tick's first transaction. Call `follow_up` once that is committed."""
 
-    def __init__(self, engine: Engine, tx: Transaction) -> None:
+    def __init__(self, engine: Engine, tx: Transaction, *, only: int | None = None) -> None:
         self._engine = engine
         self._ended: list[Run] = []
         self._to_stop: list[tuple[Run, Ending]] = []
         for run in runs.live(tx):
-            self._look_at(tx, run)
+            if only in (None, run.id):
+                self._look_at(tx, run)
 
     def follow_up(self, supervisor: Supervisor) -> None:
         announce_ended(supervisor, self._ended)
@@ -36,6 +39,9 @@ class Recovery:
             supervisor.start(self._stop_orphan(supervisor, run, ending))
 
     def _look_at(self, tx: Transaction, run: Run) -> None:
+        if is_past_start_deadline(run, tx.now):
+            self._ended.append(end_run(self._engine, tx, run, never_taken(run)))
+            return
         supervisor = ProcessId.local(run.supervisor)
         is_gone = supervisor is not None and not supervisor.is_alive()
         is_stalled = run.heartbeat_at is not None and tx.now - run.heartbeat_at > STALLED_AFTER
@@ -78,10 +84,19 @@ class Recovery:
             announce_ended(supervisor, ended)
 
 
-def end_run(engine: Engine, tx: Transaction, run: Run, ending: Ending) -> Run:
+def is_past_start_deadline(run: Run, now: datetime) -> bool:
+    return jobs.is_untaken(run) and run.deadline is not None and now >= run.deadline
+
+
+def never_taken(run: Run) -> Ending:
+    where = f"queue {run.queue}" if run.queue else "its queue"
+    return Ending("lost", f"no worker took it from {where} in {format_duration(jobs.START_WITHIN)}")
+
+
+def end_run(runtime: Runtime, tx: Transaction, run: Run, ending: Ending) -> Run:
     """Record the end of a run that has no supervisor to do so."""
-    run = collect_output(engine, tx, run)._replace(
-        finished_at=engine.clock.now(), **ending._asdict()
+    run = collect_output(runtime, tx, run)._replace(
+        finished_at=runtime.clock.now(), **ending._asdict()
     )
     runs.finish(tx, [run])
     return run
@@ -94,11 +109,11 @@ def announce_ended(supervisor: Supervisor, ended: Iterable[Run]) -> None:
         supervisor.announce(run)
 
 
-def collect_output(engine: Engine, tx: Transaction, run: Run) -> Run:
+def collect_output(runtime: Runtime, tx: Transaction, run: Run) -> Run:
     """Store what the run has written, if its spool is on this machine."""
     changes: dict[str, Any] = {}
     if run.spool and os.access(run.spool, os.R_OK | os.W_OK):
-        with closing(Spool(run.spool, engine.settings)) as spool:
+        with closing(Spool(run.spool, runtime.settings)) as spool:
             changes = spool.collect(tx, run)
             spool.free_middle()
     runs.change(tx, {run.id: changes})

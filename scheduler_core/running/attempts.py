@@ -68,9 +68,8 @@ class Attempts:
         if ending := watch.stop:
             child.dismiss()
         else:
-            child.release(
-                None if task.kind == "exec" else Order(perform_order, (task.name, around))
-            )
+            order = Order(perform_order, (task.name, around, watch.run.job_id))
+            child.release(None if task.kind == "exec" else order)
             ending = yield from self._wait(child, relay, spool)
         if ending:
             yield from end_processes(self._runtime, child.id)
@@ -81,6 +80,9 @@ class Attempts:
             yield 0.001
         if not relay.close():
             self._note("Some output could not be written. Is a disk full?")
+        if code < 0 and watch.stop and watch.stop.status == "lost":
+            # Killed together with its worker.
+            return watch.stop
         return ending or ending_of(code)
 
     def _open_spool(self) -> Spool:

@@ -10,6 +10,7 @@ from typing import Any
 import click
 from flask import Flask
 
+from scheduler_core.definition.targets import is_celery
 from scheduler_core.definition.task import Task
 from scheduler_core.errors import NotFoundError
 from scheduler_core.running.commands import script_info, top_command
@@ -17,22 +18,30 @@ from scheduler_core.running.runtime import Runtime
 from scheduler_core.running.surroundings import Surroundings
 
 
-def perform_order(runtime: Runtime, name: str, around: Surroundings) -> int:
+def perform_order(runtime: Runtime, name: str, around: Surroundings, job_id: str | None) -> int:
     # A fresh interpreter reads the definitions anew, and may find others.
     task = runtime.tasks.get(name)
     if task is None or task.error:
         print(task.error if task else f"{name} is no longer defined", file=sys.stderr)
         return 1
     around.enter()
-    return perform(runtime.app, task)
+    if _is_celery_job(task):
+        from scheduler_core.integrations.queues.celery_tasks import act_as_worker
+
+        act_as_worker(task, stores_result=job_id is not None)
+    return perform(runtime.app, task, job_id)
 
 
-def perform(app: Flask, task: Task) -> int:
+def perform(app: Flask, task: Task, job_id: str | None = None) -> int:
     """Returns the exit code. What a callable returns is no part of it."""
     try:
         with app.app_context():
             if task.kind == "command":
                 _invoke_command(app, task)
+            elif _is_celery_job(task):
+                from scheduler_core.integrations.queues.celery_tasks import apply
+
+                apply(task, job_id)
             else:
                 call(task.target, *task.args, **task.kwargs)
     except SystemExit as request:
@@ -47,6 +56,10 @@ def perform(app: Flask, task: Task) -> int:
         traceback.print_exception(type(error), error, trace)
         return 1
     return 0
+
+
+def _is_celery_job(task: Task) -> bool:
+    return task.kind == "job" and is_celery(task.target)
 
 
 def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -1,0 +1,159 @@
+from datetime import timedelta
+
+import click
+
+from scheduler_core.cli.printing import TickPrinter, outcome, print_json, print_table, warn, when
+from scheduler_core.cli.shared import Parsed, actor, json_option, pass_engine
+from scheduler_core.engine import queue_workers, queues
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.documents import run_document
+from scheduler_core.engine.job_run import supervise_job
+from scheduler_core.engine.manual import wait_until_sent
+from scheduler_core.errors import NotFoundError, RefusedError
+from scheduler_core.running.processes import ProcessId
+from scheduler_core.store.records import Run
+from scheduler_core.timing.durations import parse_duration
+
+_HOURS_IN_A_CENTURY = 876_600
+
+
+def _seconds_or_duration(text: str) -> timedelta:
+    return parse_duration(f"{text}s" if text.replace(".", "", 1).isdecimal() else text)
+
+
+@click.group()
+def queue() -> None:
+    """Run workers, and look after failed jobs."""
+
+
+@queue.command()
+@click.option(
+    "--queue",
+    "names",
+    multiple=True,
+    metavar="NAME[,NAME]",
+    help="Listen on these, first ones first, and not on all that the schedule uses.",
+)
+@click.option("--stop-when-empty", is_flag=True, help="Exit when no job is waiting.")
+@click.option(
+    "--max-time",
+    type=Parsed("seconds", _seconds_or_duration),
+    help="Take no new job after this long, such as 50 or 15m. The last one is finished.",
+)
+@pass_engine
+def work(
+    engine: Engine, names: tuple[str, ...], stop_when_empty: bool, max_time: timedelta | None
+) -> None:
+    """Run an RQ worker for this app.
+
+    On SIGTERM or Ctrl-C it finishes its job and exits. A second one ends the job.
+    """
+    chosen = [name.strip() for each in names for name in each.split(",") if name.strip()]
+    queue_workers.work(engine, chosen, burst=stop_when_empty, max_time=max_time)
+
+
+@queue.command()
+@pass_engine
+def restart(engine: Engine) -> None:
+    """Have the workers finish their job and exit.
+
+    For the end of a deploy. Whatever supervises them starts them again.
+    """
+    count = queue_workers.restart(engine, actor())
+    click.echo(
+        f"{count} worker(s) will exit after their current job."
+        if count
+        else "No worker is running."
+    )
+
+
+@queue.command()
+@json_option
+@pass_engine
+def failed(engine: Engine, as_json: bool) -> None:
+    """List the jobs that failed, timed out or were lost, newest first."""
+    failures, zone = queues.failed_jobs(engine), engine.settings.zone
+    if as_json:
+        print_json(
+            run_document(run, zone) | {"queue": run.queue, "job_id": run.job_id} for run in failures
+        )
+    elif failures:
+        rows = [
+            [str(run.id), run.name, run.queue or "-", when(run.finished_at, zone), outcome(run)]
+            for run in failures
+        ]
+        print_table(["Run", "Task", "Queue", "Ended", "Outcome"], rows)
+    else:
+        click.echo("No failed jobs.")
+
+
+@queue.command()
+@click.argument("wanted", metavar="RUN...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Retry every failed job.")
+@pass_engine
+def retry(engine: Engine, wanted: tuple[str, ...], everything: bool) -> None:
+    """Queue failed jobs again, each as a new run that respects the overlap lock.
+
+    RUN is a number from `queue failed`, the queue's own id of the job, or `all`.
+
+    Exits 1 if one of them could not be queued.
+    """
+    if not (wanted or everything):
+        raise click.UsageError("Name a run from `flask schedule queue failed`, or pass --all.")
+    failures = queues.failed_jobs(engine)[::-1]
+    if everything or "all" in wanted:
+        run_ids = [run.id for run in failures]
+    else:
+        run_ids = [_run_id(word, failures) for word in wanted]
+    if not run_ids:
+        click.echo("No failed jobs.")
+    queued = [_retry_one(engine, run_id) for run_id in dict.fromkeys(run_ids)]
+    if not all(queued):
+        raise SystemExit(1)
+
+
+def _run_id(word: str, failures: list[Run]) -> int:
+    for run in failures:
+        if word in (str(run.id), run.job_id):
+            return run.id
+    raise NotFoundError(f"{word!r} is not a run that `flask schedule queue failed` lists.")
+
+
+def _retry_one(engine: Engine, run_id: int) -> bool:
+    try:
+        run = wait_until_sent(engine, queues.retry_job(engine, run_id, actor()))
+    except (NotFoundError, RefusedError) as error:
+        warn(f"Run {run_id} was not retried: {error}")
+        return False
+    if run.is_live or run.started_at:
+        click.echo(f"Run {run_id} of {run.name} is retried as run {run.id}.")
+        return True
+    warn(f"Run {run_id} of {run.name} was not retried: run {run.id} {outcome(run)}.")
+    return False
+
+
+@queue.command("prune-failed")
+@click.option(
+    "--hours",
+    type=click.IntRange(0, _HOURS_IN_A_CENTURY),
+    default=24,
+    show_default=True,
+    help="Keep the jobs that failed within this many hours.",
+)
+@pass_engine
+def prune_failed(engine: Engine, hours: int) -> None:
+    """Take old failures off the list of failed jobs. Their runs stay in the history."""
+    count = queues.prune_failed(engine, timedelta(hours=hours), actor())
+    click.echo(f"Pruned {count:,} failed job(s).")
+
+
+@queue.command(hidden=True)
+@click.option("--worker", "workers", multiple=True)
+@click.argument("run_id", type=int)
+@click.argument("job_id")
+@pass_engine
+def supervise(engine: Engine, workers: tuple[str, ...], run_id: int, job_id: str) -> None:
+    """The entry point of the process that a queue's worker starts for a job."""
+    waiting = [process for each in workers if (process := ProcessId.local(each))]
+    reporter = TickPrinter(engine.settings.zone, quiet=True)
+    click.echo(str(supervise_job(engine, run_id, job_id, waiting, reporter)))

@@ -1,0 +1,99 @@
+"""What a queue's worker does with our message: start the run's supervisor, and wait for it.
+
+The supervisor is a fresh `flask` process. So a job behaves the same in any worker and any pool,
+and the worker needs neither the database nor, with RQ, the app.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from flask import current_app, has_app_context
+
+from scheduler_core.running.processes import ProcessId
+
+if TYPE_CHECKING:
+    from scheduler_core.engine.core import Engine
+
+_VERDICT_MARK = "\0tickboard-verdict:"
+_QUOTED_CHARACTERS = 2000
+
+
+class JobFailedError(Exception):
+    """Raised in the worker, so that the queue too counts the job as failed."""
+
+
+class Verdict(NamedTuple):
+    """What the supervisor tells the worker."""
+
+    is_failure: bool
+    summary: str
+
+    def __str__(self) -> str:
+        return _VERDICT_MARK + json.dumps(self)
+
+
+def run_from_rq(run_id: int, job_id: str) -> str:
+    workers = [os.getpid()]
+    # RQ sets this when it forks a work-horse, whose parent is the worker proper.
+    if os.environ.get("RQ_JOB_ID") == job_id:
+        workers.append(os.getppid())
+    mount = current_app.extensions.get("scheduler") if has_app_context() else None
+    return _run(mount.engine() if mount else None, run_id, job_id, workers)
+
+
+def serve_celery(engine: "Engine", celery_app: Any) -> None:
+    """Call in a Celery worker, before it starts its pool."""
+    from scheduler_core.integrations.queues.celery_broker import register_carrier
+
+    main = os.getpid()
+    register_carrier(
+        celery_app, lambda run_id, job_id: _run(engine, run_id, job_id, [os.getpid(), main])
+    )
+
+
+def _run(engine: "Engine | None", run_id: int, job_id: str, workers: list[int]) -> str:
+    command = [*_flask_command(engine), "schedule", "queue", "supervise"]
+    command += [f"--worker={ProcessId.of(pid)}" for pid in workers]
+    # A file and not a pipe, so that the supervisor outlives us and can record that we died.
+    with tempfile.TemporaryFile() as printed:
+        with subprocess.Popen(
+            [*command, "--", str(run_id), job_id],
+            stdin=subprocess.DEVNULL,
+            stdout=printed,
+            stderr=printed,
+            start_new_session=True,
+        ) as supervisor:
+            try:
+                supervisor.wait()
+            except BaseException:
+                # The worker is giving the job up. SIGHUP stops it with no grace period.
+                supervisor.send_signal(signal.SIGHUP)
+                raise
+        printed.seek(0)
+        said, found, rest = printed.read().decode(errors="replace").partition(_VERDICT_MARK)
+    if not found:
+        last_words = said.strip()[-_QUOTED_CHARACTERS:]
+        if engine:
+            from scheduler_core.engine.job_run import fail_untaken
+
+            fail_untaken(engine, run_id, job_id, last_words)
+        raise JobFailedError(
+            f"the supervisor of run {run_id} ended with code {supervisor.returncode}\n{last_words}"
+        )
+    sys.stderr.write(said)
+    verdict = Verdict(*json.loads(rest.partition("\n")[0]))
+    if verdict.is_failure:
+        raise JobFailedError(verdict.summary)
+    return verdict.summary
+
+
+def _flask_command(engine: "Engine | None") -> list[str]:
+    if engine:
+        return engine.boot.flask_command(engine.app, engine.settings.app)
+    named = os.environ.get("SCHEDULE_APP")
+    return [sys.executable, "-m", "flask", *(["--app", named] if named else [])]

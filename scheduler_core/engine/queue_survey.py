@@ -1,0 +1,89 @@
+"""Asking the broker about its workers, without letting it hold up a page."""
+
+import threading
+import time
+from collections.abc import Collection
+from contextlib import closing, suppress
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from flask import has_request_context
+
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.enqueueing import goes_to_queue
+from scheduler_core.errors import SchedulerError
+from scheduler_core.integrations.queues import open_broker
+from scheduler_core.integrations.queues.broker import SOCKET_SECONDS, Broker, Survey
+from scheduler_core.store.database import Store
+
+_FRESH_SECONDS = 2
+_FAILURE_FRESH_SECONDS = 5
+_ABANDON_AFTER_SECONDS = 60
+
+
+class _Patience(NamedTuple):
+    in_all: float
+    # Celery's workers answer a broadcast, and nobody knows how many there are.
+    for_workers: float
+
+
+_OF_A_PAGE = _Patience(1.0, 0.4)
+_OF_A_COMMAND = _Patience(SOCKET_SECONDS + 2, 1.0)
+
+
+class Sighting(NamedTuple):
+    address: str | None
+    # The queue of each task that goes to one.
+    routes: dict[str, str]
+    survey: Survey | None = None
+    error: str | None = None
+
+
+class _Probe(threading.Thread):
+    def __init__(self, broker: Broker, blank: Sighting, queues: set[str], listen: float) -> None:
+        super().__init__(daemon=True)
+        self._broker, self._queues, self._listen = broker, queues, listen
+        self.sighting = blank._replace(error=f"the broker {broker.address} does not answer")
+        self.began_at = time.monotonic()
+        self.stale_at = self.began_at + _ABANDON_AFTER_SECONDS
+
+    def run(self) -> None:
+        with suppress(Exception), closing(self._broker):
+            try:
+                survey = self._broker.survey(self._queues, self._listen)
+                self.sighting = self.sighting._replace(survey=survey, error=None)
+            except SchedulerError as error:
+                self.sighting = self.sighting._replace(error=str(error))
+        fresh_for = _FAILURE_FRESH_SECONDS if self.sighting.error else _FRESH_SECONDS
+        self.stale_at = time.monotonic() + fresh_for
+
+
+# One for each engine, which all requests share: a broker that hangs costs one thread.
+_probes: WeakKeyDictionary[Store, _Probe] = WeakKeyDictionary()
+_starting = threading.Lock()
+
+
+def look_at_broker(engine: Engine, more_queues: Collection[str] = ()) -> Sighting:
+    """Waits a second at most in a request. A command waits longer, to learn the cause."""
+    patience = _OF_A_PAGE if has_request_context() else _OF_A_COMMAND
+    with _starting:
+        probe = _probes.get(engine.store)
+        if probe is None or time.monotonic() >= probe.stale_at:
+            try:
+                broker = open_broker(engine.settings.queue)
+                if broker.runs_inline:
+                    return Sighting(broker.address, {}, Survey([], {}))
+                blank = Sighting(broker.address, routes(engine, broker))
+            except SchedulerError as error:
+                return Sighting(None, {}, error=str(error))
+            queues = {*blank.routes.values(), *more_queues}
+            probe = _probes[engine.store] = _Probe(broker, blank, queues, patience.for_workers)
+            probe.start()
+    probe.join(max(0, probe.began_at + patience.in_all - time.monotonic()))
+    return probe.sighting
+
+
+def routes(engine: Engine, broker: Broker) -> dict[str, str]:
+    sent = [task for task in engine.tasks if goes_to_queue(engine.settings, task)]
+    with engine.app.app_context():
+        return {task.name: broker.queue_for(task) for task in sent}

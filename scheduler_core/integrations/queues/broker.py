@@ -1,0 +1,88 @@
+"""What the scheduler asks of a queue."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import NamedTuple
+
+from scheduler_core.definition.task import Task
+from scheduler_core.errors import SchedulerError
+
+# For connecting, and for each answer.
+SOCKET_SECONDS = 3
+
+
+class BrokerError(SchedulerError):
+    """The broker cannot be reached, or refuses."""
+
+
+class Message(NamedTuple):
+    """A worker is sent the two ids and nothing else: it finds the rest in its own app."""
+
+    task: Task
+    run_id: int
+    # Random, so that no message can start a run of the same number in another database.
+    job_id: str
+    start_within: timedelta
+    keep_failed_for: timedelta
+
+
+class QueueWorker(NamedTuple):
+    name: str
+    host: str | None
+    queues: tuple[str, ...]
+    # "idle", "busy" or "suspended" with RQ. Celery's workers are just "listening".
+    state: str
+    # False for a Celery worker that has not imported the Flask app.
+    knows_scheduler: bool = True
+
+
+class Survey(NamedTuple):
+    workers: list[QueueWorker]
+    # The messages in each queue, the app's own included.
+    lengths: dict[str, int]
+
+
+class Broker(ABC):
+    # Without credentials.
+    address: str
+
+    @property
+    def runs_inline(self) -> bool:
+        """Whether the app has set its queue to need no worker, as in development."""
+        return False
+
+    @abstractmethod
+    def queue_for(self, task: Task) -> str: ...
+
+    @abstractmethod
+    def send(self, message: Message) -> None: ...
+
+    @abstractmethod
+    def survey(self, queues: Collection[str], listen_seconds: float) -> Survey: ...
+
+    @abstractmethod
+    def forget(self, job_ids: Collection[str]) -> None:
+        """Take these off the queue's own list of failures."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _password(self) -> object: ...
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        """Each transport has exceptions of its own, and some quote the URL."""
+        try:
+            yield
+        except SchedulerError:
+            raise
+        except Exception as error:
+            cause = re.sub(r"://\S*@", "://", str(error).strip().partition("\n")[0])
+            if password := self._password():
+                cause = cause.replace(str(password), "***")
+            cause = cause[:500].rstrip(".") or type(error).__name__
+            raise BrokerError(f"cannot use the broker {self.address}: {cause}") from None

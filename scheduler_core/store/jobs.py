@@ -1,0 +1,52 @@
+"""The runs that went to a queue.
+
+A run has a `job_id` from just before it is sent. It waits for a worker while it is `queued` and
+has no supervisor. A failed one is on the list of failed jobs until its `job_id` is cleared.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import func, select
+
+from scheduler_core.store import runs
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.records import FAILURES, Run
+from scheduler_core.store.tables import runs as table
+
+START_WITHIN = timedelta(hours=1)
+
+
+def is_untaken(run: Run) -> bool:
+    """Whether it is in a queue, or on its way there."""
+    return run.status == "queued" and run.job_id is not None
+
+
+def is_failed(run: Run) -> bool:
+    return run.status in FAILURES and run.job_id is not None
+
+
+def failed(tx: Transaction, limit: int | None, *, before: datetime | None = None) -> list[Run]:
+    """Newest first."""
+    query = runs.select_runs.where(*_failed(tx))
+    if before:
+        query = query.where(table.c.finished_at <= before)
+    return runs.fetch(tx, query.order_by(*runs.NEWEST_FIRST).limit(limit))
+
+
+def count_failed(tx: Transaction) -> int:
+    return tx.connection.scalar(select(func.count()).select_from(table).where(*_failed(tx))) or 0
+
+
+def strike_off(tx: Transaction, failures: Iterable[Run]) -> None:
+    """Take them off the list of failed jobs. They stay in the history."""
+    runs.change(tx, {run.id: {"job_id": None} for run in failures})
+
+
+def _failed(tx: Transaction) -> tuple[Any, ...]:
+    return (
+        table.c.environment_id == tx.environment_id,
+        table.c.status.in_(FAILURES),
+        table.c.job_id.is_not(None),
+    )
