@@ -109,8 +109,3 @@ class Worker:
         for pid in list(self._ticks):
             with suppress(ProcessLookupError):
                 os.kill(pid, forwarded)
-
-
-def logical_directory() -> str:
-    """The working directory, with a `current` symlink left unresolved."""
-    return str(lasting_directory())
