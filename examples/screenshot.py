@@ -34,9 +34,10 @@ def running_shop() -> Iterator[str]:
 
         def flask(*arguments: str, typed: str = "") -> None:
             command = [sys.executable, "-m", "flask", *arguments]
-            subprocess.run(command, cwd=SHOP, env=env, input=typed, text=True, check=True)
+            subprocess.check_output(command, cwd=SHOP, env=env, input=typed, text=True)
 
         flask("schedule", "user", "add", "admin", "--password-stdin", typed=PASSWORD)
+        flask("schedule", "token", "add", "metrics")
         flask("sample-history")
         fd = listener.fileno()
         options = ["--bind", f"fd://{fd}", "--threads", "4", "--no-control-socket"]

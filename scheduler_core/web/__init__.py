@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 # The first path segments of `routes`. The host's router learns only these, since each rule costs
 # every tick half a millisecond, and a catch-all would take over the host's own 404 page.
 SECTIONS = (
-    *("task", "runs", "timeline", "locks", "servers", "activity"),
+    *("task", "runs", "timeline", "locks", "servers", "queues", "health", "activity"),
     *("accounts", "switch", "login", "logout", "setup", "assets"),
 )
 

@@ -2,11 +2,13 @@
 
 import textwrap
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.support.dashboard import LET_IN, PASSWORD, start_gunicorn
 
 expect.set_options(timeout=30_000)
+_WCAG = {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
 
 
 def open_dashboard(page, project, source):
@@ -39,3 +41,17 @@ def refresh(page):
 
 def toast(page):
     return page.locator("#toasts")
+
+
+def accessibility_faults(page):
+    """What axe-core objects to, in the dark on a phone and in the light on a desktop."""
+    faults = []
+    for scheme, width in (("dark", 375), ("light", 1280)):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 720})
+        results = Axe().run(page, options={"runOnly": _WCAG, "resultTypes": ["violations"]})
+        for found in results.response["violations"]:
+            faults.append((page.url, scheme, found["id"], found["nodes"][0]["html"]))
+        if page.evaluate("document.documentElement.scrollWidth") > width:
+            faults.append((page.url, width, "scrolls sideways"))
+    return faults

@@ -9,11 +9,18 @@ from scheduler_core.engine import accounts
 from scheduler_core.running.processes import this_machine
 from scheduler_core.store import catalog, locks, output, runs
 from scheduler_core.store.records import Actor, Run
+from scheduler_core.web.routes import ROUTES
 from tests.support.project import BIN, instant
 
 PASSWORD = "correct horse"
 SHELL = Actor("deploy", "cli")
 HTMX = {"HX-Request": "true"}
+# Every page that needs no task or run to be named.
+PAGES = [
+    route.path
+    for route in ROUTES.values()
+    if route.method == "GET" and route.access != "anyone" and not re.search("<|/task", route.path)
+]
 LET_IN = """
 from scheduler_core import Operator
 schedule.authorize(lambda: Operator("ops", "admin"))

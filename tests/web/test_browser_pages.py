@@ -6,19 +6,23 @@ import subprocess
 import sys
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from scheduler_core.engine import accounts
-from scheduler_core.web.routes import ROUTES
-from tests.support.browser import button, open_dashboard, refresh, row, sign_in
-from tests.support.dashboard import SHELL, Client, record, start_gunicorn
+from scheduler_core.engine import accounts, tokens
+from tests.support.browser import (
+    accessibility_faults,
+    button,
+    open_dashboard,
+    refresh,
+    row,
+    sign_in,
+)
+from tests.support.dashboard import PAGES, SHELL, Client, record, start_gunicorn
 from tests.support.databases import find_program
 from tests.support.project import CHECKOUT
 from tests.support.waiting import free_port, is_listening, wait_until
 
 MANY = 'for n in range(40): schedule.call(print, "hello").name(f"task {n}").hourly()'
-WCAG = {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{}}
@@ -170,32 +174,18 @@ def test_every_page_of_the_example_passes_axe_and_fits_a_phone(page, project):
     assert project.start(sys.executable, "-m", "flask", "sample-history").wait() == 0
     client = Client(project.load_app(), "")
     client.add_account("ops")
+    tokens.add_token(client.engine, "metrics", "viewer", SHELL)
     client.engine.store.close()
     address = start_gunicorn(project)
-    faults = []
-
-    def inspect():
-        for scheme, width in (("light", 1280), ("dark", 375)):
-            page.emulate_media(color_scheme=scheme)
-            page.set_viewport_size({"width": width, "height": 720})
-            options = {"runOnly": WCAG, "resultTypes": ["violations"]}
-            for found in Axe().run(page, options=options).response["violations"]:
-                faults.append((page.url, scheme, found["id"], found["nodes"][0]["html"]))
-            if page.evaluate("document.documentElement.scrollWidth") > width:
-                faults.append((page.url, width, "scrolls sideways"))
-
     page.goto(address)
-    inspect()
+    faults = accessibility_faults(page)
     sign_in(page, "ops")
     failed = page.get_by_role("link", name="Failed").first.get_attribute("href")
-    lists = [r.path for r in ROUTES.values() if r.method == "GET" and r.access != "anyone"]
-    lists = [path for path in lists if "<" not in path and path != "/task"]
-    for path in (*lists, failed, "/task?name=stock+sync", "/task?name=subscriptions+charge"):
+    for path in (*PAGES, failed, "/task?name=stock+sync", "/task?name=subscriptions+charge"):
         page.goto(address + path)
-        inspect()
+        faults += accessibility_faults(page)
     button(page, "Disable for…").click()
-    inspect()
-    assert faults == []
+    assert faults + accessibility_faults(page) == []
 
 
 def test_it_works_behind_nginx_under_a_sub_path(page, project, client_of):

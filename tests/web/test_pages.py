@@ -7,13 +7,10 @@ from sqlalchemy import Engine, event
 
 from scheduler_core.engine import actions
 from scheduler_core.engine.timeline import Timeline
-from scheduler_core.web.routes import ROUTES
-from tests.support.dashboard import HTMX, SHELL, hold_lock, record, text_of
+from tests.support.dashboard import HTMX, PAGES, SHELL, hold_lock, record, text_of
 from tests.support.project import instant
 from tests.support.waiting import wait_until
 
-PAGES = [r.path for r in ROUTES.values() if r.method == "GET" and r.access != "anyone"]
-PAGES = [path for path in PAGES if "<" not in path and path != "/task"]
 MIXED = """
     for name in ("fine", "fresh", "off", "busy", "jammed", "late", "broken"):
         schedule.call(print).name(name).daily_at("02:00").without_overlapping().tags(name[0])
@@ -112,7 +109,7 @@ def test_times_are_in_the_configured_zone(client_of):
     """)
     assert "0 9 * * * · Europe/Madrid" in client.read()
     assert "Today 11:30 +0330 in 4 h 59 min" in client.read()
-    assert client.read("/task", name="abroad").count(" 11:30 +0330") == 5
+    assert client.read("/task", name="abroad").count(" 11:30 +0330 in ") == 5
 
 
 def test_long_lists_of_tasks_are_paged(client_of):

@@ -1,9 +1,9 @@
-"""One's own password, and for an admin, everybody's accounts."""
+"""One's own password, and for an admin, everybody's accounts and the API's tokens."""
 
 from flask import request
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine import accounts, sessions
+from scheduler_core.engine import accounts, sessions, tokens
 from scheduler_core.errors import RefusedError
 from scheduler_core.web import inputs
 from scheduler_core.web.responses import done, go_to, page
@@ -13,7 +13,10 @@ from scheduler_core.web.visit import Visit
 
 def index(visit: Visit) -> Response:
     listed = accounts.list_accounts(visit.engine) if visit.is_admin and visit.uses_accounts else []
-    return page(visit, "accounts", accounts=listed, shortest=accounts.SHORTEST_PASSWORD)
+    issued = tokens.list_tokens(visit.engine) if visit.is_admin else []
+    return page(
+        visit, "accounts", accounts=listed, tokens=issued, shortest=accounts.SHORTEST_PASSWORD
+    )
 
 
 def own_password(visit: Visit) -> Response:
@@ -55,6 +58,11 @@ def remove(visit: Visit) -> Response:
     name = _named_account(visit)
     accounts.remove_account(visit.engine, name, visit.actor)
     return done(visit, f"Removed {name}.")
+
+
+def revoke_token(visit: Visit) -> Response:
+    tokens.revoke_token(visit.engine, inputs.text("name"), visit.actor)
+    return done(visit, f"Revoked the token {inputs.text('name')}.")
 
 
 def _named_account(visit: Visit) -> str:

@@ -5,6 +5,7 @@ from werkzeug.wrappers import Response
 from scheduler_core.engine import actions, manual
 from scheduler_core.engine.actions import Switch
 from scheduler_core.errors import RefusedError
+from scheduler_core.store.records import Run
 from scheduler_core.web import inputs
 from scheduler_core.web.formats import when
 from scheduler_core.web.responses import done, go_to
@@ -21,7 +22,10 @@ _SWITCHES: dict[str, tuple[Switch, bool, str]] = {
 
 
 def test_run(visit: Visit) -> Response:
-    run = manual.run_detached(visit.engine, inputs.text("name"), visit.actor)
+    return show_started(visit, manual.run_detached(visit.engine, inputs.text("name"), visit.actor))
+
+
+def show_started(visit: Visit, run: Run) -> Response:
     if run.status == "skipped":
         raise RefusedError(f"{run.name} was not started: {run.reason}.")
     return go_to(visit, visit.url("run", run_id=run.id))

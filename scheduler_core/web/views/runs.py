@@ -7,6 +7,7 @@ from werkzeug.wrappers import Response
 
 from scheduler_core.engine.history import find_run
 from scheduler_core.engine.log_windows import window_before
+from scheduler_core.engine.queues import waiting_reason
 from scheduler_core.running.liveness import liveness
 from scheduler_core.running.logs import LogPage, plain_text, read_page
 from scheduler_core.store import browsing
@@ -69,6 +70,7 @@ def show(visit: Visit, run_id: int) -> Response:
         run=run,
         task=visit.engine.tasks.get(run.name),
         liveness=liveness(run, tx.now) if run.is_live else None,
+        waiting_reason=waiting_reason(visit.engine, run),
         lock=next((each for each in held if each.lock.run.id == run.id), None),
         log=_piece(run, tail or LogPage("", 0, 0, not run.is_live)),
     )

@@ -4,8 +4,10 @@ from itertools import islice
 
 from werkzeug.wrappers import Response
 
+from scheduler_core.engine import queues
 from scheduler_core.engine.log_windows import output_file_tails, window_before
 from scheduler_core.engine.status import slots_of
+from scheduler_core.engine.why import Explanation, explain
 from scheduler_core.store import browsing
 from scheduler_core.store.records import FAILURES
 from scheduler_core.web import ansi, charts, inputs, wording
@@ -39,6 +41,9 @@ def show(visit: Visit) -> Response:
         overview,
         task=task,
         row=row,
+        why=_why(visit, task.name),
+        asked_about=inputs.text("at"),
+        queue_obstacle=queues.obstacle(engine, task),
         location=wording.location_of(task),
         target=wording.target_of(task),
         settings=wording.settings_of(task),
@@ -51,3 +56,11 @@ def show(visit: Visit) -> Response:
         output=ansi.to_html(output.text)[0] if output else "",
         files=[(tail, ansi.to_html(tail.text)[0]) for tail in output_file_tails(task, _TAIL_BYTES)],
     )
+
+
+def _why(visit: Visit, name: str) -> Explanation | str:
+    """Or what is wrong with the time that was typed, which should not cost the whole page."""
+    try:
+        return explain(visit.engine, name, inputs.instant(visit, "at"))
+    except inputs.BadInputError as error:
+        return str(error)

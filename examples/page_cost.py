@@ -1,0 +1,79 @@
+"""Times each page with 50 tasks and 1,000 runs, and with 1,000 tasks and 1,000,000 runs."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from itertools import islice
+
+from flask import Flask
+from flask.testing import FlaskClient
+
+from scheduler_core import Operator, Scheduler
+from scheduler_core.clock import minute_of
+from scheduler_core.store import catalog, runs, tables
+from scheduler_core.store.records import Run
+
+PAGES = ("/", "/?sort=next", "/?q=task", "/task?name=task+2", "/runs", "/runs?status=problems")
+PAGES += ("/runs/5", "/timeline", "/locks", "/servers", "/activity")
+# Expressions, and the minutes between their slots.
+PACES = (("* * * * *", 1), ("*/5 * * * *", 5), ("{m} * * * *", 60), ("{m} {h} * * *", 1440))
+REQUESTS = 21
+
+
+@contextmanager
+def dashboard(task_count: int, runs_each: int) -> Iterator[FlaskClient]:
+    with tempfile.TemporaryDirectory() as state:
+        app = Flask(__name__)
+        database = f"sqlite:///{state}/schedule.sqlite"
+        app.config.update(SCHEDULE_STATE_DIR=state, SCHEDULE_DATABASE_URL=database)
+        app.config["SCHEDULE_URL_PREFIX"] = "/"
+        schedule = Scheduler(app)
+        schedule.authorize(lambda: Operator("admin", "admin"))
+        store = app.extensions["scheduler"].engine().store
+        for number in range(task_count):
+            name, (expression, minutes) = f"task {number}", PACES[number % len(PACES)]
+            schedule.call(print).name(name).cron(expression.format(m=number % 59, h=number % 23))
+            with store.write() as tx:
+                task_id = catalog.task_ids(tx, [name])[name]
+                history = _history(name, task_id, minute_of(tx.now), timedelta(minutes=minutes))
+                rows = list(islice(history, runs_each))[::-1]
+                _insert(tx, rows)
+        yield app.test_client()
+        store.close()
+
+
+def _history(name, task_id, slot, pace):
+    """Newest first. One run in a hundred failed."""
+    for age in range(10**9):
+        status = "failed" if (age + task_id) % 100 == 0 else "succeeded"
+        times = {"started_at": slot, "finished_at": slot + timedelta(seconds=2)}
+        yield Run(name, 0, task_id, "", slot, slot, 1, "schedule", status, host="web-1", **times)
+        slot -= pace
+
+
+def _insert(tx, rows):
+    # `runs.add` would read each row back for its id, which takes ten times as long.
+    shared = {"environment_id": tx.environment_id, "output_kept": 0}
+    values = [{**row._asdict(), **shared, "id": None} for row in rows[:-1]]
+    tx.connection.execute(tables.runs.insert(), values)
+    runs.sum_up(tx, runs.add(tx, rows[-1:]))
+
+
+def milliseconds(client: FlaskClient, path: str) -> float:
+    start = time.process_time()
+    assert client.get(path).status_code == 200
+    return (time.process_time() - start) * 1000
+
+
+if __name__ == "__main__":
+    with dashboard(50, 20) as small, dashboard(1000, 1000) as large:
+        print(f"{'Median CPU time, in ms':26}{'small':>8}{'large':>8}{'ratio':>8}{'first':>8}")
+        for path in PAGES:
+            pairs = [
+                (milliseconds(small, path), milliseconds(large, path)) for _ in range(REQUESTS)
+            ]
+            few, many = (statistics.median(column) for column in zip(*pairs, strict=True))
+            print(f"{path:26}{few:8.1f}{many:8.1f}{many / few:8.2f}{pairs[0][1]:8.1f}")
