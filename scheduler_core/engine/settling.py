@@ -62,7 +62,8 @@ class _Settlement:
             if earlier.due_at > plan.owed_after:
                 gaps = list(_gaps(timetable, plan.owed_after, rows, self._through))
         unclaimed = [row for gap in gaps for row in self._explain(task, timetable, plan, gap)]
-        self._fold(sorted([*rows, *unclaimed], key=lambda row: row.due_at))
+        recounted = [_recount(timetable, plan, row) for row in rows]
+        self._fold(sorted([*recounted, *unclaimed], key=lambda row: row.due_at), stored=rows)
 
     def _explain(self, task: Task, timetable: Timetable, plan: Plan, gap: Span) -> Iterator[Run]:
         """Slots that no tick claimed are missed, except where a tick would have skipped them."""
@@ -88,7 +89,8 @@ class _Settlement:
                 )
             after = stop
 
-    def _fold(self, rows: list[Run]) -> None:
+    def _fold(self, rows: list[Run], stored: list[Run]) -> None:
+        stored_counts = {row.id: row.slot_count for row in stored}
         stretches: list[list[Run]] = []
         for row in rows:
             if stretches and _alike(stretches[-1][0], row):
@@ -100,7 +102,7 @@ class _Settlement:
             whole = first._replace(due_at=(rest[-1] if rest else first).due_at, slot_count=count)
             if not first.id:
                 self._new.append(whole)
-            elif rest:
+            elif count != stored_counts[first.id]:
                 self._extended.append(whole)
             self._absorbed += [row.id for row in rest if row.id]
             if first.status == "missed":
@@ -127,6 +129,14 @@ def _gaps(
         after = max(after, row.due_at)
     if gap := timetable.span(after, through):
         yield gap
+
+
+def _recount(timetable: Timetable, plan: Plan, row: Run) -> Run:
+    """A release with a sparser timetable may have folded across slots that only ours has."""
+    if row.slot is None or row.slot_count == 1 or row.due_at <= plan.owed_after:
+        return row
+    ours = timetable.span(max(row.slot, plan.since) - JUST, row.due_at)
+    return row._replace(slot_count=max(row.slot_count, ours.count if ours else 0))
 
 
 def _alike(first: Run, other: Run) -> bool:

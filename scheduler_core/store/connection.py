@@ -72,6 +72,8 @@ def open_engine(url: URL, settings: Settings) -> Engine:
             url,
             isolation_level="READ COMMITTED",
             pool_pre_ping=True,
+            # Our transactions end themselves; one more ROLLBACK logs a traceback in an outage.
+            pool_reset_on_return=None,
             hide_parameters=True,
             connect_args={k: v for k, v in _timeouts(url).items() if k not in url.query},
         )

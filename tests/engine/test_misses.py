@@ -147,6 +147,17 @@ def test_two_releases_side_by_side_account_for_each_slot_once(each_database):
     assert stretches(project, "added") == [("missed", "01:00", 1)]
 
 
+def test_releases_that_disagree_on_a_timetable_count_the_slots_of_both(project):
+    project.define("""
+        is_new = os.environ["SCHEDULE_HOST"] == "new"
+        schedule.exec("true").cron("*/10 * * * *" if is_new else "*/20 * * * *")
+    """)
+    for minute in ("00:55", "01:49"):
+        for host in ("old", "new"):
+            project.tick(minute, env={"SCHEDULE_HOST": host})
+    assert stretches(project) == [("missed", "01:00", 5)]
+
+
 def test_misses_follow_the_clock_across_a_change(project):
     project.define('schedule.exec("true").hourly().timezone("Europe/Berlin")')
     project.tick("2027-10-30 21:30")
