@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 from scheduler_core.clock import minute_number, minute_of
 from scheduler_core.engine import pruning
 from scheduler_core.engine.agenda import Agenda, make_agenda
-from scheduler_core.engine.attendance import record_tick
+from scheduler_core.engine.attendance import note_fork_obstacle, record_tick
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.decision import hold_on, is_sub_minute
 from scheduler_core.engine.dispatch import Dispatcher
 from scheduler_core.engine.recovery import Recovery
 from scheduler_core.engine.settling import settle
 from scheduler_core.engine.sub_minute import SubMinuteLoop
-from scheduler_core.errors import StoreError
+from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.running.runtime import Reporter, Steps
 from scheduler_core.running.supervisor import Supervisor
 from scheduler_core.store import holds, settling
@@ -44,7 +44,13 @@ def run_tick(
             if supervisor.is_shutting_down:
                 return 0
             engine.clock.sleep(min(early, 0.1))
-        return tick.run()
+        try:
+            return tick.run()
+        except (StoreError, SettingError) as error:
+            if tick.host is None and supervisor.alerts:
+                supervisor.alerts.report_outage(error)
+                supervisor.wait()
+            raise
 
 
 class _Tick:
@@ -55,6 +61,8 @@ class _Tick:
         self._supervisor = supervisor
         self._started = started
         self.minute = minute or minute_of(started)
+        # Its record, once the database has taken this tick.
+        self.host: Host | None = None
         self._source = "work" if minute else "cron"
         # Nobody waits for the ticks of `work`, and its shutdown should reach every run.
         self._dispatcher = Dispatcher(engine, supervisor, detaches=self._source == "cron")
@@ -77,6 +85,7 @@ class _Tick:
             in_force = holds.active(tx) if first or later else []
             claimed = [dispatcher.claim(tx, wanted, in_force) for wanted in (first, *later)]
             too_late = tx.settled_through is not None and self.minute <= tx.settled_through
+        self.host = host
         if too_late:
             supervisor.reporter.warning(
                 f"The slots of {self.minute:%Y-%m-%d %H:%M} UTC are settled already, so this tick "
@@ -131,15 +140,32 @@ class _Tick:
             try:
                 with engine.store.write() as tx:
                     missed = settle(engine, tx, now, settle_to)
+                    if missed and supervisor.alerts:
+                        supervisor.alerts.note_misses(tx, missed)
                     if not unsettled:
                         self._finish_tidying(tx, settle_to, sweeps=sweeps)
+                        self._note_forking(tx, agenda)
             except StoreError as error:
                 self._dispatcher.failure = error
                 return
             for run in missed:
                 supervisor.announce(run)
             if not unsettled:
-                return
+                break
+        if supervisor.alerts:
+            supervisor.alerts.sweep(prunes=sweeps)
+        # A failing `define` function leaves a schedule that is not the app's.
+        if engine.settings.heartbeat_url and engine.tasks.complete and not self._dispatcher.failure:
+            from scheduler_core.running.heartbeat import beat
+
+            yield from beat(supervisor)
+
+    def _note_forking(self, tx: Transaction, agenda: Agenda) -> None:
+        """For `doctor`. Only a tick with Python to run has the answer at no cost."""
+        if self.host and any(task.kind != "exec" for task in agenda.due):
+            obstacle = self._supervisor.fork_obstacle
+            if obstacle != self.host.profile.get("fork_obstacle"):
+                note_fork_obstacle(tx, self.host.name, obstacle)
 
     def _finish_tidying(self, tx: Transaction, settled_to: datetime, *, sweeps: bool) -> None:
         engine = self._engine

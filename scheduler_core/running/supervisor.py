@@ -5,8 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from functools import cached_property
 from types import FrameType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from scheduler_core.definition.task import Task
 from scheduler_core.running.attempts import Attempts
@@ -16,6 +17,9 @@ from scheduler_core.running.launcher import PythonLauncher
 from scheduler_core.running.recorder import Ending, Recorder, Watch
 from scheduler_core.running.runtime import Reporter, Runtime, Steps
 from scheduler_core.store.records import Run
+
+if TYPE_CHECKING:
+    from scheduler_core.running.alerts.alerter import Alerter
 
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 0.001, 0.1
 _LAST_TRY_SECONDS = 10
@@ -58,6 +62,20 @@ class Supervisor:
     def is_shutting_down(self) -> bool:
         return self._stop_at is not None
 
+    @property
+    def fork_obstacle(self) -> str | None:
+        """Costs nothing once a Python child has been started, and milliseconds before."""
+        return self.python._safety.obstacle
+
+    @cached_property
+    def alerts(self) -> "Alerter | None":
+        """None where alerts have no destination; nothing is then imported or asked for them."""
+        if not (self.runtime.settings.notify or any(task.notify for task in self.runtime.tasks)):
+            return None
+        from scheduler_core.running.alerts.alerter import Alerter
+
+        return Alerter(self)
+
     def start(self, steps: Steps[None]) -> None:
         self._steps.append(steps)
         self._stirred_at = self._now()
@@ -75,6 +93,8 @@ class Supervisor:
         """Report a row that has reached its end, and do what its task asks for then."""
         self.reporter.recorded(run)
         self.start(self._do_duties(self.runtime.tasks.get(run.name), run))
+        if self.alerts:
+            self.alerts.hear(run)
 
     def wait(self) -> None:
         while self._steps or self._waiting_lanes or self.recorder.has_unsaved:

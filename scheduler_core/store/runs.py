@@ -78,6 +78,17 @@ def outcomes(tx: Transaction, among: Collection[str]) -> dict[str, str]:
     return dict(tx.connection.execute(query).all())
 
 
+def deciding_outcomes(tx: Transaction, names: Iterable[str]) -> list[Run]:
+    """The row that decided each task's latest outcome."""
+    found: list[Run] = []
+    for batch in batches(names):
+        query = select(tasks.c.outcome_run_id).where(
+            tasks.c.environment_id == tx.environment_id, tasks.c.name.in_(batch)
+        )
+        found += by_id(tx, filter(None, tx.connection.scalars(query).all())).values()
+    return found
+
+
 def add(tx: Transaction, new: Sequence[Run]) -> list[Run]:
     """Insert rows, and return them with their ids."""
     if not new:

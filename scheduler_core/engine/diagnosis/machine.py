@@ -94,7 +94,7 @@ def _state_files(engine: Engine) -> Iterator[Path]:
     folder = engine.settings.state_dir
     yield from (folder, cron_line.log_path(engine))
     with suppress(OSError):
-        yield from sorted(folder.glob("spool-*"))
+        yield from sorted([*folder.glob("spool-*"), *folder.glob("outage-*")])
     with suppress(SettingError):
         if not engine.store.is_shareable:
             yield from (
