@@ -11,6 +11,7 @@ from scheduler_core.definition.schedule import Schedule
 from scheduler_core.running.boot import Boot
 from scheduler_core.settings import url_prefix
 from scheduler_core.web import Authorizer, mount_dashboard
+from scheduler_core.web.api import mount_api
 
 if TYPE_CHECKING:
     from scheduler_core.engine.core import Engine
@@ -29,12 +30,14 @@ class Scheduler(Schedule):
             self.init_app(app)
 
     def init_app(self, app: Flask) -> None:
-        """Add the commands and the dashboard. Starts nothing and opens nothing."""
+        """Add the commands, the dashboard and the API. Starts nothing and opens nothing."""
         if "scheduler" in app.extensions:
             raise RuntimeError("This application has a Scheduler already; import that one.")
         mount = app.extensions["scheduler"] = Mount(app, self)
         app.cli.add_command(ScheduleGroup(mount.engine))
-        mount_dashboard(app, url_prefix(app), mount.engine, lambda: self._authorizer)
+        prefix = url_prefix(app)
+        mount_dashboard(app, prefix, mount.engine, lambda: self._authorizer)
+        mount_api(app, prefix, mount.engine)
 
     def authorize(self, function: _Authorizer) -> _Authorizer:
         """Let the host's own login decide who may use the dashboard, instead of accounts."""

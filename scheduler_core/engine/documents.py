@@ -5,15 +5,17 @@ from typing import Any
 
 from scheduler_core.engine.decision import has_callable_conditions
 from scheduler_core.engine.diagnosis.answers import Explanation, Finding
-from scheduler_core.engine.status import TaskStatus
-from scheduler_core.store.records import Run
+from scheduler_core.engine.status import TaskStatus, host_state
+from scheduler_core.store.records import Hold, Host, Lock, Run
+
+Document = dict[str, Any]
 
 
 def iso(instant: datetime | None, zone: tzinfo) -> str | None:
     return instant.astimezone(zone).isoformat() if instant else None
 
 
-def task_document(status: TaskStatus, zone: tzinfo) -> dict[str, Any]:
+def task_document(status: TaskStatus, zone: tzinfo) -> Document:
     task, timetable = status.task, status.task.timetable
     return {
         "name": task.name,
@@ -33,7 +35,7 @@ def task_document(status: TaskStatus, zone: tzinfo) -> dict[str, Any]:
     }
 
 
-def run_document(run: Run, zone: tzinfo) -> dict[str, Any]:
+def run_document(run: Run, zone: tzinfo) -> Document:
     return {
         "id": run.id,
         "name": run.name,
@@ -53,7 +55,32 @@ def run_document(run: Run, zone: tzinfo) -> dict[str, Any]:
     }
 
 
-def explanation_document(found: Explanation, zone: tzinfo) -> dict[str, Any]:
+def host_document(host: Host, now: datetime, zone: tzinfo) -> Document:
+    return {
+        "name": host.name,
+        "state": host_state(host, now),
+        "last_tick_at": iso(host.last_tick_at, zone),
+        "skew_seconds": host.skew / 1000,
+        "source": host.profile.get("source"),
+    }
+
+
+def hold_document(hold: Hold, zone: tzinfo) -> Document:
+    times = {"started_at": iso(hold.started_at, zone), "ends_at": iso(hold.ends_at, zone)}
+    return hold._asdict() | times
+
+
+def lock_document(lock: Lock, zone: tzinfo) -> Document:
+    return {
+        "name": lock.run.name,
+        "run_id": lock.run.id,
+        "host": lock.run.host,
+        "acquired_at": iso(lock.acquired_at, zone),
+        "expires_at": iso(lock.expires_at, zone),
+    }
+
+
+def explanation_document(found: Explanation, zone: tzinfo) -> Document:
     return found._asdict() | {
         "fix": found.fix and found.fix._asdict(),
         "slot": iso(found.slot, zone),
@@ -61,5 +88,5 @@ def explanation_document(found: Explanation, zone: tzinfo) -> dict[str, Any]:
     }
 
 
-def finding_document(finding: Finding) -> dict[str, Any]:
+def finding_document(finding: Finding) -> Document:
     return finding._asdict() | {"fix": finding.fix._asdict()}

@@ -1,0 +1,19 @@
+"""The open health URL. Its status is all that it reveals."""
+
+from collections.abc import Callable
+
+from werkzeug.wrappers import Response
+
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.status import pulse
+from scheduler_core.errors import SchedulerError
+
+
+def respond_to_monitor(engine: Callable[[], Engine]) -> Response:
+    try:
+        with engine().store.read() as tx:
+            is_healthy = pulse(tx).state == "ticking"
+    except SchedulerError:
+        is_healthy = False
+    text, status = ("ok\n", 200) if is_healthy else ("unhealthy\n", 503)
+    return Response(text, status, {"Cache-Control": "no-store"}, mimetype="text/plain")

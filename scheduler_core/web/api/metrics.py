@@ -1,0 +1,95 @@
+"""Prometheus metrics. All are read from the database, so every web worker gives the same."""
+
+from collections.abc import Iterable, Iterator
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from werkzeug.wrappers import Response
+
+from scheduler_core.engine.core import Engine
+from scheduler_core.engine.status import Board, TaskStatus, is_retired, pulse
+from scheduler_core.store import hosts, outbox, runs
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.records import Run
+from scheduler_core.web.api.call import Call
+
+
+def expose(call: Call) -> Response:
+    # Not through the global registry, which is the host's.
+    return Response(generate_latest(_Snapshot(call.engine)), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class _Snapshot(Collector):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def collect(self) -> list[Metric]:
+        tasks = self._engine.tasks
+        with self._engine.store.read() as tx:
+            board = Board.read(self._engine, tx)
+            outcomes = runs.deciding_outcomes(tx, (task.name for task in tasks))
+            of_tasks = _of_tasks(board.statuses(tx, tasks))
+            return [*_of_scheduler(tx, board), *of_tasks, *_of_outcomes(outcomes)]
+
+
+def _gauge(
+    name: str, meaning: str, labels: str, samples: Iterable[tuple[tuple[str, ...], float]]
+) -> Metric:
+    family = GaugeMetricFamily(f"tickboard_{name}", meaning, labels=labels.split())
+    for label_values, value in samples:
+        family.add_metric(label_values, value)
+    return family
+
+
+def _of_scheduler(tx: Transaction, board: Board) -> Iterator[Metric]:
+    switches = {hold.kind for hold in board.holds}
+    for name, meaning, value in (
+        ("ticking", "Whether some host has ticked lately.", pulse(tx).state == "ticking"),
+        ("paused", "Whether the schedule is paused.", "paused" in switches),
+        ("maintenance", "Whether maintenance mode is on.", "maintenance" in switches),
+        ("alerts_waiting", "Alerts not yet sent.", sum(b.size for b in outbox.backlogs(tx))),
+    ):
+        yield _gauge(name, meaning, "", [((), value)])
+    known = [host for host in hosts.latest_first(tx) if not is_retired(host, tx.now)]
+    ticks = (((host.name,), host.last_tick_at.timestamp()) for host in known)
+    yield _gauge("host_last_tick_timestamp_seconds", "When the host last ticked.", "host", ticks)
+    skews = (((host.name,), host.skew / 1000) for host in known)
+    yield _gauge("host_clock_skew_seconds", "Its clock minus the database's.", "host", skews)
+
+
+def _of_tasks(statuses: list[TaskStatus]) -> Iterator[Metric]:
+    def each(name: str, meaning: str, values: Iterable[float | None]) -> Metric:
+        pairs = zip(statuses, values, strict=True)
+        samples = (((status.task.name,), value) for status, value in pairs if value is not None)
+        return _gauge(f"task_{name}", meaning, "task", samples)
+
+    yield each("enabled", "Whether it is not disabled.", (s.enabled for s in statuses))
+    yield each("invalid", "Whether it is invalid.", (bool(s.task.error) for s in statuses))
+    yield each("failing", "Whether its latest outcome is bad.", (bool(s.trouble) for s in statuses))
+    yield each("locked", "Whether its overlap lock is held.", (bool(s.locks) for s in statuses))
+    for word in ("running", "queued"):
+        counts = (sum(run.status == word for run in status.live) for status in statuses)
+        yield each(word, f"How many of its runs are {word}.", counts)
+    next_due = (s.next_due.timestamp() if s.next_due else None for s in statuses)
+    yield each("next_due_timestamp_seconds", "When its next slot is.", next_due)
+
+
+def _of_outcomes(outcomes: list[Run]) -> Iterator[Metric]:
+    yield _gauge(
+        "task_last_outcome_timestamp_seconds",
+        "When its latest outcome came about.",
+        "task outcome",
+        (
+            ((run.name, run.cause or run.status), (run.finished_at or run.due_at).timestamp())
+            for run in outcomes
+        ),
+    )
+    ran = [run for run in outcomes if run.duration is not None]
+    for name, meaning, lengths in (
+        ("duration", "How long that run took.", [run.duration for run in ran]),
+        ("lag", "How late that run started.", [run.lag for run in ran]),
+    ):
+        pairs = zip(ran, lengths, strict=True)
+        samples = (((run.name,), took.total_seconds()) for run, took in pairs if took is not None)
+        yield _gauge(f"task_last_{name}_seconds", meaning, "task", samples)
