@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
+from scheduler_core.engine import queues
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.diagnosis import machine, setup, ticks
 from scheduler_core.engine.diagnosis.answers import Finding, Fix, Severity
 from scheduler_core.engine.diagnosis.differences import examine_differences
-from scheduler_core.engine.status import Board, pulse
+from scheduler_core.engine.status import Board
 from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.running.fork_safety import ForkSafety
 from scheduler_core.store import hosts, outbox
 
-__all__ = ["Finding", "Fix", "Severity", "examine", "is_healthy", "wrong_setting"]
+__all__ = ["Finding", "Fix", "Severity", "examine", "wrong_setting"]
 
 
 def examine(engine: Engine, *, fresh_process: bool = False) -> list[Finding]:
@@ -38,15 +39,6 @@ def wrong_setting(error: SettingError) -> Finding:
     return Finding("setting_wrong", "problem", str(error), Fix("Correct that setting."))
 
 
-def is_healthy(engine: Engine) -> bool:
-    """The database answers, and some host has ticked lately. Cheap enough for any monitor."""
-    try:
-        with engine.store.read() as tx:
-            return pulse(tx).state == "ticking"
-    except (StoreError, SettingError):
-        return False
-
-
 def _with_store(engine: Engine, obstacles: dict[str, str | None]) -> Iterator[Finding]:
     here = engine.settings.host
     with engine.store.read() as tx:
@@ -63,5 +55,9 @@ def _with_store(engine: Engine, obstacles: dict[str, str | None]) -> Iterator[Fi
     yield from setup.examine_sharing(engine)
     yield from setup.examine_board(engine, board)
     yield from setup.examine_outbox(engine, backlogs)
+    for level, message, advice in queues.problems(engine):
+        severity: Severity = "problem" if level == "error" else "notice"
+        sentence = f"Jobs cannot run: {message.rstrip('.')}."
+        yield Finding("queue_unserved", severity, sentence, Fix(advice))
     recorded = {host.name: host.profile.get("fork_obstacle") for host in ticking}
     yield from setup.examine_forking(engine, recorded | obstacles)

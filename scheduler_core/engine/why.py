@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from scheduler_core.clock import JUST, MINUTE, minute_of
+from scheduler_core.engine import queues
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.decision import is_sub_minute
-from scheduler_core.engine.diagnosis.answers import Action, Explanation, Fix, command
+from scheduler_core.engine.diagnosis.answers import SEE_DOCTOR, Action, Explanation, Fix, command
 from scheduler_core.engine.diagnosis.inquiry import Inquiry
 from scheduler_core.engine.diagnosis.recorded import explain_row
 from scheduler_core.engine.diagnosis.unrecorded import explain_gap, without_ticks
@@ -38,8 +39,33 @@ def explain(engine: Engine, name: str, at: datetime | None = None) -> Explanatio
     with engine.store.read() as tx:
         inquiry = Inquiry(engine, tx, task, hosts.latest_first(tx), engine.clock.now())
         found = _at(inquiry, at) if at else _at_present(inquiry)
+    found = _with_queue(inquiry, found, looks_ahead=at is None)
     if task.timetable:
         return found.adding(f"Its schedule: {describe(task.timetable)}, in {task.timezone}.")
+    return found
+
+
+def _with_queue(inquiry: Inquiry, found: Explanation, *, looks_ahead: bool) -> Explanation:
+    """Asks the broker, so it is called with no transaction open."""
+    engine, run = inquiry.engine, found.run
+    if run and run.blocked_by:
+        with engine.store.read() as tx:
+            holder = runs.get(tx, run.blocked_by)
+        if holder and (reason := queues.waiting_reason(engine, holder)):
+            sentence = (
+                f"{inquiry.at(found.slot or run.due_at)} was skipped: run {holder.id} holds the "
+                f"lock, and has been queued for {inquiry.since(holder.due_at)}: {reason}."
+            )
+            return found._replace(sentence=sentence, fix=SEE_DOCTOR)
+    if run and (reason := queues.waiting_reason(engine, run)):
+        sentence = f"Run {run.id} has been queued for {inquiry.since(run.due_at)}: {reason}."
+        waiting = found._replace(cause="in_queue", sentence=sentence, fix=SEE_DOCTOR)
+        limit = (
+            run.deadline and f"It is lost unless a worker takes it by {inquiry.at(run.deadline)}."
+        )
+        return waiting.adding(limit) if limit else waiting
+    if looks_ahead and (obstacle := queues.obstacle(engine, inquiry.task)):
+        return found.adding(f"Its next job will not start: {obstacle}.")
     return found
 
 
