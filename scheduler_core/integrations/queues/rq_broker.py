@@ -142,6 +142,15 @@ class _TimedWorker(Worker):
                 return None
         return super().dequeue_job_and_maintain_ttl(timeout, max_idle_time)
 
+    def unsubscribe(self) -> None:
+        # RQ wakes its listener and only then tells it to stop. If it has gone back to waiting
+        # in between, the worker hangs for a minute on its way out.
+        if self.pubsub_thread:
+            # An older redis-py takes no timeout, because it does not wait.
+            with suppress(TypeError):
+                self.pubsub_thread.stop(timeout=0)
+        super().unsubscribe()
+
 
 def _state(worker: BaseWorker) -> str:
     return next((state for state in ("busy", "suspended") if worker.get_state() == state), "idle")
