@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from itertools import islice
+from itertools import count, islice
 
 from flask import Flask
 from flask.testing import FlaskClient
@@ -17,7 +17,7 @@ from scheduler_core.store import catalog, runs, tables
 from scheduler_core.store.records import Run
 
 PAGES = ("/", "/?sort=next", "/?q=task", "/task?name=task+2", "/runs", "/runs?status=problems")
-PAGES += ("/runs/5", "/timeline", "/locks", "/servers", "/activity")
+PAGES += ("/runs/5", "/timeline", "/locks", "/servers", "/activity", "/health", "/accounts")
 # Expressions, and the minutes between their slots.
 PACES = (("* * * * *", 1), ("*/5 * * * *", 5), ("{m} * * * *", 60), ("{m} {h} * * *", 1440))
 REQUESTS = 21
@@ -47,7 +47,7 @@ def dashboard(task_count: int, runs_each: int) -> Iterator[FlaskClient]:
 
 def _history(name, task_id, slot, pace):
     """Newest first. One run in a hundred failed."""
-    for age in range(10**9):
+    for age in count():
         status = "failed" if (age + task_id) % 100 == 0 else "succeeded"
         times = {"started_at": slot, "finished_at": slot + timedelta(seconds=2)}
         yield Run(name, 0, task_id, "", slot, slot, 1, "schedule", status, host="web-1", **times)

@@ -37,7 +37,6 @@ def running_shop() -> Iterator[str]:
             subprocess.check_output(command, cwd=SHOP, env=env, input=typed, text=True)
 
         flask("schedule", "user", "add", "admin", "--password-stdin", typed=PASSWORD)
-        flask("schedule", "token", "add", "metrics")
         flask("sample-history")
         fd = listener.fileno()
         options = ["--bind", f"fd://{fd}", "--threads", "4", "--no-control-socket"]
@@ -92,7 +91,7 @@ def main(folder: Path | None) -> None:
         raise click.ClickException("chromium is not on PATH.")
     with running_shop() as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        size = {"width": 1360, "height": 860}
+        size = {"width": 1360, "height": 849}
         page = browser.new_page(viewport=size, device_scale_factor=1 if folder else 1.5)
         with with_a_live_run(page, address) as live_run:
             if folder:

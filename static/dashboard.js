@@ -30,7 +30,7 @@ Object.assign(Idiomorph.defaults.callbacks, {
 // ---- Whether the page can be believed
 
 function showStale(message, { signedOut = false } = {}) {
-  const time = freshAt.toLocaleTimeString([], { hour12: false });
+  const time = freshAt.toLocaleTimeString([], { hourCycle: "h23", timeZoneName: "short" });
   const text = `${message} This page shows how things were at ${time}.`;
   const [words, link] = connection.querySelectorAll("span, a");
   if (words.textContent !== text) words.textContent = text;

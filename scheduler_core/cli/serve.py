@@ -14,6 +14,7 @@ from flask import Flask
 
 from scheduler_core.cli.shared import pass_engine
 from scheduler_core.cli.user import host_decides, offer_first_account
+from scheduler_core.engine.accounts import has_accounts
 from scheduler_core.engine.core import Engine
 from scheduler_core.running.boot import original_environment
 from scheduler_core.running.releases import lasting_directory
@@ -51,9 +52,11 @@ def serve(engine: Engine, host: str, port: int, listener: int | None) -> None:
             host, f"[{host}]" if ":" in host else host
         )
         address = f"http://{shown}:{bound.getsockname()[1]}{url_prefix(engine.app)}"
+        # An unusable database ends the command here, before anything has started.
+        is_closed = not has_accounts(engine) and not host_decides(engine)
         children = _Children(engine)
         click.echo(f"The dashboard is at {address}/")
-        if not host_decides(engine):
+        if is_closed:
             offer_first_account(engine, engine.settings.public_url or address)
         fd = bound.fileno()
         children.start("web server", ["serve", "--listener", str(fd)], pass_fds=[fd])

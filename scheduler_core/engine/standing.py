@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from scheduler_core.definition.task import Task
 from scheduler_core.engine.status import Board, Pulse, TaskStatus
-from scheduler_core.store.records import Run
 
 FILTERS = ("failing", "running", "locked", "disabled")
 ORDERS = ("problems", "name", "next", "defined")
@@ -50,8 +49,7 @@ class Standings:
             for word, names in zip(FILTERS, members, strict=True)
         }
 
-    def state(self, status: TaskStatus, outcome: Run | None) -> str:
-        """`outcome` is its latest row that says something of its health."""
+    def state(self, status: TaskStatus) -> str:
         if problem := self.problems.get(status.task.name):
             return problem
         if status.live:
@@ -61,9 +59,9 @@ class Standings:
         # An old success is no good news while nothing would start the next run.
         if status.task.timetable and self._pulse.state != "ticking":
             return "unticked"
-        if outcome is None:
+        if status.outcome is None:
             return "new"
-        return "healthy" if outcome.succeeded else outcome.status
+        return "healthy" if status.outcome.succeeded else status.outcome.status
 
     def tags(self) -> list[str]:
         return sorted({tag for task in self._tasks for tag in task.tags}, key=str.casefold)

@@ -10,7 +10,7 @@ from scheduler_core.definition.task import Task
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.decision import decide, hold_on
 from scheduler_core.running.liveness import Liveness, liveness
-from scheduler_core.store import holds, hosts, locks, runs
+from scheduler_core.store import browsing, holds, hosts, locks, runs
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.limits import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
 from scheduler_core.store.records import TROUBLE, Hold, Host, Lock, Run, Skip
@@ -38,6 +38,8 @@ class TaskStatus(NamedTuple):
     locks: list[LockStatus]
     # The newest row of its history, whatever that is.
     last: Run | None
+    # The newest that says something of its health.
+    outcome: Run | None
     # Its latest outcome, if that is one of TROUBLE.
     trouble: str | None
 
@@ -71,7 +73,7 @@ class Board:
 
     def statuses(self, tx: Transaction, tasks: Iterable[Task]) -> list[TaskStatus]:
         tasks = list(tasks)
-        newest = runs.newest_of_each(tx, [task.name for task in tasks])
+        latest = browsing.latest_rows(tx, [task.name for task in tasks])
         holds_by_task: dict[str | None, list[Hold]] = {}
         for hold in self.holds:
             holds_by_task.setdefault(hold.task, []).append(hold)
@@ -79,6 +81,7 @@ class Board:
         statuses = []
         for task in tasks:
             own = holds_by_task.get(task.name, [])
+            rows = latest.get(task.name, browsing.Latest())
             applying = own + holds_by_task.get(None, [])
             statuses.append(
                 TaskStatus(
@@ -89,7 +92,8 @@ class Board:
                     skip=decide(task, self.engine.settings.environment, applying, self.now),
                     live=self.live.get(task.name, []),
                     locks=self.locks.get(task.name, []),
-                    last=newest.get(task.name),
+                    last=rows.newest,
+                    outcome=rows.outcome,
                     trouble=self.trouble.get(task.name),
                 )
             )

@@ -1,6 +1,6 @@
 """Slices of the history whose cost does not grow with it. None of them reads any output."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from scheduler_core.store import runs, tables
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.records import Run, Status
 from scheduler_core.store.schema import EPOCH
+from scheduler_core.store.statements import batches
 from scheduler_core.store.tables import tasks
 
 _row = tables.runs.c
@@ -23,6 +24,12 @@ class Cursor(NamedTuple):
 
     due_at: datetime
     run_id: int
+
+
+class Latest(NamedTuple):
+    newest: Run | None = None
+    # The newest that says something of the task's health, as most skips do not.
+    outcome: Run | None = None
 
 
 class Mark(NamedTuple):
@@ -58,20 +65,22 @@ def page_of_runs(
     statuses: Collection[str] = (),
     before: Cursor | None = None,
 ) -> list[Run]:
-    query = runs.select_runs.order_by(*runs.NEWEST_FIRST).limit(limit)
+    # The ids first: given the join with the tasks, MariaDB sorts the whole history.
+    query = select(_row.due_at, _row.id).order_by(*runs.NEWEST_FIRST).limit(limit)
     if before:
         older = (_row.due_at < before.due_at) | (_row.id < before.run_id)
         query = query.where(_row.due_at <= before.due_at, older)
     if name is not None:
-        task_id = task_ids(tx, [name]).get(name, 0)
-        query = query.where(_row.task_id == task_id)
-        return runs.fetch(tx, query.where(_row.status.in_(statuses)) if statuses else query)
-    query = query.where(_row.environment_id == tx.environment_id)
-    if not statuses:
-        return runs.fetch(tx, query)
-    # The index has each status in order; asked for several at once, a database sorts them all.
-    found = [run for each in statuses for run in runs.fetch(tx, query.where(_row.status == each))]
-    return sorted(found, key=lambda run: (run.due_at, run.id), reverse=True)[:limit]
+        query = query.where(_row.task_id == task_ids(tx, [name]).get(name, 0))
+        queries = [query.where(_row.status.in_(statuses)) if statuses else query]
+    else:
+        query = query.where(_row.environment_id == tx.environment_id)
+        # The index has each status in order; asked for several at once, a database sorts them all.
+        queries = [query.where(_row.status == each) for each in statuses] or [query]
+    places = [Cursor(*row) for each in queries for row in tx.connection.execute(each)]
+    run_ids = [place.run_id for place in sorted(places, reverse=True)[:limit]]
+    found = _rows(tx, run_ids)
+    return [found[run_id] for run_id in run_ids if run_id in found]
 
 
 def task_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
@@ -81,14 +90,27 @@ def task_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
     return dict(tx.connection.execute(query).all())
 
 
-def outcomes_of(tx: Transaction, names: Collection[str]) -> dict[str, Run]:
-    """The row that decided each task's latest outcome."""
-    query = runs.select_runs.where(
-        tasks.c.environment_id == tx.environment_id,
-        tasks.c.name.in_(names),
-        _row.id == tasks.c.outcome_run_id,
-    )
-    return {run.name: run for run in runs.fetch(tx, query)}
+def latest_rows(tx: Transaction, names: Iterable[str]) -> dict[str, Latest]:
+    newest_id = select(_row.id).where(_row.task_id == tasks.c.id).order_by(*runs.NEWEST_FIRST)
+    query = select(tasks.c.name, newest_id.limit(1).scalar_subquery(), tasks.c.outcome_run_id)
+    query = query.where(tasks.c.environment_id == tx.environment_id)
+    ids = [
+        row
+        for batch in batches(names)
+        for row in tx.connection.execute(query.where(tasks.c.name.in_(batch)))
+    ]
+    found = _rows(tx, {run_id for row in ids for run_id in row[1:] if run_id})
+    return {name: Latest(found.get(newest), found.get(outcome)) for name, newest, outcome in ids}
+
+
+def outcomes_of(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:
+    return {name: rows.outcome for name, rows in latest_rows(tx, names).items() if rows.outcome}
+
+
+def _rows(tx: Transaction, run_ids: Iterable[int]) -> dict[int, Run]:
+    """For ids known to be ours. Asked for the environment too, SQLite walks the whole history."""
+    queries = (runs.select_runs.where(_row.id.in_(batch)) for batch in batches(run_ids))
+    return {run.id: run for query in queries for run in runs.fetch(tx, query)}
 
 
 def latest_marks(tx: Transaction, names: Collection[str], count: int) -> dict[str, list[Mark]]:

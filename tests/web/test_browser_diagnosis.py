@@ -26,7 +26,7 @@ def rq(project):
 def test_why_explains_a_slot_and_its_button_mends_the_cause(page, project):
     address = open_dashboard(page, project, REPORT)
     hold_lock(project.store, "report", alive=True)
-    project.tick()
+    project.tick("03:00:10")
     page.goto(f"{address}/task?name=report")
     why = page.locator("#why")
     expect(why).to_contain_text("was skipped: run 1 on web-2 has held the lock")

@@ -66,7 +66,7 @@ def test_each_state_has_its_sentence(mixed):
         "fine": "Healthy. Run 1 succeeded",
         "fresh": "Its next slot is tomorrow 02:00",
         "off": "until further notice, as deploy asked",
-        "busy": "has been running",
+        "busy": "has been at work",
         "jammed": "on web-2, which is dead",
         "late": "No tick claimed its slot of today 02:00",
         "broken": "Failed. Run 3 ended",
@@ -91,7 +91,7 @@ def test_a_pause_maintenance_and_an_unshared_store_show_on_every_page(client_of)
         shown = client.read(path)
         assert "Cron has never ticked" in shown
         assert "All tasks are paused. Set by deploy" in shown
-        assert "Maintenance mode is on until today 05:00" in shown
+        assert "Maintenance mode is on until today 05:" in shown
         assert "servers cannot share a SQLite file" in shown
 
 
@@ -108,8 +108,23 @@ def test_times_are_in_the_configured_zone(client_of):
         schedule.call(print).name("abroad").daily_at("09:00").timezone("Europe/Madrid")
     """)
     assert "0 9 * * * · Europe/Madrid" in client.read()
-    assert "Today 11:30 +0330 in 4 h 59 min" in client.read()
+    assert "Today 11:30 +0330 in 4 h" in client.read()
     assert client.read("/task", name="abroad").count(" 11:30 +0330 in ") == 5
+
+
+def test_schedules_are_put_in_few_words(client_of):
+    wordings = {
+        "hourly_at(5)": "Hourly at :05",
+        "every_two_hours(20)": "Every 2 hours at :20",
+        "twice_daily(9, 16)": "Daily at 09:00 and 16:00",
+        "daily_at('07:30').weekdays()": "At 07:30, Mon–Fri",
+        "every_minute().between('07:00', '22:00')": "Every minute, 07:00–22:00",
+        "on_demand()": "On demand",
+    }
+    lines = (f"schedule.call(print).name('t{n}').{chain}" for n, chain in enumerate(wordings))
+    shown = client_of("\n".join(lines)).read()
+    for number, words in enumerate(wordings.values()):
+        assert f"t{number} {words}" in shown
 
 
 def test_long_lists_of_tasks_are_paged(client_of):

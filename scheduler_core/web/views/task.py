@@ -32,7 +32,7 @@ def show(visit: Visit) -> Response:
         overview = Overview.read(visit, tx)
         (row,) = read_rows(tx, overview, [task])
         history = browsing.page_of_runs(tx, _ROWS_LOOKED_AT, name=task.name)
-        latest = next((run for run in history if run.started_at), row.outcome)
+        latest = next((run for run in history if run.started_at), row.status.outcome)
         output = window_before(tx, latest, latest.output_size, _TAIL_BYTES) if latest else None
     judged = [run for run in history if run.succeeded or run.status in FAILURES]
     return page(

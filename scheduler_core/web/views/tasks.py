@@ -10,7 +10,6 @@ from scheduler_core.engine.status import TaskStatus
 from scheduler_core.store import browsing
 from scheduler_core.store.browsing import Mark
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.records import Run
 from scheduler_core.web import inputs
 from scheduler_core.web.responses import Overview, page
 from scheduler_core.web.visit import Visit
@@ -22,7 +21,6 @@ _STRIP_LENGTH = 20
 class Row(NamedTuple):
     status: TaskStatus
     state: str
-    outcome: Run | None
     marks: list[Mark]
 
 
@@ -36,11 +34,8 @@ def index(visit: Visit) -> Response:
 
 
 def read_rows(tx: Transaction, overview: Overview, tasks: Sequence[Task]) -> list[Row]:
-    names = [task.name for task in tasks]
-    outcomes = browsing.outcomes_of(tx, names)
-    marks = browsing.latest_marks(tx, names, _STRIP_LENGTH)
-    rows = []
-    for name, status in zip(names, overview.board.statuses(tx, tasks), strict=True):
-        state = overview.standings.state(status, outcomes.get(name))
-        rows.append(Row(status, state, outcomes.get(name), marks.get(name, [])))
-    return rows
+    marks = browsing.latest_marks(tx, [task.name for task in tasks], _STRIP_LENGTH)
+    return [
+        Row(status, overview.standings.state(status), marks.get(status.task.name, []))
+        for status in overview.board.statuses(tx, tasks)
+    ]
