@@ -1,7 +1,8 @@
 """Wires the scheduler into a Flask application."""
 
+import sys
 import threading
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from flask import Flask
 
@@ -9,7 +10,7 @@ from scheduler_core.cli import ScheduleGroup
 from scheduler_core.clock import Clock
 from scheduler_core.definition.schedule import Schedule
 from scheduler_core.running.boot import Boot
-from scheduler_core.settings import url_prefix
+from scheduler_core.settings import SettingSource, url_prefix
 from scheduler_core.web import Authorizer, mount_dashboard
 from scheduler_core.web.api import mount_api
 
@@ -35,6 +36,11 @@ class Scheduler(Schedule):
             raise RuntimeError("This application has a Scheduler already; import that one.")
         mount = app.extensions["scheduler"] = Mount(app, self)
         app.cli.add_command(ScheduleGroup(mount.engine))
+        # A Celery worker has imported this before it imports the app.
+        if celery_signals := sys.modules.get("celery.signals"):
+            # In a worker, nothing else may refer to an app that a factory made.
+            is_worker = "celery.bin.worker" in sys.modules
+            celery_signals.worker_init.connect(mount.join_celery_worker, weak=not is_worker)
         prefix = url_prefix(app)
         mount_dashboard(app, prefix, mount.engine, lambda: self._authorizer)
         mount_api(app, prefix, mount.engine)
@@ -60,6 +66,13 @@ class Mount:
             if self._engine is None:
                 self._engine = self.new_engine()
             return self._engine
+
+    def join_celery_worker(self, sender: Any, **_: Any) -> None:
+        """SCHEDULE_QUEUE is read only now, so it may be set after the Scheduler is made."""
+        if SettingSource(self._app).get("SCHEDULE_QUEUE", lambda _: True, False):
+            from scheduler_core.engine.job_entry import serve_celery
+
+            serve_celery(self.engine(), sender.app)
 
     def new_engine(self) -> "Engine":
         from scheduler_core.engine.core import Engine

@@ -89,6 +89,8 @@ def wait_until_sent(engine: Engine, run: Run) -> Run:
         engine.clock.sleep(0.05)
         with engine.store.read() as tx:
             run = runs.get(tx, run.id) or run._replace(status="lost")
+        if liveness(run, tx.now) == "dead":
+            break
     return run
 
 

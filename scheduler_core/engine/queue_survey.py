@@ -35,6 +35,8 @@ class Sighting(NamedTuple):
     address: str | None
     # The queue of each task that goes to one.
     routes: dict[str, str]
+    # Why the others have none.
+    misrouted: dict[str, str]
     survey: Survey | None = None
     error: str | None = None
 
@@ -72,10 +74,10 @@ def look_at_broker(engine: Engine, more_queues: Collection[str] = ()) -> Sightin
             try:
                 broker = open_broker(engine.settings.queue)
                 if broker.runs_inline:
-                    return Sighting(broker.address, {}, Survey([], {}))
-                blank = Sighting(broker.address, routes(engine, broker))
+                    return Sighting(broker.address, {}, {}, Survey([], {}))
+                blank = find_routes(engine, broker)
             except SchedulerError as error:
-                return Sighting(None, {}, error=str(error))
+                return Sighting(None, {}, {}, error=str(error))
             queues = {*blank.routes.values(), *more_queues}
             probe = _probes[engine.store] = _Probe(broker, blank, queues, patience.for_workers)
             probe.start()
@@ -83,7 +85,14 @@ def look_at_broker(engine: Engine, more_queues: Collection[str] = ()) -> Sightin
     return probe.sighting
 
 
-def routes(engine: Engine, broker: Broker) -> dict[str, str]:
+def find_routes(engine: Engine, broker: Broker) -> Sighting:
+    """What can be known without asking the broker."""
+    found = Sighting(broker.address, {}, {})
     sent = [task for task in engine.tasks if goes_to_queue(engine.settings, task)]
     with engine.app.app_context():
-        return {task.name: broker.queue_for(task) for task in sent}
+        for task in sent:
+            try:
+                found.routes[task.name] = broker.queue_for(task)
+            except SchedulerError as error:
+                found.misrouted[task.name] = str(error)
+    return found

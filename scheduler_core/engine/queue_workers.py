@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, cast
 
 from scheduler_core.engine.core import Engine
-from scheduler_core.engine.queue_survey import routes
+from scheduler_core.engine.queue_survey import find_routes
 from scheduler_core.errors import RefusedError, StoreError
 from scheduler_core.integrations.queues import library_of, open_broker
 from scheduler_core.store import activity, runs
@@ -51,7 +51,8 @@ def _rq(engine: Engine, with_celery: str) -> "RQBroker":
 
 
 def _own_queues(engine: Engine, broker: "RQBroker") -> list[str]:
-    return list(dict.fromkeys([broker.default_queue, *routes(engine, broker).values()]))
+    named = find_routes(engine, broker).routes.values()
+    return list(dict.fromkeys([broker.default_queue, *named]))
 
 
 def _wait_for_senders(engine: Engine) -> None:

@@ -94,7 +94,8 @@ def obstacle(engine: Engine, task: Task) -> str | None:
         return None
     scene = _Scene(engine)
     queue = scene.sighting.routes.get(task.name)
-    return scene.sighting.error or (scene.state_of(queue).warning if queue else None)
+    error = scene.sighting.error or scene.sighting.misrouted.get(task.name)
+    return error or (scene.state_of(queue).warning if queue else None)
 
 
 def problems(engine: Engine) -> list[Problem]:
@@ -104,7 +105,10 @@ def problems(engine: Engine) -> list[Problem]:
     if error := scene.sighting.error:
         fix = "Start the broker, or correct" if scene.sighting.address else "Correct"
         return [Problem("error", error, f"{fix} SCHEDULE_QUEUE. Until then every job fails.")]
-    found = []
+    found = [
+        Problem("error", error, "Correct its on_queue(), or Celery's task_queues and task_routes.")
+        for error in scene.sighting.misrouted.values()
+    ]
     for queue in scene.queues:
         if warning := scene.state_of(queue).warning:
             is_needed_now = any(run.queue == queue for run in scene.waiting)
