@@ -12,21 +12,6 @@ function refresh() {
   htmx.trigger(document.body, "refresh");
 }
 
-// ---- What a refresh leaves alone
-
-function holdsSelection(node) {
-  const selection = getSelection();
-  return !selection.isCollapsed && selection.containsNode(node, true);
-}
-
-Object.assign(Idiomorph.defaults.callbacks, {
-  beforeNodeMorphed(node) {
-    if (node.nodeType === Node.TEXT_NODE) return !holdsSelection(node);
-    // Output scrolls as a whole, so a selection in it holds all of it still.
-    return !(node.matches?.("[data-keep]") || (node.matches?.(".log") && holdsSelection(node)));
-  },
-});
-
 // ---- Whether the page can be believed
 
 function showStale(message, { signedOut = false } = {}) {
