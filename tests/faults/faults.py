@@ -68,12 +68,12 @@ def stop_supervisor(cluster, random):
 
 def cut_off_host(cluster, random):
     """Its tasks go on, but nothing of it reaches the database until its locks have been taken."""
-    holders = {run["host"] for run in living(cluster.folder)}
-    hosts = [host for host in cluster.hosts if host.name in holders]
+    supervising = set(supervisors(cluster))
+    hosts = [host for host in cluster.hosts if supervising.intersection(cluster.processes(host))]
     if hosts and not any(host.is_cut_off for host in cluster.hosts):
         host = random.choice(hosts)
         host.is_cut_off = True
-        frozen = [each for each in supervisors(cluster) if each in cluster.processes(host)]
+        frozen = supervising.intersection(cluster.processes(host))
         signal_all(frozen, "suspend")
         yield LEASE + seconds(random, 90, 140)
         signal_all(frozen, "resume")
@@ -133,10 +133,10 @@ def fill_disk(cluster, random):
 WEIGHTS = {
     kill_tick: 40,
     kill_task: 25,
-    kill_supervisor: 14,
+    kill_supervisor: 10,
     stop_supervisor: 6,
     switch_release: 6,
-    cut_off_host: 4,
+    cut_off_host: 12,
     restart_database: 2.5,
     reboot_host: 1.5,
     fill_disk: 0.7,

@@ -10,7 +10,7 @@ from datetime import timedelta
 from scheduler_core.engine import tick
 from scheduler_core.running import processes
 
-GUARDED = 8
+GUARDED = 20
 RECORD_START = (
     """printf '["start", "%s", "%s", "%s"]\\n' """
     '"$SCHEDULE_TASK" "$SCHEDULE_SLOT" "$SCHEDULE_HOST" >> ledger'
