@@ -19,6 +19,8 @@ from scheduler_core.store.database import Store
 _FRESH_SECONDS = 2
 _FAILURE_FRESH_SECONDS = 5
 _ABANDON_AFTER_SECONDS = 60
+# An answer this recent stands in while the next is slow, so that a polling page does not flicker.
+_STANDS_IN_SECONDS = 15
 
 
 class _Patience(NamedTuple):
@@ -46,6 +48,9 @@ class _Probe(threading.Thread):
         super().__init__(daemon=True)
         self._broker, self._queues, self._listen = broker, queues, listen
         self.sighting = blank._replace(error=f"the broker {broker.address} does not answer")
+        self.stand_in: Sighting | None = None
+        # Closing a connection can take longer than asking did.
+        self.has_ended = threading.Event()
         self.began_at = time.monotonic()
         self.stale_at = self.began_at + _ABANDON_AFTER_SECONDS
 
@@ -56,6 +61,8 @@ class _Probe(threading.Thread):
                 self.sighting = self.sighting._replace(survey=survey, error=None)
             except SchedulerError as error:
                 self.sighting = self.sighting._replace(error=str(error))
+            self.has_ended.set()
+        self.has_ended.set()
         fresh_for = _FAILURE_FRESH_SECONDS if self.sighting.error else _FRESH_SECONDS
         self.stale_at = time.monotonic() + fresh_for
 
@@ -79,9 +86,23 @@ def look_at_broker(engine: Engine, more_queues: Collection[str] = ()) -> Sightin
             except SchedulerError as error:
                 return Sighting(None, {}, {}, error=str(error))
             queues = {*blank.routes.values(), *more_queues}
+            last = probe
             probe = _probes[engine.store] = _Probe(broker, blank, queues, patience.for_workers)
+            if (
+                last
+                and last.sighting.survey
+                and probe.began_at < last.began_at + _STANDS_IN_SECONDS
+            ):
+                probe.stand_in = last.sighting
             probe.start()
-    probe.join(max(0, probe.began_at + patience.in_all - time.monotonic()))
+    left = max(0, probe.began_at + patience.in_all - time.monotonic())
+    if has_request_context():
+        has_ended = probe.has_ended.wait(left)
+        if probe.stand_in and not has_ended and time.monotonic() < probe.began_at + SOCKET_SECONDS:
+            return probe.stand_in
+    else:
+        # A command may go on to fork, or to check that it could.
+        probe.join(left)
     return probe.sighting
 
 

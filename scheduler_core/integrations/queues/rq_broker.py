@@ -149,7 +149,7 @@ class _TimedWorker(Worker):
             # An older redis-py takes no timeout, because it does not wait.
             with suppress(TypeError):
                 self.pubsub_thread.stop(timeout=0)
-        super().unsubscribe()
+        super().unsubscribe()  # type: ignore[no-untyped-call]
 
 
 def _state(worker: BaseWorker) -> str:
