@@ -30,8 +30,10 @@ def fetch(tx: Transaction, query: Select[*tuple[Any, ...]]) -> list[Run]:
 
 def by_id(tx: Transaction, run_ids: Iterable[int]) -> dict[int, Run]:
     found: dict[int, Run] = {}
+    # The sum hides the index from SQLite, which for dozens of ids would walk the whole history.
+    ours = tasks.c.environment_id + 0 == tx.environment_id
     for batch in batches(run_id for run_id in run_ids if 0 < run_id < 2**63):
-        query = select_runs.where(runs.c.id.in_(batch), tasks.c.environment_id == tx.environment_id)
+        query = select_runs.where(runs.c.id.in_(batch), ours)
         found |= {run.id: run for run in fetch(tx, query)}
     return found
 
@@ -59,34 +61,12 @@ def history(tx: Transaction, name: str | None, limit: int, *, started: bool = Fa
     return fetch(tx, query.order_by(*NEWEST_FIRST).limit(limit))
 
 
-def newest_of_each(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:
-    newest_id = select(runs.c.id).where(runs.c.task_id == tasks.c.id).order_by(*NEWEST_FIRST)
-    ids: list[int] = []
-    for batch in batches(names):
-        query = select(newest_id.limit(1).scalar_subquery()).where(
-            tasks.c.environment_id == tx.environment_id, tasks.c.name.in_(batch)
-        )
-        ids += filter(None, tx.connection.scalars(query))
-    return {run.name: run for run in by_id(tx, ids).values()}
-
-
 def outcomes(tx: Transaction, among: Collection[str]) -> dict[str, str]:
     """The tasks whose latest outcome is one of these, by name."""
     query = select(tasks.c.name, tasks.c.outcome).where(
         tasks.c.environment_id == tx.environment_id, tasks.c.outcome.in_(among)
     )
     return dict(tx.connection.execute(query).all())
-
-
-def deciding_outcomes(tx: Transaction, names: Iterable[str]) -> list[Run]:
-    """The row that decided each task's latest outcome."""
-    found: list[Run] = []
-    for batch in batches(names):
-        query = select(tasks.c.outcome_run_id).where(
-            tasks.c.environment_id == tx.environment_id, tasks.c.name.in_(batch)
-        )
-        found += by_id(tx, filter(None, tx.connection.scalars(query).all())).values()
-    return found
 
 
 def add(tx: Transaction, new: Sequence[Run]) -> list[Run]:

@@ -8,7 +8,7 @@ from scheduler_core.running.alerts import wording
 from scheduler_core.running.alerts.destinations import urls_for
 from scheduler_core.running.alerts.ledger import Ledger
 from scheduler_core.running.runtime import Runtime
-from scheduler_core.store import evidence, hosts, incidents, runs
+from scheduler_core.store import browsing, evidence, hosts, incidents, runs
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.incidents import Incident
 from scheduler_core.store.limits import HOST_RETIRED_AFTER
@@ -40,7 +40,8 @@ def review_misses(runtime: Runtime, tx: Transaction, misses: Sequence[Run]) -> N
     misses = [run for run in misses if urls_for(runtime, runtime.tasks.get(run.name))]
     names = {run.name for run in misses}
     ledger = Ledger(runtime, tx, names)
-    newest = runs.newest_of_each(tx, names if len(names) <= _MISSES_FOLLOWED else ())
+    latest = browsing.latest_rows(tx, names if len(names) <= _MISSES_FOLLOWED else ())
+    newest_ids = {rows.newest.id for rows in latest.values() if rows.newest}
     for run in misses:
         known = ledger.find(run.name, "missed", "")
         goes_on = known is not None and (
@@ -52,7 +53,7 @@ def review_misses(runtime: Runtime, tx: Transaction, misses: Sequence[Run]) -> N
             ledger.put(known._replace(run_id=run.id, due_at=max(known.due_at, run.due_at)))
             continue
         # A task that has been going again since has nothing to recover from.
-        awaits_recovery = run.name in newest and newest[run.name].id == run.id
+        awaits_recovery = run.id in newest_ids
         ledger.put(Incident(run.name, "missed", "", awaits_recovery, run.id, run.due_at, tx.now))
         ledger.tell(run.name, wording.miss(run, runtime.settings.zone))
     ledger.save()
@@ -65,7 +66,7 @@ def sweep(runtime: Runtime, tx: Transaction) -> None:
     live = runs.live(tx)
     invalid = [task for task in runtime.tasks.invalid if urls_for(runtime, task)]
     ledger = Ledger(runtime, tx, {*names, *(r.name for r in live), *(t.name for t in invalid)})
-    for run in runs.deciding_outcomes(tx, names):
+    for run in browsing.outcomes_of(tx, names).values():
         if runtime.tasks.get(run.name):
             _take_in(runtime, ledger, run)
     here = runtime.settings.host

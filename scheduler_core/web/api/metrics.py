@@ -9,7 +9,7 @@ from werkzeug.wrappers import Response
 
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.status import Board, TaskStatus, is_retired, pulse
-from scheduler_core.store import hosts, outbox, runs
+from scheduler_core.store import hosts, outbox
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.records import Run
 from scheduler_core.web.api.call import Call
@@ -28,9 +28,9 @@ class _Snapshot(Collector):
         tasks = self._engine.tasks
         with self._engine.store.read() as tx:
             board = Board.read(self._engine, tx)
-            outcomes = runs.deciding_outcomes(tx, (task.name for task in tasks))
-            of_tasks = _of_tasks(board.statuses(tx, tasks))
-            return [*_of_scheduler(tx, board), *of_tasks, *_of_outcomes(outcomes)]
+            statuses = board.statuses(tx, tasks)
+            outcomes = [status.outcome for status in statuses if status.outcome]
+            return [*_of_scheduler(tx, board), *_of_tasks(statuses), *_of_outcomes(outcomes)]
 
 
 def _gauge(
