@@ -67,17 +67,17 @@ class PythonLauncher:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._safety = ForkSafety(runtime)
+        self.safety = ForkSafety(runtime)
         # The handlers that the supervisor displaced, for a forked child to put back.
         self.signal_handlers: Mapping[int, Any] = {}
 
     def start(self, output: int) -> Child:
-        if self._safety.obstacle:
+        if self.safety.obstacle:
             return start_interpreter(self._runtime, output)
         from scheduler_core.running.forked import live_and_exit
 
         self._runtime.store.close()
-        self._safety.flush()
+        self.safety.flush()
         # Otherwise the child's collector touches, and so copies, every page of the app.
         gc.freeze()
         with _gate() as (waiting_end, our_end):
@@ -86,7 +86,7 @@ class PythonLauncher:
                     lambda: obey(self._runtime),
                     gate=waiting_end,
                     output=output,
-                    safety=self._safety,
+                    safety=self.safety,
                     signal_handlers=self.signal_handlers,
                 )
             return Child(pid, our_end)

@@ -65,7 +65,7 @@ class Supervisor:
     @property
     def fork_obstacle(self) -> str | None:
         """Costs nothing once a Python child has been started, and milliseconds before."""
-        return self.python._safety.obstacle
+        return self.python.safety.obstacle
 
     @cached_property
     def alerts(self) -> "Alerter | None":

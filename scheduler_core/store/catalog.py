@@ -68,7 +68,7 @@ def plans_for(
     tx: Transaction, defined: Collection[Task], *, host: str, minute: datetime
 ) -> dict[str, Plan]:
     """Each task's plan, by name. One that is new to the store begins at `minute`."""
-    found = _stored_plans(tx, defined, host)
+    found = stored_plans(tx, defined, host)
     if new := [task for task in defined if task.name not in found]:
         ids = task_ids(tx, [task.name for task in new])
         # A tick that is still booting may claim an earlier slot, though none is owed.
@@ -78,11 +78,11 @@ def plans_for(
             for name, scope, timetable in (_key(task, host) for task in new)
         ]
         tx.connection.execute(insert(tables.plans), rows)
-        found |= _stored_plans(tx, new, host)
+        found |= stored_plans(tx, new, host)
     return found
 
 
-def _stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[str, Plan]:
+def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[str, Plan]:
     plans = tables.plans
     found = {}
     for batch in batches(defined):

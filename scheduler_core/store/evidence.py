@@ -17,7 +17,7 @@ _ROWS_SEARCHED = 200
 
 def plan_of(tx: Transaction, task: Task, host: str) -> Plan | None:
     """None if no tick has had the task under its present timetable."""
-    return catalog._stored_plans(tx, [task], host).get(task.name)
+    return catalog.stored_plans(tx, [task], host).get(task.name)
 
 
 def row_through(tx: Transaction, name: str, scope: str, instant: datetime) -> Run | None:
