@@ -1,5 +1,7 @@
 """Wires the scheduler into a Flask application."""
 
+import atexit
+import gc
 import sys
 import threading
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,6 +11,7 @@ from flask import Flask
 from scheduler_core.cli import ScheduleGroup
 from scheduler_core.clock import Clock
 from scheduler_core.definition.schedule import Schedule
+from scheduler_core.running import collector
 from scheduler_core.running.boot import Boot
 from scheduler_core.settings import SettingSource, url_prefix
 from scheduler_core.web import Authorizer, mount_dashboard
@@ -58,6 +61,10 @@ class Mount:
         self.scheduler = scheduler
         self._app = app
         self._boot = Boot.of_this_process()
+        if self._boot.only_schedules:
+            collector.relax()
+            # The process is ending by then, and need not look for garbage first.
+            atexit.register(gc.freeze)
         self._engine: Engine | None = None
         self._making = threading.Lock()
 

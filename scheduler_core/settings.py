@@ -75,7 +75,7 @@ class SettingSource:
             value = os.environ[key] if key in os.environ else self._dotenv.get(key)
         if isinstance(value, str):
             value = value.strip()
-        if value is None or value == "":
+        if value is None or (isinstance(value, str) and not value):
             return default
         try:
             return parse(value)

@@ -1,5 +1,5 @@
-import gc
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import click
 
@@ -7,6 +7,8 @@ from scheduler_core.cli.printing import TickPrinter, report_invalid
 from scheduler_core.cli.shared import Parsed, pass_engine
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.tick import run_tick
+from scheduler_core.running.fork_safety import ForkSafety
+from scheduler_core.running.forked import exit_early
 from scheduler_core.running.processes import own_age
 from scheduler_core.store.limits import CLAIM_WINDOW
 
@@ -31,11 +33,12 @@ def run(engine: Engine, quiet: bool, minute: datetime | None) -> None:
             "Nothing is left to wait for in this minute.\n" if due else "No task is due.\n"
         )
     report_invalid(engine.tasks.invalid)
-    if engine.boot.program:
-        # The process ends now, and need not collect the app's objects first.
-        gc.freeze()
-    if engine.tasks.invalid:
-        raise SystemExit(1)
+    code = 1 if engine.tasks.invalid else 0
+    # A script of the user's own may have more to do after the command.
+    if engine.boot.only_schedules and Path((engine.boot.program or ("",))[-1]).name == "flask":
+        click.get_current_context().find_root().close()
+        exit_early(ForkSafety(engine), code)
+    raise SystemExit(code)
 
 
 def _process_start(engine: Engine) -> datetime | None:

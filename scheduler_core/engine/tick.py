@@ -12,6 +12,7 @@ from scheduler_core.engine.dispatch import Dispatcher
 from scheduler_core.engine.recovery import Recovery
 from scheduler_core.engine.settling import settle
 from scheduler_core.engine.sub_minute import SubMinuteLoop
+from scheduler_core.engine.warming_up import warm_up
 from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.running.runtime import Reporter, Steps
 from scheduler_core.running.supervisor import Supervisor
@@ -22,6 +23,7 @@ from scheduler_core.store.limits import CLAIM_WINDOW
 from scheduler_core.store.records import Host
 
 _SETTLED_AT_ONCE = 1000
+_TIME_TO_WARM_UP = timedelta(seconds=0.2)
 
 
 def run_tick(
@@ -40,6 +42,8 @@ def run_tick(
     engine.reread_tasks()
     with Supervisor(engine, reporter) as supervisor:
         tick = _Tick(engine, supervisor, started, minute)
+        if tick.minute - engine.clock.now() > _TIME_TO_WARM_UP:
+            warm_up(engine, supervisor, tick.minute)
         while (early := (tick.minute - engine.clock.now()).total_seconds()) > 0:
             if supervisor.is_shutting_down:
                 return 0
@@ -130,7 +134,8 @@ class _Tick:
     def _tidy(self, agenda: Agenda, settle_to: datetime, *, sweeps: bool) -> Steps[None]:
         """Settle and prune, once the due runs are on their way and catch-ups are claimed."""
         engine, supervisor = self._engine, self._supervisor
-        yield 0
+        # Not while the first runs are still starting up, which would make them later.
+        yield from supervisor.first_lull()
         while agenda.catch_ups and self._dispatcher.pending_groups:
             yield None
         unsettled = agenda.unsettled
@@ -152,6 +157,7 @@ class _Tick:
                 supervisor.announce(run)
             if not unsettled:
                 break
+        supervisor.python.dismiss_spares()
         if supervisor.alerts:
             supervisor.alerts.sweep(prunes=sweeps)
         # A failing `define` function leaves a schedule that is not the app's.

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from scheduler_core.errors import RefusedError
-from scheduler_core.running.launcher import Child, PythonLauncher, start_program
+from scheduler_core.running.launcher import Child, PythonLauncher, start_program, with_pipe
 from scheduler_core.running.perform import perform_order
 from scheduler_core.running.processes import group_exists
 from scheduler_core.running.recorder import Ending, Recorder, Watch
@@ -58,8 +58,7 @@ class Attempts:
         try:
             around = Surroundings.of(task, watch.run._replace(attempts=earlier))
             spool = self._open_spool()
-            relay = Relay([spool.path, *self._output_files])
-            child = self._launch(relay, around)
+            child, relay = self._launch(around, [spool.path, *self._output_files])
         except (OSError, ValueError, RefusedError) as error:
             return Ending("failed", f"could not start: {error}")
         self._recorder.save(watch, **self._start_record(child, spool))
@@ -91,20 +90,20 @@ class Attempts:
             self._output_files = list(open_output_files(self._task, self._note))
         return self._watch.spool
 
-    def _launch(self, relay: Relay, around: Surroundings) -> Child:
+    def _launch(self, around: Surroundings, paths: list[str]) -> tuple[Child, Relay]:
+        if self._task.kind == "exec":
+            piped = with_pipe(lambda sink: start_program(self._task.target, sink, around))
+        else:
+            piped = self._python.start_piped()
         try:
             if around.user:
                 # So that the run can still open /dev/stdout.
                 with suppress(OSError):
-                    os.fchown(relay.sink, around.user.pw_uid, -1)
-            if self._task.kind == "exec":
-                return start_program(self._task.target, relay.sink, around)
-            return self._python.start(relay.sink)
-        except (OSError, ValueError):
-            relay.close()
+                    os.fchown(piped.output, around.user.pw_uid, -1)
+            return piped.child, Relay(piped.output, paths)
+        except OSError:
+            piped.dismiss()
             raise
-        finally:
-            relay.close_sink()
 
     def _start_record(self, child: Child, spool: Spool) -> dict[str, Any]:
         now = self._runtime.clock.now()

@@ -12,6 +12,7 @@ from flask.cli import FlaskGroup
 
 from scheduler_core.running.releases import lasting_path
 
+_HOSTING_COMMANDS = ("child", "queue", "serve")
 _OPTIONS_WITH_VALUE = ("--app", "-A", "--env-file", "-e")
 _OPTION_WITH_ITS_VALUE = re.compile(r"(--app|--env-file)=(.*)|(-A|-e)(.+)", re.DOTALL)
 
@@ -21,6 +22,8 @@ class Boot:
     # If `flask` loaded the app: the interpreter and script, and the options before the command.
     program: tuple[str, ...] | None
     options: tuple[str, ...] = ()
+    # The two words after them, such as "schedule run".
+    command: tuple[str, ...] = ()
 
     @classmethod
     def of_this_process(cls) -> "Boot":
@@ -33,7 +36,13 @@ class Boot:
         while count < len(arguments) and arguments[count].startswith("-"):
             count += 2 if arguments[count] in _OPTIONS_WITH_VALUE else 1
         script = sys.orig_argv[1 : len(sys.orig_argv) - len(arguments)]
-        return cls((sys.executable, *script), tuple(arguments[:count]))
+        options, command = arguments[:count], arguments[count : count + 2]
+        return cls((sys.executable, *script), tuple(options), tuple(command))
+
+    @property
+    def only_schedules(self) -> bool:
+        """Whether this process is one of our commands, and will run none of the app's work."""
+        return self.command[:1] == ("schedule",) and self.command[-1] not in _HOSTING_COMMANDS
 
     def flask_command(self, app: Flask, configured_app: str | None) -> list[str]:
         """The arguments that come before `schedule ...`."""

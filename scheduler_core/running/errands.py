@@ -38,15 +38,12 @@ class Errands:
         limit = limit or self._runtime.settings.hook_timeout
         while not self._free_places:
             yield None
-        self._free_places -= 1
-        source, sink = os.pipe()
         try:
-            try:
-                child = self._python.start(sink)
-            except OSError as error:
-                return Reply(error=f"could not start: {error}")
-            finally:
-                os.close(sink)
+            child, source = self._python.start_piped()
+        except OSError as error:
+            return Reply(error=f"could not start: {error}")
+        self._free_places -= 1
+        try:
             child.release(Order(_answer, (limit, function, args)))
             return (yield from self._await(child, source, limit))
         finally:

@@ -30,12 +30,13 @@ class ForkSafety:
 
     def __init__(self, runtime: Runtime) -> None:
         self.shared_descriptors: set[int] = set()
-        self._first_obstacle = self._inspect_process(runtime)
+        # An obstacle among the threads and descriptors that the process holds.
+        self.held_obstacle = self._inspect_process(runtime)
 
     @cached_property
     def obstacle(self) -> str | None:
         """What prevents forking, in words."""
-        return self._first_obstacle or _random_state()
+        return self.held_obstacle or _random_state()
 
     @cached_property
     def shared_files(self) -> list[io.IOBase]:

@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from scheduler_core.running import collector
 from scheduler_core.running.fork_safety import ForkSafety, open_descriptors
 
 _LIBC = ctypes.CDLL(None)
@@ -44,11 +45,20 @@ def live_and_exit(
         # What the import made, such as a TemporaryDirectory, is the parent's to clean up.
         for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
             finalizer.atexit = False
+        collector.restore()
         code = work()
         _shut_down(safety)
     except BaseException:
         traceback.print_exc()
     finally:
+        os._exit(code)
+
+
+def exit_early(safety: ForkSafety, code: int) -> None:
+    """End the tick's own process as a child does, if it holds nothing that a child could not."""
+    if not safety.held_obstacle:
+        gc.freeze()
+        _shut_down(safety)
         os._exit(code)
 
 
@@ -68,6 +78,7 @@ def _rewire(gate: int, output: int, keep: set[int]) -> None:
 def _shut_down(safety: ForkSafety) -> None:
     """What the interpreter does at exit, without the 30 ms of tearing its modules down."""
     threading._shutdown()  # type: ignore[attr-defined]
+    atexit.unregister(gc.freeze)
     atexit._run_exitfuncs()
     # All older objects are frozen, so these are the task's own.
     unfinished = [each for each in gc.get_objects() if hasattr(type(each), "__del__")]

@@ -4,12 +4,13 @@ import gc
 import os
 import pickle
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from scheduler_core.running.child import obey
 from scheduler_core.running.fork_safety import ForkSafety
+from scheduler_core.running.forked import live_and_exit
 from scheduler_core.running.processes import ProcessId
 from scheduler_core.running.runtime import Order, Runtime
 from scheduler_core.running.surroundings import Surroundings
@@ -48,6 +49,28 @@ class Child:
         return os.waitstatus_to_exitcode(os.waitpid(self.id.pid, 0)[1])
 
 
+class Piped(NamedTuple):
+    """A child, and the end from which its output is read."""
+
+    child: Child
+    output: int
+
+    def dismiss(self) -> None:
+        self.child.dismiss()
+        os.close(self.output)
+
+
+def with_pipe(start: Callable[[int], Child]) -> Piped:
+    source, sink = os.pipe()
+    try:
+        return Piped(start(sink), source)
+    except BaseException:
+        os.close(source)
+        raise
+    finally:
+        os.close(sink)
+
+
 def start_program(target: str | Sequence[str], output: int, around: Surroundings) -> Child:
     if isinstance(target, str):
         command = ["/bin/sh", "-c", _WAIT_AT_GATE + target]
@@ -70,12 +93,24 @@ class PythonLauncher:
         self.safety = ForkSafety(runtime)
         # The handlers that the supervisor displaced, for a forked child to put back.
         self.signal_handlers: Mapping[int, Any] = {}
+        self._spares: list[Piped] = []
+
+    def start_spares(self, count: int) -> None:
+        """Children that wait at their gates, so that runs need not wait for them."""
+        with suppress(OSError):
+            while len(self._spares) < count:
+                self._spares.append(with_pipe(self.start))
+
+    def dismiss_spares(self) -> None:
+        while self._spares:
+            self._spares.pop().dismiss()
+
+    def start_piped(self) -> Piped:
+        return self._spares.pop(0) if self._spares else with_pipe(self.start)
 
     def start(self, output: int) -> Child:
         if self.safety.obstacle:
             return start_interpreter(self._runtime, output)
-        from scheduler_core.running.forked import live_and_exit
-
         self._runtime.store.close()
         self.safety.flush()
         # Otherwise the child's collector touches, and so copies, every page of the app.

@@ -15,15 +15,10 @@ from scheduler_core.definition.task import OutputFile, Task
 
 
 class Relay:
-    def __init__(self, paths: list[str]) -> None:
+    def __init__(self, source: int, paths: list[str]) -> None:
+        self._source = source
         self._paths = paths
-        self._source, self.sink = os.pipe()
-        try:
-            self._tee = self._start(paths)
-        except OSError:
-            os.close(self._source)
-            os.close(self.sink)
-            raise
+        self._tee = self._start(paths)
 
     def _start(self, paths: list[str]) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
@@ -34,10 +29,6 @@ class Relay:
             env={},
             start_new_session=True,
         )
-
-    def close_sink(self) -> None:
-        """Call once the run has its own copy."""
-        os.close(self.sink)
 
     def is_drained(self) -> bool:
         code = self._tee.poll()

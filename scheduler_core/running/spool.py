@@ -1,5 +1,6 @@
 """The private file that holds a run's output until it is in the database."""
 
+import ctypes
 import fcntl
 import os
 import struct
@@ -21,7 +22,11 @@ _MACOS_F_PUNCHHOLE = 99
 
 
 def spool_folder(settings: Settings) -> Path:
-    return settings.make_state_dir(f"spool-{quote(settings.environment, safe='')}")
+    return settings.make_state_dir(_folder_name(settings))
+
+
+def _folder_name(settings: Settings) -> str:
+    return f"spool-{quote(settings.environment, safe='')}"
 
 
 class Spool:
@@ -34,7 +39,12 @@ class Spool:
     @classmethod
     def for_run(cls, run: Run, settings: Settings) -> "Spool":
         name = f"{run.id}-{os.urandom(4).hex()}.log"
-        return cls(run.spool or str(spool_folder(settings) / name), settings)
+        path = run.spool or f"{settings.state_dir}/{_folder_name(settings)}/{name}"
+        try:
+            return cls(path, settings)
+        except FileNotFoundError:
+            spool_folder(settings)
+            return cls(path, settings)
 
     @property
     def size(self) -> int:
@@ -80,8 +90,6 @@ def remove_spool(path: str | Path) -> None:
 
 def _punch_hole(fd: int, start: int, length: int) -> None:
     if sys.platform == "linux":
-        import ctypes
-
         span = ctypes.c_int64(start), ctypes.c_int64(length)
         ctypes.CDLL(None).fallocate(fd, _LINUX_PUNCH_HOLE_KEEP_SIZE, *span)
     else:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from scheduler_core.running.alerts.alerter import Alerter
 
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 0.001, 0.1
+_HEAD_START_SECONDS = 0.05
 _LAST_TRY_SECONDS = 10
 
 
@@ -55,6 +56,7 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.python.dismiss_spares()
         for number, handler in self.python.signal_handlers.items():
             signal.signal(number, handler)
 
@@ -95,6 +97,12 @@ class Supervisor:
         self.start(self._do_duties(self.runtime.tasks.get(run.name), run))
         if self.alerts:
             self.alerts.hear(run)
+
+    def first_lull(self) -> Steps[None]:
+        """Until the runs that were just handed in have had a moment to start."""
+        until = self._now() + _HEAD_START_SECONDS
+        while self.recorder.watches and self._now() < until:
+            yield None
 
     def wait(self) -> None:
         while self._steps or self._waiting_lanes or self.recorder.has_unsaved:

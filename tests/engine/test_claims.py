@@ -1,6 +1,10 @@
 """Never twice."""
 
+import psutil
+import pytest
+
 from tests.support.project import instant
+from tests.support.waiting import is_alive, wait_until
 
 
 def test_two_ticks_in_one_minute_start_each_task_once(each_database):
@@ -130,3 +134,19 @@ def test_a_clock_that_ran_a_year_ahead_does_not_block_the_year(each_database):
     project.tick("2028-03-01 03:30")
     project.tick("04:00")
     assert project.statuses() == ["succeeded", "succeeded"]
+
+
+@pytest.mark.parametrize("fork", ["true", "false"])
+def test_ticks_that_boot_ahead_wait_for_their_minute_and_leave_no_process(project, fork):
+    project.env["SCHEDULE_FORK"] = fork
+    project.define('schedule.call(lambda: print(schedule.clock.now().hour)).name("t").hourly()')
+    project.clock.set(instant("02:59:55"), until=instant("02:59:55"))
+    minute = instant("03:00").isoformat()
+    ticks = [project.spawn("run", "--minute", minute) for _ in range(2)]
+    spares = [wait_until(psutil.Process(tick.pid).children)[0] for tick in ticks]
+    assert project.runs() == []
+    project.set_time("03:00")
+    assert [tick.wait() for tick in ticks] == [0, 0]
+    assert project.statuses() == ["succeeded"]
+    assert project.cli("logs", "t").stdout == "3\n"
+    wait_until(lambda: not any(is_alive(spare.pid) for spare in spares))

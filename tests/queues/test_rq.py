@@ -1,6 +1,5 @@
 import signal
 
-import pytest
 from rq import Queue, Worker
 
 from scheduler_core.engine import manual, queues
@@ -31,7 +30,6 @@ def test_a_plain_rq_worker_will_do_and_sets_no_time_limit(rq):
     assert (rq.ended("job").status, rq.log("job")) == ("succeeded", "hello\n")
 
 
-@pytest.mark.xfail(strict=True, reason="SettingSource.get compares the queue with '', which raises")
 def test_the_apps_own_queue_gives_the_name_the_connection_and_the_serializer(rq):
     rq.define(f"""
         import redis, rq

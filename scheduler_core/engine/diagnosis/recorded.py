@@ -58,6 +58,8 @@ def _live(inquiry: Inquiry, run: Run, subject: str) -> Explanation:
     if run.started_at and run.status == "running":
         sentence = f"{subject} has been running on {run.host} for {inquiry.since(run.started_at)}"
         return inquiry.answer("running", sentence, _logs(run))
+    if run.queue:
+        return inquiry.answer("queued", f"{subject} waits for a worker on queue {run.queue}")
     lane = inquiry.task.lane
     turn = f"its turn in the lane {lane}" if lane else "a free place (SCHEDULE_MAX_CONCURRENT)"
     sentence = f"{subject} is claimed on {run.host}, and waits for its before hooks or {turn}"

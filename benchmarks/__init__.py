@@ -1,0 +1,1 @@
+"""Whole processes, timed beside Laravel and across sizes. `make bench` runs them."""

@@ -1,0 +1,19 @@
+"""Python's cycle collector, which would take a tenth of a tick's time and find nothing."""
+
+import gc
+
+_RELAXED_THRESHOLD = 300_000
+_usual_thresholds: list[tuple[int, int, int]] = []
+
+
+def relax() -> None:
+    """Collect seldom, not never: a supervisor can live for days."""
+    if not _usual_thresholds:
+        _usual_thresholds.append(gc.get_threshold())
+        gc.set_threshold(_RELAXED_THRESHOLD)
+
+
+def restore() -> None:
+    """Before a forked child runs the user's code."""
+    if _usual_thresholds:
+        gc.set_threshold(*_usual_thresholds.pop())
