@@ -62,6 +62,8 @@ class Installation(FlaskApp):
     def dashboard(self):
         """Yields its address."""
         with socket.create_server(("127.0.0.1", 0)) as listener:
+            # As gunicorn does on a socket that it binds.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             options = ["--bind", f"fd://{listener.fileno()}", "--threads", "8"]
             server = subprocess.Popen(
                 [BIN / "gunicorn", "varied:app", *options, "--no-control-socket"],

@@ -13,6 +13,12 @@ class StoreError(SchedulerError):
     """The database cannot be reached, read or written."""
 
 
+class StaleTickError(SchedulerError):
+    """A deploy came between a tick's boot and its minute. `work` then boots another."""
+
+    EXIT_CODE = 75
+
+
 class NotFoundError(SchedulerError):
     """No task, run or account goes by the given name."""
 

@@ -4,6 +4,7 @@ import os
 import re
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
@@ -66,7 +67,13 @@ class SettingSource:
         found: dict[str, str | None] = {}
         for name in (".flaskenv", ".env") if get_load_dotenv() else ():
             if path := find_dotenv(name, usecwd=True):
-                found |= dotenv_values(path, encoding="utf-8-sig")
+                try:
+                    found |= dotenv_values(path, encoding="utf-8-sig")
+                except (OSError, UnicodeError) as error:
+                    raise SettingError(
+                        f"{path} cannot be read ({error}). If its settings reach this process "
+                        "another way, set FLASK_SKIP_DOTENV=1."
+                    ) from None
         return found
 
     def get(self, key: str, parse: Callable[[Any], T], default: T) -> T:
@@ -111,7 +118,10 @@ def load_settings(app: Flask) -> Settings:
 
 def url_prefix(app: Flask) -> str:
     """Where the dashboard is mounted: empty, or a path with no trailing slash."""
-    prefix = SettingSource(app).get("SCHEDULE_URL_PREFIX", str, "/schedule")
+    prefix = "/schedule"
+    # This runs when the site starts. A bad .env is reported when the scheduler is used.
+    with suppress(SettingError):
+        prefix = SettingSource(app).get("SCHEDULE_URL_PREFIX", str, prefix)
     return f"/{prefix.strip('/')}".rstrip("/")
 
 

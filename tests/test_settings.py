@@ -25,6 +25,13 @@ def test_config_beats_the_environment_which_beats_dotenv(app, tmp_path, monkeypa
     assert load_settings(app).host == "config"
 
 
+def test_an_unreadable_dotenv_stops_the_scheduler_but_not_the_site(app, tmp_path):
+    (tmp_path / ".env").write_bytes("NAME=café".encode("latin-1"))
+    assert url_prefix(app) == "/schedule"
+    with pytest.raises(SettingError, match="env cannot be read"):
+        load_settings(app)
+
+
 def test_the_zone_is_the_apps_and_never_the_machines(app, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     assert load_settings(app).zone.key == "UTC"

@@ -1,4 +1,4 @@
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -7,10 +7,9 @@ from scheduler_core.cli.printing import TickPrinter, report_invalid
 from scheduler_core.cli.shared import Parsed, pass_engine
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.tick import run_tick
+from scheduler_core.errors import StaleTickError
 from scheduler_core.running.fork_safety import ForkSafety
 from scheduler_core.running.forked import exit_early
-from scheduler_core.running.processes import own_age
-from scheduler_core.store.limits import CLAIM_WINDOW
 
 
 @click.command()
@@ -27,7 +26,10 @@ def run(engine: Engine, quiet: bool, minute: datetime | None) -> None:
     as failed, and does not change the exit code.
     """
     printer = TickPrinter(engine.settings.zone, quiet=quiet)
-    due = run_tick(engine, printer, started=_process_start(engine), minute=minute)
+    try:
+        due = run_tick(engine, printer, started=engine.process_start(), minute=minute)
+    except StaleTickError as stale:
+        raise SystemExit(stale.EXIT_CODE) from None
     if not printer.has_printed and minute is None:
         printer.said(
             "Nothing is left to wait for in this minute.\n" if due else "No task is due.\n"
@@ -39,11 +41,3 @@ def run(engine: Engine, quiet: bool, minute: datetime | None) -> None:
         click.get_current_context().find_root().close()
         exit_early(ForkSafety(engine), code)
     raise SystemExit(code)
-
-
-def _process_start(engine: Engine) -> datetime | None:
-    """None where this process was not started for the tick, as under a test runner."""
-    age = timedelta(seconds=own_age())
-    if engine.boot.program and timedelta(0) <= age < CLAIM_WINDOW:
-        return engine.clock.now() - age
-    return None

@@ -67,13 +67,16 @@ def serve(engine: Engine, host: str, port: int, listener: int | None) -> None:
 def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             problem = f"Port {port} on {host} is in use. Choose another with --port."
         else:
             problem = f"Cannot listen on {host}, port {port}: {error.strerror}"
         raise click.ClickException(problem) from None
+    # gunicorn sets this only on sockets that it binds. Without it a small answer waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 class _Children:

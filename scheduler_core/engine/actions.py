@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.recovery import end_run
-from scheduler_core.engine.worker import BOOT_LEAD
 from scheduler_core.errors import NotFoundError, RefusedError
 from scheduler_core.running.liveness import liveness
 from scheduler_core.running.recorder import Ending
@@ -66,8 +65,7 @@ def lift_hold(engine: Engine, kind: Switch, actor: Actor, *, name: str | None = 
 def interrupt(engine: Engine, actor: Actor) -> list[Run]:
     """End the sub-minute loops that have begun. Returns the runs that are still live."""
     with engine.store.write() as tx:
-        # Under `work`, the coming minute's tick may have booted already, with the old code.
-        ends_at = minute_of(tx.now + BOOT_LEAD) + MINUTE
+        ends_at = minute_of(tx.now) + MINUTE
         holds.place(tx, Hold("interrupted", None, None, actor.name, tx.now, ends_at))
         activity.log(tx, actor, "interrupt")
         # A job that waits in a queue runs no code yet.

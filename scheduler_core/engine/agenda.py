@@ -1,6 +1,6 @@
 """What one tick has to look at. Pure; one `next_after` for each timetable with nothing to do."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -17,6 +17,14 @@ class Agenda:
     catch_ups: list[Claim] = field(default_factory=list)
     # Tasks that may have slots to account for.
     unsettled: list[Task] = field(default_factory=list)
+    has_put_off: bool = False
+
+    def put_off(self, lapsed: Set[str]) -> None:
+        """Leave to a later tick the catch-ups that a lock about to be freed would skip."""
+        if waiting := lapsed & {each.task.name for each in self.catch_ups}:
+            self.catch_ups = [each for each in self.catch_ups if each.task.name not in waiting]
+            self.unsettled = [task for task in self.unsettled if task.name not in waiting]
+            self.has_put_off = True
 
 
 def make_agenda(

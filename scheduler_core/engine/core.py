@@ -1,6 +1,7 @@
 """The engine of one application: its settings, its store and its tasks."""
 
 import threading
+from datetime import datetime, timedelta
 from functools import partial
 
 from flask import Flask
@@ -10,9 +11,11 @@ from scheduler_core.definition.schedule import Schedule
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.running.boot import Boot
 from scheduler_core.running.commands import command_error
+from scheduler_core.running.processes import own_age
 from scheduler_core.running.runtime import Runtime
 from scheduler_core.settings import load_settings
 from scheduler_core.store.database import Store
+from scheduler_core.store.limits import CLAIM_WINDOW
 
 _DEFINITIONS_FRESH_SECONDS = 2
 
@@ -31,6 +34,15 @@ class Engine(Runtime):
         if self._tasks is None:
             return self.reread_tasks()
         return self._tasks
+
+    def process_start(self) -> datetime:
+        """When this `flask` command began, so that a slow boot does not lose its minute.
+
+        Now, where the process was not started for it, as under a test runner.
+        """
+        age = timedelta(seconds=own_age())
+        is_ours = self.boot.program and timedelta(0) <= age < CLAIM_WINDOW
+        return self.clock.now() - (age if is_ours else timedelta(0))
 
     def reread_tasks(self) -> TaskSet:
         with self._reading, self.app.app_context():

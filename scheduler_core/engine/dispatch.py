@@ -96,6 +96,8 @@ class Dispatcher:
             if not skip and has_callable_conditions(each.task):
                 skip = yield from ask_conditions(self._supervisor.errands, each.task)
             answered.append(each._replace(skip=skip))
+        if self._supervisor.is_shutting_down:
+            answered = []
         try:
             with self._engine.store.write() as tx:
                 decided = self._decided(tx, answered, holds.active(tx))

@@ -12,11 +12,12 @@ from scheduler_core.engine.dispatch import Dispatcher
 from scheduler_core.engine.recovery import Recovery
 from scheduler_core.engine.settling import settle
 from scheduler_core.engine.sub_minute import SubMinuteLoop
-from scheduler_core.engine.warming_up import warm_up
+from scheduler_core.engine.warming_up import refuse_if_stale, warm_up
 from scheduler_core.errors import SettingError, StoreError
+from scheduler_core.running.liveness import lease_lapsed
 from scheduler_core.running.runtime import Reporter, Steps
 from scheduler_core.running.supervisor import Supervisor
-from scheduler_core.store import holds, settling
+from scheduler_core.store import holds, locks, settling
 from scheduler_core.store.claims import Claim
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.limits import CLAIM_WINDOW
@@ -30,7 +31,7 @@ def run_tick(
     engine: Engine,
     reporter: Reporter,
     *,
-    started: datetime | None = None,
+    started: datetime,
     minute: datetime | None = None,
 ) -> int:
     """Run what is due, wait for it, and return how many tasks were due.
@@ -38,7 +39,6 @@ def run_tick(
     The minute is the one in which the process `started`, so that a slow boot does not lose it.
     `schedule work` names it instead, and the tick waits for it to come.
     """
-    started = started or engine.clock.now()
     engine.reread_tasks()
     with Supervisor(engine, reporter) as supervisor:
         tick = _Tick(engine, supervisor, started, minute)
@@ -74,6 +74,8 @@ class _Tick:
     def run(self) -> int:
         engine, supervisor, dispatcher = self._engine, self._supervisor, self._dispatcher
         with engine.store.write() as tx:
+            if self._started < self.minute:
+                refuse_if_stale(engine, tx, self._started)
             host, previous = record_tick(engine, tx, self.minute, source=self._source)
             recovery = Recovery(engine, tx)
             # A host whose clock runs ahead must not close slots that others have yet to reach.
@@ -84,6 +86,9 @@ class _Tick:
                 settled_through=host.settled_through,
                 settle_to=settle_to,
             )
+            if agenda.catch_ups:
+                held = locks.held(tx)
+                agenda.put_off({lock.run.name for lock in held if lease_lapsed(lock.run, tx.now)})
             loop = self._sub_minute_loop(agenda, host, previous)
             first, *later = self._first_claims(tx, agenda, loop)
             in_force = holds.active(tx) if first or later else []
@@ -148,7 +153,7 @@ class _Tick:
                     if missed and supervisor.alerts:
                         supervisor.alerts.note_misses(tx, missed)
                     if not unsettled:
-                        self._finish_tidying(tx, settle_to, sweeps=sweeps)
+                        self._finish_tidying(tx, agenda, settle_to, sweeps=sweeps)
                         self._note_forking(tx, agenda)
             except StoreError as error:
                 self._dispatcher.failure = error
@@ -173,10 +178,12 @@ class _Tick:
             if obstacle != self.host.profile.get("fork_obstacle"):
                 note_fork_obstacle(tx, self.host.name, obstacle)
 
-    def _finish_tidying(self, tx: Transaction, settled_to: datetime, *, sweeps: bool) -> None:
+    def _finish_tidying(
+        self, tx: Transaction, agenda: Agenda, settled_to: datetime, *, sweeps: bool
+    ) -> None:
         engine = self._engine
         # While a `define` function fails, its tasks are not absent: their slots are still owed.
-        if engine.tasks.complete:
+        if engine.tasks.complete and not agenda.has_put_off:
             settling.mark_host(tx, engine.settings.host, engine.tasks.fingerprint, settled_to)
         pruning.prune_a_little(engine, tx)
         if sweeps:

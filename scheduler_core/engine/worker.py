@@ -10,10 +10,9 @@ from types import FrameType
 
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.engine.core import Engine
+from scheduler_core.errors import StaleTickError
 from scheduler_core.running.boot import original_environment
-from scheduler_core.running.processes import own_age
 from scheduler_core.running.releases import lasting_directory
-from scheduler_core.store.limits import CLAIM_WINDOW
 
 BOOT_LEAD = timedelta(seconds=5)
 _LOOK_EVERY = 0.2
@@ -35,10 +34,7 @@ class Worker:
         self._command = [*flask, "schedule", "run", *(["--quiet"] if quiet else [])]
         # Without what `flask` took from .env, so that each tick reads that file anew.
         self._environment = {**original_environment(), "PWD": str(self._directory)}
-        # The minute in which the process started, so that a slow boot does not lose it.
-        age = timedelta(seconds=own_age())
-        is_ours = engine.boot.program and timedelta(0) <= age < CLAIM_WINDOW
-        self._first_minute = minute_of(self._clock.now() - (age if is_ours else timedelta(0)))
+        self._first_minute = minute_of(engine.process_start())
         self._end = self._first_minute + max_time if max_time is not None else None
         self._ticks: dict[int, tuple[datetime, subprocess.Popen[bytes]]] = {}
         self._signalled = False
@@ -95,6 +91,9 @@ class Worker:
                 minute, tick = self._ticks.pop(ended[0])
                 code = tick.returncode = os.waitstatus_to_exitcode(ended[1])
                 if self._signalled:
+                    continue
+                if code == StaleTickError.EXIT_CODE:
+                    self._boot(minute)
                     continue
                 self.last_tick_failed = code != 0
                 # Any other failure has printed its own cause.

@@ -6,7 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 from scheduler_core.errors import RefusedError
-from scheduler_core.running.launcher import Child, PythonLauncher, start_program, with_pipe
+from scheduler_core.running.launcher import (
+    Child,
+    PythonLauncher,
+    start_interpreter,
+    start_program,
+    with_pipe,
+)
 from scheduler_core.running.perform import perform_order
 from scheduler_core.running.processes import group_exists
 from scheduler_core.running.recorder import Ending, Recorder, Watch
@@ -93,6 +99,9 @@ class Attempts:
     def _launch(self, around: Surroundings, paths: list[str]) -> tuple[Child, Relay]:
         if self._task.kind == "exec":
             piped = with_pipe(lambda sink: start_program(self._task.target, sink, around))
+        elif env := self._task.env:
+            # The app reads its configuration at import, which a fork has behind it.
+            piped = with_pipe(lambda sink: start_interpreter(self._runtime, sink, env))
         else:
             piped = self._python.start_piped()
         try:

@@ -3,6 +3,7 @@
 A connection, thread or file position that crosses a fork corrupts data without a word.
 """
 
+import atexit
 import fcntl
 import gc
 import io
@@ -14,10 +15,13 @@ import sys
 import tempfile
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 from flask import Flask
 
 from scheduler_core.running.runtime import Runtime
+
+_STANDARD_EXIT_HANDLERS = ("gc", "logging", "multiprocessing.util", "weakref")
 
 
 def open_descriptors() -> list[int]:
@@ -36,7 +40,7 @@ class ForkSafety:
     @cached_property
     def obstacle(self) -> str | None:
         """What prevents forking, in words."""
-        return self.held_obstacle or _random_state()
+        return self.held_obstacle or _exit_handlers() or _random_state()
 
     @cached_property
     def shared_files(self) -> list[io.IOBase]:
@@ -102,6 +106,28 @@ def _close_flask_sqlalchemy_pools(app: Flask) -> None:
                 in_memory = ":memory:" in name or engine.url.query.get("mode") == "memory"
                 if not (engine.dialect.name == "sqlite" and in_memory):
                     engine.dispose()
+
+
+def _exit_handlers() -> str | None:
+    """The app's own may clean up what all forked runs share. Libraries allow for forks."""
+    handlers: list[Any] = []
+
+    class Collector:
+        def __eq__(self, handler: object) -> bool:
+            handlers.append(handler)
+            return False
+
+        def __call__(self) -> None: ...
+
+    # There is no list to read, but `unregister` compares its argument with each one.
+    atexit.unregister(Collector())
+    for handler in handlers:
+        module = getattr(handler, "__module__", None) or ""
+        file = getattr(sys.modules.get(module), "__file__", None) or ""
+        if module not in _STANDARD_EXIT_HANDLERS and "-packages/" not in file:
+            name = getattr(handler, "__qualname__", type(handler).__name__)
+            return f"the app registers {name} with atexit when it is imported"
+    return None
 
 
 def _random_state() -> str | None:

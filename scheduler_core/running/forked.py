@@ -1,5 +1,6 @@
 """The life of a forked child, made to begin and end as a fresh interpreter would."""
 
+import _thread
 import atexit
 import ctypes
 import gc
@@ -8,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 import weakref
 from collections.abc import Callable, Mapping
@@ -18,6 +20,7 @@ from scheduler_core.running import collector
 from scheduler_core.running.fork_safety import ForkSafety, open_descriptors
 
 _LIBC = ctypes.CDLL(None)
+_FINALIZING_SECONDS = 5
 # Wrappers such as GzipFile write their trailers into the plain files, so those close last.
 _CLOSING_ORDER: dict[type, int] = {
     io.TextIOWrapper: 0,
@@ -38,6 +41,8 @@ def live_and_exit(
     """Never returns: the stack above is the supervisor's."""
     code = 1
     try:
+        # The collector then leaves the app's pages uncopied, and what is not frozen is the task's.
+        gc.freeze()
         os.setsid()
         for number, handler in signal_handlers.items():
             signal.signal(number, handler)
@@ -47,7 +52,7 @@ def live_and_exit(
             finalizer.atexit = False
         collector.restore()
         code = work()
-        _shut_down(safety)
+        _shut_down(safety, code)
     except BaseException:
         traceback.print_exc()
     finally:
@@ -58,7 +63,7 @@ def exit_early(safety: ForkSafety, code: int) -> None:
     """End the tick's own process as a child does, if it holds nothing that a child could not."""
     if not safety.held_obstacle:
         gc.freeze()
-        _shut_down(safety)
+        _shut_down(safety, code)
         os._exit(code)
 
 
@@ -75,15 +80,37 @@ def _rewire(gate: int, output: int, keep: set[int]) -> None:
             stream.reconfigure(line_buffering=True)
 
 
-def _shut_down(safety: ForkSafety) -> None:
+def _shut_down(safety: ForkSafety, code: int) -> None:
     """What the interpreter does at exit, without the 30 ms of tearing its modules down."""
     threading._shutdown()  # type: ignore[attr-defined]
     atexit.unregister(gc.freeze)
     atexit._run_exitfuncs()
-    # All older objects are frozen, so these are the task's own.
-    unfinished = [each for each in gc.get_objects() if hasattr(type(each), "__del__")]
+    if threading.active_count() > 1:
+        # A daemon thread may hold a lock that a finalizer waits for.
+        _thread.start_new_thread(_exit_after, (_FINALIZING_SECONDS, code))
+    safety.flush()
+    _LIBC.fflush(None)
+    unfinished = [each for each in gc.get_objects() if _needs_finalizing(each)]
+    for each in unfinished:
+        if type(each) in _CLOSING_ORDER:
+            with suppress(Exception):
+                each.flush()
     for each in sorted(unfinished, key=lambda each: _CLOSING_ORDER.get(type(each), 1)):
         with suppress(Exception):
             type(each).__del__(each)
     safety.flush()
-    _LIBC.fflush(None)
+
+
+def _needs_finalizing(candidate: Any) -> bool:
+    if not hasattr(type(candidate), "__del__"):
+        return False
+    try:
+        # A reader has nothing to save, and closing it waits for a thread that is reading.
+        return not isinstance(candidate, io.IOBase) or candidate.writable()
+    except Exception:
+        return False
+
+
+def _exit_after(seconds: float, code: int) -> None:
+    time.sleep(seconds)
+    os._exit(code)

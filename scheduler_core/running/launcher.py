@@ -1,6 +1,5 @@
 """Starting children. Each is a session leader, and waits at a gate until it is released."""
 
-import gc
 import os
 import pickle
 import subprocess
@@ -79,9 +78,9 @@ def start_program(target: str | Sequence[str], output: int, around: Surroundings
     return _spawn(command, output, **around.popen_arguments())
 
 
-def start_interpreter(runtime: Runtime, output: int) -> Child:
+def start_interpreter(runtime: Runtime, output: int, env: Mapping[str, str] | None = None) -> Child:
     command = runtime.boot.flask_command(runtime.app, runtime.settings.app)
-    environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
+    environment = {**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})}
     return _spawn([*command, "schedule", "child"], output, env=environment)
 
 
@@ -113,8 +112,6 @@ class PythonLauncher:
             return start_interpreter(self._runtime, output)
         self._runtime.store.close()
         self.safety.flush()
-        # Otherwise the child's collector touches, and so copies, every page of the app.
-        gc.freeze()
         with _gate() as (waiting_end, our_end):
             if (pid := os.fork()) == 0:
                 live_and_exit(

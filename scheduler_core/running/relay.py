@@ -13,6 +13,13 @@ from pathlib import Path
 
 from scheduler_core.definition.task import OutputFile, Task
 
+# As output files these mean the scheduler's own, which is how containers log.
+_OWN_STREAMS = {
+    "/dev/stdout": 1,
+    "/dev/stderr": 2,
+    **{f"{folder}/fd/{fd}": fd for folder in ("/dev", "/proc/self") for fd in (1, 2)},
+}
+
 
 class Relay:
     def __init__(self, source: int, paths: list[str]) -> None:
@@ -21,10 +28,13 @@ class Relay:
         self._tee = self._start(paths)
 
     def _start(self, paths: list[str]) -> "subprocess.Popen[bytes]":
+        streams = (_OWN_STREAMS[path] for path in paths if path in _OWN_STREAMS)
         return subprocess.Popen(
-            [_tee(), "-a", *paths],
+            [_tee(), "-a", *(path for path in paths if path not in _OWN_STREAMS)],
             stdin=self._source,
-            stdout=subprocess.DEVNULL,
+            stdout=next(streams, subprocess.DEVNULL),
+            # SIGPIPE stays ignored, so that it goes on when nobody reads that stream any more.
+            restore_signals=False,
             stderr=subprocess.DEVNULL,
             env={},
             start_new_session=True,
@@ -62,6 +72,9 @@ def open_output_files(task: Task, note: Callable[[str], None]) -> Iterator[str]:
     """Create or empty the task's output files, and yield the paths of those that can be written."""
     for file in task.output_files:
         path = output_path(task, file)
+        if str(path) in _OWN_STREAMS:
+            yield str(path)
+            continue
         flags = os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK | (0 if file.append else os.O_TRUNC)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

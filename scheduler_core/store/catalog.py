@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select, update
 
-from scheduler_core.clock import JUST
+from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.store import tables
 from scheduler_core.store.database import Transaction
@@ -72,14 +72,27 @@ def plans_for(
     if new := [task for task in defined if task.name not in found]:
         ids = task_ids(tx, [task.name for task in new])
         # A tick that is still booting may claim an earlier slot, though none is owed.
-        start = {"since": minute, "settled_through": min(minute, tx.now) - CLAIM_WINDOW}
+        settled_through = min(minute, tx.now) - CLAIM_WINDOW
         rows = [
-            {"task_id": ids[name], "scope": scope, "timetable": timetable, **start}
-            for name, scope, timetable in (_key(task, host) for task in new)
+            {
+                "task_id": ids[task.name],
+                "scope": scope_of(task, host),
+                "timetable": _key(task, host)[2],
+                "since": first_owed(task, minute, tx.now),
+                "settled_through": settled_through,
+            }
+            for task in new
         ]
         tx.connection.execute(insert(tables.plans), rows)
         found |= stored_plans(tx, new, host)
     return found
+
+
+def first_owed(task: Task, minute: datetime, now: datetime) -> datetime:
+    """A new sub-minute task did not exist in the seconds before its first tick."""
+    if task.timetable and task.timetable.every_seconds:
+        return min(max(minute, now), minute + MINUTE)
+    return minute
 
 
 def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[str, Plan]:

@@ -38,6 +38,8 @@ def database_url(settings: Settings) -> URL:
         raise SettingError(
             "SCHEDULE_DATABASE_URL is not a URL such as postgresql://user:password@host/database"
         ) from None
+    if "@" in f"{url.host}{url.database}" and url.get_backend_name() != "sqlite":
+        raise SettingError("SCHEDULE_DATABASE_URL: write an @ in the password as %40")
     url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
     if url.get_backend_name() in _EXTRAS:
         return url

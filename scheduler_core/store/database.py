@@ -22,7 +22,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
 
 from scheduler_core.clock import Clock
-from scheduler_core.errors import StoreError
+from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.settings import Settings
 from scheduler_core.store import connection
 from scheduler_core.store.schema import REVISIONS, VERSION_TABLE, Instant
@@ -134,7 +134,13 @@ class Store:
             return self._engine
 
     def _bring_schema_up(self, engine: Engine) -> None:
-        with engine.connect() as conn:
+        try:
+            first = engine.connect()
+        except TypeError as error:
+            raise SettingError(
+                f"SCHEDULE_DATABASE_URL has an option that its driver does not know: {error}"
+            ) from None
+        with first as conn:
             exists = conn.dialect.has_table(conn, VERSION_TABLE)
             revision = conn.scalar(_revision) if exists else None
         if revision is not None and revision not in REVISIONS:

@@ -8,7 +8,7 @@ from sqlalchemy import Select, bindparam, case, delete, insert, or_, select, upd
 
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.records import LIVE, Run
-from scheduler_core.store.schema import EPOCH, Instant
+from scheduler_core.store.schema import Instant
 from scheduler_core.store.statements import batches, update_by_id
 from scheduler_core.store.tables import locks, runs, tasks
 
@@ -48,7 +48,7 @@ def live(tx: Transaction) -> list[Run]:
 
 
 def history(tx: Transaction, name: str | None, limit: int, *, started: bool = False) -> list[Run]:
-    """The newest rows of one task or of all; with `started`, only runs that had a process."""
+    """The newest rows of one task or of all; with `started`, only runs that tried to start."""
     if name is None:
         query = select_runs.where(runs.c.environment_id == tx.environment_id)
     else:
@@ -57,7 +57,7 @@ def history(tx: Transaction, name: str | None, limit: int, *, started: bool = Fa
         )
         query = select_runs.where(runs.c.task_id == task_id.scalar_subquery().correlate(None))
     if started:
-        query = query.where(runs.c.started_at.is_not(None))
+        query = query.where(runs.c.started_at.is_not(None) | (runs.c.status == "failed"))
     return fetch(tx, query.order_by(*NEWEST_FIRST).limit(limit))
 
 
@@ -150,7 +150,7 @@ def sum_up(tx: Transaction, ended: Sequence[Run]) -> None:
         [
             {
                 "task": run.task_id,
-                "prune_by": EPOCH if run.output_size > _HEAVY_OUTPUT else tx.now + _PRUNE_WITHIN,
+                "prune_by": tx.now if run.output_size > _HEAVY_OUTPUT else tx.now + _PRUNE_WITHIN,
             }
             for run in ended
         ],

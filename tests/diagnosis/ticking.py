@@ -37,5 +37,5 @@ if __name__ == "__main__":
             schedule.clock.set(instant(time))
         previous = time
         engine = app.extensions["scheduler"].new_engine()
-        run_tick(engine, Printer())
+        run_tick(engine, Printer(), started=engine.clock.now())
         engine.store.close()

@@ -1,8 +1,13 @@
 """Switches, environments, conditions and invalid tasks."""
 
 import sys
+from contextlib import suppress
 
+import psutil
 import pytest
+
+from tests.support.project import instant
+from tests.support.waiting import wait_until
 
 TASKS = """
     schedule.call(mark, "plain").name("plain").every_minute()
@@ -83,3 +88,36 @@ def test_importing_and_listing_call_no_condition_and_open_no_database(project):
     assert not (project.folder / "instance").exists()
     assert "conditional" in project.cli("list").stdout
     assert project.ledger() == []
+
+
+def test_work_replaces_a_tick_that_booted_before_the_end_of_maintenance(project):
+    def define(release):
+        project.define(f"""
+            schedule.call(mark, "{release}").name("t").hourly()
+            schedule.call(mark, "first").daily_at("02:59").even_in_maintenance_mode()
+        """)
+
+    def hold_clock_at(text):
+        project.clock.set(instant(text), until=instant(text))
+
+    define("old")
+    hold_clock_at("02:59:50")
+    project.cli("down")
+    work = psutil.Process(project.spawn("work").pid)
+    wait_until(lambda: "first" in project.ledger())
+    hold_clock_at("02:59:56")
+    # The coming tick has booted once it has forked a child to wait at the gate.
+    wait_until(lambda: any(each.children() for each in ticks_of(work, "03:00")))
+    define("new")
+    hold_clock_at("02:59:59")
+    project.cli("up")
+    project.set_time("03:00:10")
+    wait_until(lambda: project.statuses("t") == ["succeeded"])
+    assert project.ledger() == ["first", "new"]
+
+
+def ticks_of(work, minute):
+    for child in work.children():
+        with suppress(psutil.Error):
+            if f"T{minute}" in "".join(child.cmdline()):
+                yield child

@@ -130,6 +130,19 @@ def test_a_silent_hosts_lock_goes_after_two_ticks_saw_it_lapsed(each_database):
     assert project.statuses() == ["lost", "skipped", "skipped", "succeeded"]
 
 
+def test_a_catch_up_after_a_power_loss_waits_for_the_dead_runs_lock(project):
+    project.define(SLOW.replace("every_minute()", "hourly().catch_up()"))
+    first = project.spawn("run")
+    project.lingering()
+    kill(first)
+    project.release()
+    move_to_another_machine(project)
+    project.tick("09:20")
+    project.tick("09:21")
+    assert project.statuses() == ["lost", "missed", "succeeded"]
+    assert project.runs()[-1].slot == instant("09:00")
+
+
 def test_a_supervisor_whose_lock_was_taken_stops_its_run_and_spares_the_new_lock(each_database):
     project = each_database
     project.define(SLOW)

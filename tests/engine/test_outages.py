@@ -42,6 +42,8 @@ def test_runs_go_on_through_an_outage_and_it_frees_no_lock(make_project, databas
         ("mysql://shop:hunter2@127.0.0.1:{port}/shop", "refused"),
         ("sqlite:////no/such/folder/state.db", "No such file"),
         ("sqlite:///{folder}/app.py", "not a database"),
+        ("postgres://shop:x@hunter2@127.0.0.1:{port}/shop", "%40"),
+        ("mysql://shop:hunter2@127.0.0.1:{port}/shop?ssl-mode=REQUIRED", "ssl-mode"),
         ("sqlite://", "in-memory"),
         ("oracle://shop:hunter2@127.0.0.1/shop", "not supported"),
         ("hunter2", "not a URL"),

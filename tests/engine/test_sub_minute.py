@@ -52,6 +52,8 @@ def test_a_tick_in_mid_minute_starts_no_burst_and_ends_with_the_minute(project):
     project.set_time("03:00:50")
     project.tick()
     assert seconds(project) == ["00:50"]
+    project.tick("03:05:59")
+    assert "missed" not in project.statuses()
 
 
 def test_interrupt_waits_for_live_runs_and_the_rest_of_the_minute_is_no_miss(project):

@@ -49,7 +49,9 @@ def judge(entries, history, periods, *, start, end):
     for name, period in periods.items():
         step = timedelta(seconds=period)
         recorded = slots_in(history(name), step, verdict)
-        for slot in (start + step * number for number in range((end - start) // step)):
+        # The first tick came in mid-minute, and the seconds before it are not owed.
+        first = start + timedelta(minutes=1 if period < 60 else 0)
+        for slot in (first + step * number for number in range((end - first) // step)):
             statuses = recorded.get(slot, [])
             has_started = (name, slot) in starts
             verdict.started += has_started

@@ -20,7 +20,7 @@ DATABASES = ("sqlite", *SERVERS)
 )
 @click.option("--seed", default=1)
 @click.option("--minutes", default=70, help="Minutes on the fast clock, for each database.")
-@click.option("--faults", default=400, help="Faults to try, for each database.")
+@click.option("--faults", default=450, help="Faults to try, for each database.")
 @click.option("--bulk", default=500, help="Short every-minute tasks, beside the special ones.")
 def soak(databases, **options):
     slots, faults, violations = Counter(), Counter(), Counter()

@@ -19,14 +19,9 @@ def test_with_no_queue_a_job_runs_here_and_no_library_is_imported(project):
 
 
 def test_the_tick_itself_imports_no_library_even_with_a_queue(rq):
-    rq.define(f"""{ONE_JOB}
-import atexit
-tick = os.getpid()
-atexit.register(lambda: os.getpid() == tick and mark("loaded:", {LIBRARIES}))
-""")
-    rq.start(
-        BIN / "python", "-c", "import app; app.app.test_cli_runner().invoke(args='schedule run')"
-    ).wait(60)
+    rq.define(ONE_JOB)
+    tick = "from app import *; app.test_cli_runner().invoke(args='schedule run')"
+    rq.start(BIN / "python", "-c", f"{tick}; mark('loaded:', {LIBRARIES})").wait(60)
     assert (rq.statuses(), rq.ledger()) == (["queued"], ["loaded:"])
 
 

@@ -30,6 +30,8 @@ with app.app_context():
         ("source = open(__file__)", "fresh"),
         ("import socket; pair = socket.socketpair()", "fresh"),
         ("import threading; threading.Thread(target=wait_for, daemon=True).start()", "fresh"),
+        ("import atexit, shutil; atexit.register(shutil.rmtree, 'scratch', True)", "fresh"),
+        ("import requests, multiprocessing.util", "forked"),
         ("import random; dice = random.Random()", "fresh"),
     ],
 )
@@ -99,6 +101,32 @@ def test_what_a_task_leaves_unfinished_comes_out_right(project, fork):
     assert ledger[1:3] + ledger[4:] == ["thread a", "atexit a", "thread b", "atexit b"]
     assert ledger[0] != ledger[3]
     assert project.cli("logs", "a").stdout == "no newline"
+
+
+def test_binary_files_are_flushed_and_a_reading_thread_does_not_hold_the_exit(project):
+    project.define("""
+        import threading
+        kept = []
+
+        @schedule.task().hourly().timeout("1m")
+        def untidy():
+            kept.extend(open(HERE / f"{number}.bin", "wb") for number in range(12))
+            for file in kept:
+                file.write(b"data")
+            threading.Thread(target=open(os.pipe()[0], "rb").readline, daemon=True).start()
+    """)
+    project.tick()
+    assert project.statuses() == ["succeeded"]
+    assert [path.read_bytes() for path in project.folder.glob("*.bin")] == [b"data"] * 12
+
+
+def test_env_reaches_the_configuration_that_the_app_reads_at_import(project):
+    project.define("""
+        app.config["TARGET"] = os.environ.get("TARGET", "default")
+        schedule.call(lambda: mark(app.config["TARGET"])).name("t").hourly().env(TARGET="tenant")
+    """)
+    project.tick()
+    assert project.ledger() == ["tenant"]
 
 
 def test_a_fresh_interpreter_keeps_app_and_env_file(project):

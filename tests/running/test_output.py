@@ -121,6 +121,16 @@ def test_send_replaces_append_adds_and_a_bad_path_is_only_noted(project):
     assert "cannot be written" in project.runs("true")[0].notes[0]
 
 
+def test_output_to_dev_stdout_is_added_to_the_ticks_own(project):
+    project.define('schedule.exec("echo hello").hourly().send_output_to("/dev/stdout")')
+    log = project.folder / "cron.log"
+    log.write_text("earlier\n")
+    with log.open("a") as stdout:
+        project.cli("run", "--quiet", stdout=stdout)
+    assert log.read_text() == "earlier\nhello\n"
+    assert plain_text(project.store, project.runs()[0]) == "hello\n"
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_disk_under_an_output_file_does_not_fail_the_task(project):
     project.define('schedule.exec("seq 100000").hourly().append_output_to("/dev/full")')

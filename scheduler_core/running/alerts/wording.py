@@ -42,7 +42,8 @@ def miss(run: Run, zone: tzinfo) -> Alert:
 
 
 def invalid(task: Task, host: str) -> Alert:
-    cause = _without_secrets(task, task.error or "")
+    # The message of a `define` function's exception can quote anything.
+    cause = _without_secrets(task, re.sub(r"( raised \w+): .*", r"\1", task.error or ""))
     text = f"{task.name} is invalid on {host}, and does not run. {task.location}: {cause}"
     return Alert("invalid", f"{task.name} is invalid", text, _task_link(task.name))
 
