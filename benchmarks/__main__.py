@@ -7,10 +7,10 @@ import tempfile
 
 import click
 
-from benchmarks import across_sizes, against_laravel, special_cases
+from benchmarks import across_sizes, against_laravel, page_cost, special_cases
 from tests.support.databases import PostgreSQL
 
-PARTS = ("laravel", "sqlite", "postgresql", "special")
+PARTS = ("laravel", "pages", "sqlite", "postgresql", "special")
 
 
 @click.command(context_settings={"show_default": True})
@@ -29,6 +29,8 @@ def main(parts, pairs, only, seed):
             if part == "laravel":
                 print(laravel_version())
                 against_laravel.report(folder, pairs, only)
+            elif part == "pages":
+                page_cost.report()
             elif part == "special":
                 special_cases.report(folder, seed)
             elif part == "sqlite":

@@ -10,6 +10,7 @@ import click
 
 from scheduler_core.definition.task import Task
 from scheduler_core.engine.decision import complaint
+from scheduler_core.running.phrases import moment
 from scheduler_core.running.runtime import Reporter
 from scheduler_core.store.records import FAILURES, Run
 from scheduler_core.timing.durations import format_duration
@@ -38,10 +39,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def when(instant: datetime | None, zone: tzinfo) -> str:
-    if instant is None:
-        return "-"
-    local = instant.astimezone(zone)
-    return f"{local:%Y-%m-%d %H:%M:%S %Z}" if local.second else f"{local:%Y-%m-%d %H:%M %Z}"
+    return moment(instant, zone) if instant else "-"
 
 
 def outcome(run: Run) -> str:

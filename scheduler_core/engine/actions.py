@@ -113,7 +113,7 @@ def _ask_to_stop(engine: Engine, tx: Transaction, run: Run, actor: Actor) -> Run
     run = run._replace(stop_requested_by=actor.name)
     if jobs.is_untaken(run):
         # It has no supervisor to ask. The worker that gets its message drops it.
-        return end_run(engine, tx, run, Ending("stopped", f"stopped by {actor.name}"))
+        return end_run(engine, tx, run, Ending.stopped_by(actor.name))
     return run
 
 

@@ -92,7 +92,7 @@ def _give_job_ids(runtime: Runtime, tx: Transaction, claimed: _Claimed) -> list[
             # A worker on another host could not open it.
             remove_spool(run.spool)
         if run.stop_requested_by:
-            end_run(runtime, tx, run, Ending("stopped", f"stopped by {run.stop_requested_by}"))
+            end_run(runtime, tx, run, Ending.stopped_by(run.stop_requested_by))
             continue
         job_id, deadline = str(uuid.uuid4()), tx.now + jobs.START_WITHIN
         changes = {"job_id": job_id, "queue": task.queue, "deadline": deadline, "spool": None}

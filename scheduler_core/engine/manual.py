@@ -69,6 +69,12 @@ def run_detached(engine: Engine, name: str, actor: Actor) -> Run:
     return start_detached(engine, run) if run.is_live else run
 
 
+def refuse_if_skipped(run: Run) -> Run:
+    if run.status == "skipped":
+        raise RefusedError(f"{run.name} was not started: {run.reason}.")
+    return run
+
+
 def start_detached(engine: Engine, run: Run, *, replaces_job: str | None = None) -> Run:
     try:
         # The new process prints into the spool, so an app that fails to boot says why in the log.

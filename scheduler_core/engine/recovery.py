@@ -65,7 +65,7 @@ class Recovery:
         runs.renew(tx, [run.id])
         collect_output(self._engine, tx, run)
         if run.stop_requested_by:
-            self._to_stop.append((run, Ending("stopped", f"stopped by {run.stop_requested_by}")))
+            self._to_stop.append((run, Ending.stopped_by(run.stop_requested_by)))
         elif run.deadline and self._engine.clock.now() >= run.deadline:
             self._to_stop.append((run, Ending("timed_out", "timed out, with its supervisor gone")))
 

@@ -14,6 +14,7 @@ from scheduler_core.engine.diagnosis.unrecorded import explain_gap, without_tick
 from scheduler_core.engine.status import is_retired
 from scheduler_core.errors import NotFoundError
 from scheduler_core.store import evidence, hosts, runs
+from scheduler_core.store.catalog import scope_of
 from scheduler_core.store.limits import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
 from scheduler_core.store.records import Host, Run
 from scheduler_core.timing.timetable import Timetable
@@ -128,7 +129,7 @@ def _at(inquiry: Inquiry, instant: datetime) -> Explanation:
             _upcoming(inquiry, span.last) if span.last > inquiry.now else _slot(inquiry, span.last)
         )
     # It may have had another schedule then.
-    scope = inquiry.engine.settings.host if task.on_every_server else ""
+    scope = scope_of(task, inquiry.engine.settings.host)
     row = evidence.row_through(inquiry.tx, task.name, scope, end)
     for slot in (row.slot, row.due_at) if row else ():
         if row and slot and start <= slot <= end:

@@ -1,4 +1,4 @@
-"""Pieces of the sentences that alerts and diagnosis are made of."""
+"""Pieces of the sentences that alerts, diagnosis and the faces are made of."""
 
 from collections.abc import Collection
 from datetime import datetime, tzinfo

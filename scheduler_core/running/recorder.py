@@ -22,6 +22,10 @@ class Ending(NamedTuple):
     reason: str | None = None
     exit_code: int | None = None
 
+    @classmethod
+    def stopped_by(cls, who: str) -> "Ending":
+        return cls("stopped", f"stopped by {who}")
+
 
 @dataclass(eq=False)
 class Watch:
@@ -147,7 +151,7 @@ def _heed(watch: Watch, row: Run | None) -> None:
     elif not row.is_live and (row.started_at is None or watch.task.without_overlapping):
         watch.stop = Ending(row.status, row.reason)
     elif row.stop_requested_by and not watch.stop:
-        watch.stop = Ending("stopped", f"stopped by {row.stop_requested_by}")
+        watch.stop = Ending.stopped_by(row.stop_requested_by)
 
 
 def _changes(watch: Watch, row: Run) -> dict[str, Any]:

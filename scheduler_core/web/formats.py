@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from markupsafe import Markup
 
+from scheduler_core.running.phrases import counted
 from scheduler_core.timing.durations import format_duration
 from scheduler_core.web.visit import Visit
 
@@ -62,11 +63,7 @@ def size(bytes_: int) -> str:
     for unit, factor in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
         if bytes_ >= factor:
             return f"{bytes_ / factor:.1f} {unit}"
-    return count(bytes_, "byte")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return counted(bytes_, "byte")
 
 
 def sentence(text: str) -> str:

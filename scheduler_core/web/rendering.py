@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from werkzeug.local import LocalProxy
 
+from scheduler_core.running.phrases import counted
 from scheduler_core.timing.words import describe
 from scheduler_core.web import assets, formats, wording
 from scheduler_core.web.visit import Visit
@@ -62,7 +63,7 @@ _environment.filters.update(
     age=_with_visit(formats.age),
     duration=formats.duration,
     size=formats.size,
-    count=formats.count,
+    count=counted,
     sentence=formats.sentence,
     with_code=formats.with_code,
     in_words=describe,

@@ -12,9 +12,10 @@ import click
 
 from scheduler_core.definition.targets import callable_name
 from scheduler_core.definition.task import Task
+from scheduler_core.running.phrases import counted
 from scheduler_core.store.browsing import Mark
 from scheduler_core.timing.durations import format_duration
-from scheduler_core.web.formats import count, when
+from scheduler_core.web.formats import when
 from scheduler_core.web.visit import Visit
 
 
@@ -101,7 +102,7 @@ def briefly(schedule_in_words: str) -> str:
 
 
 def mark_title(visit: Visit, mark: Mark) -> str:
-    slots = f" ({count(mark.slot_count, 'slot')})" if mark.slot_count > 1 else ""
+    slots = f" ({counted(mark.slot_count, 'slot')})" if mark.slot_count > 1 else ""
     return f"{when(visit, mark.due_at)}: {LOOKS[mark.status].label.lower()}{slots}"
 
 
@@ -144,7 +145,7 @@ def _settings(task: Task) -> Iterator[tuple[str, object]]:
     yield "Servers", "Runs on every server" if task.on_every_server else "Once across all servers"
     yield "Timeout", format_duration(task.timeout) if task.timeout else "None"
     delay = f", {format_duration(task.retry_delay)} apart" if task.retry_delay else ""
-    yield "Retries", task.retries and f"{count(task.retries, 'more attempt')}{delay}"
+    yield "Retries", task.retries and f"{counted(task.retries, 'more attempt')}{delay}"
     within = f", within {format_duration(task.catch_up_within)}" if task.catch_up_within else ""
     yield "Missed slots", task.catch_up and f"The latest is made up{within}"
     yield "Conditions", ", ".join(f"{each.word}({_test(each.test)})" for each in task.conditions)
@@ -158,8 +159,8 @@ def _settings(task: Task) -> Iterator[tuple[str, object]]:
     yield "User", task.user
     yield "Variables", task.env and f"{', '.join(task.env)} (values hidden)"
     hooks = Counter((hook.kind, hook.stage) for hook in task.hooks)
-    yield "Hooks", ", ".join(f"{count(n, _HOOKS[k])} {_STAGES[s]}" for (k, s), n in hooks.items())
-    yield "Alerts", task.notify and f"{count(len(task.notify), 'destination')} of its own"
+    yield "Hooks", ", ".join(f"{counted(n, _HOOKS[k])} {_STAGES[s]}" for (k, s), n in hooks.items())
+    yield "Alerts", task.notify and f"{counted(len(task.notify), 'destination')} of its own"
 
 
 def _test(test: object) -> str:

@@ -220,7 +220,7 @@ def test_on_every_server_tells_of_the_worst_host_and_lists_all(project, why):
 
 def test_a_sub_minute_task_is_asked_about_by_the_second(project, why):
     project.define('schedule.exec("true").name("report").every_thirty_seconds()')
-    ticks(project, "03:00:31")
+    ticks(project, "02:59:59", "03:00:31")
     assert (why(at="03:00:45").cause, why(at="03:00:45").slot) == ("succeeded", instant("03:00:30"))
     assert why(at="03:00:10").cause == "pending"
 

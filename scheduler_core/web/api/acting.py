@@ -18,9 +18,7 @@ def retry(call: Call, run_id: int) -> Document:
 
 
 def _started(call: Call, run: Run) -> Document:
-    if run.status == "skipped":
-        raise RefusedError(f"{run.name} was not started: {run.reason}.")
-    return run_document(run, call.zone)
+    return run_document(manual.refuse_if_skipped(run), call.zone)
 
 
 def stop_task(call: Call) -> list[Document]:

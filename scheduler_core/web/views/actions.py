@@ -4,7 +4,6 @@ from werkzeug.wrappers import Response
 
 from scheduler_core.engine import actions, manual
 from scheduler_core.engine.actions import Switch
-from scheduler_core.errors import RefusedError
 from scheduler_core.store.records import Run
 from scheduler_core.web import inputs
 from scheduler_core.web.formats import when
@@ -26,9 +25,7 @@ def test_run(visit: Visit) -> Response:
 
 
 def show_started(visit: Visit, run: Run) -> Response:
-    if run.status == "skipped":
-        raise RefusedError(f"{run.name} was not started: {run.reason}.")
-    return go_to(visit, visit.url("run", run_id=run.id))
+    return go_to(visit, visit.url("run", run_id=manual.refuse_if_skipped(run).id))
 
 
 def stop(visit: Visit, run_id: int) -> Response:

@@ -5,7 +5,7 @@ from werkzeug.wrappers import Response
 from scheduler_core.engine.doctor import examine
 from scheduler_core.engine.test_alert import send_test_alert
 from scheduler_core.running.alerts.destinations import all_destinations
-from scheduler_core.web.formats import count
+from scheduler_core.running.phrases import counted
 from scheduler_core.web.responses import done, page, problem
 from scheduler_core.web.visit import Visit
 
@@ -18,7 +18,7 @@ def show(visit: Visit) -> Response:
 def test_alert(visit: Visit) -> Response:
     deliveries = send_test_alert(visit.engine, visit.actor)
     failures = [f"Not sent to {to}: {error.rstrip('.')}." for to, error in deliveries if error]
-    sent = f"Sent a test alert to {count(len(deliveries) - len(failures), 'destination')}."
+    sent = f"Sent a test alert to {counted(len(deliveries) - len(failures), 'destination')}."
     if failures:
         return problem(visit, 502, "Not every alert was sent", " ".join([sent, *failures]))
     return done(visit, sent)

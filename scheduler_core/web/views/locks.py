@@ -4,8 +4,8 @@ from werkzeug.wrappers import Response
 
 from scheduler_core.engine.actions import clear_locks
 from scheduler_core.errors import RefusedError
+from scheduler_core.running.phrases import counted
 from scheduler_core.web import inputs
-from scheduler_core.web.formats import count
 from scheduler_core.web.responses import Overview, done, page
 from scheduler_core.web.visit import Visit
 
@@ -33,5 +33,5 @@ def clear(visit: Visit, run_id: int) -> Response:
 
 def clear_stuck(visit: Visit) -> Response:
     cleared, kept = clear_locks(visit.engine, visit.actor)
-    alive = f" Kept {count(len(kept), 'live lock')}." if kept else ""
-    return done(visit, f"Cleared {count(len(cleared), 'stuck lock')}.{alive}")
+    alive = f" Kept {counted(len(kept), 'live lock')}." if kept else ""
+    return done(visit, f"Cleared {counted(len(cleared), 'stuck lock')}.{alive}")

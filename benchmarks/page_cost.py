@@ -68,12 +68,12 @@ def milliseconds(client: FlaskClient, path: str) -> float:
     return (time.process_time() - start) * 1000
 
 
-if __name__ == "__main__":
+def report():
     with dashboard(50, 20) as small, dashboard(1000, 1000) as large:
-        print(f"{'Median CPU time, in ms':26}{'small':>8}{'large':>8}{'ratio':>8}{'first':>8}")
+        print("| Page | Small, ms | Large, ms | Ratio |\n| --- | --: | --: | --: |")
         for path in PAGES:
             pairs = [
                 (milliseconds(small, path), milliseconds(large, path)) for _ in range(REQUESTS)
             ]
             few, many = (statistics.median(column) for column in zip(*pairs, strict=True))
-            print(f"{path:26}{few:8.1f}{many:8.1f}{many / few:8.2f}{pairs[0][1]:8.1f}")
+            print(f"| `{path}` | {few:.1f} | {many:.1f} | {many / few:.1f} |")
