@@ -204,7 +204,7 @@ def upgrade() -> None:
         sa.Column("name", sa.String(255), nullable=False),
         sa.Column("outcome", sa.String(16)),
         sa.Column("outcome_run_id", ID),
-        sa.Column("outcome_due_at", sa.BigInteger),
+        sa.Column("outcome_at", sa.BigInteger),
         sa.Column("pruned_through", sa.BigInteger),
         sa.Column("prune_at", sa.BigInteger),
         sa.UniqueConstraint("environment_id", "name", name="schedule_tasks_name"),

@@ -58,6 +58,9 @@ class ScheduleGroup(click.Group):
             return None
         module, attribute = _COMMANDS[cmd_name].split(":")
         command: click.Command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        # In a list of commands, click would cut a summary short.
+        for each in (command, *getattr(command, "commands", {}).values()):
+            each.short_help = " ".join((each.help or "").partition("\n\n")[0].split())
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

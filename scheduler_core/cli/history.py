@@ -10,7 +10,13 @@ from scheduler_core.store.records import Run
 
 @click.command()
 @click.argument("name", required=False)
-@click.option("--limit", type=click.IntRange(1, 1_000_000), default=50, show_default=True)
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 1_000_000),
+    default=50,
+    show_default=True,
+    help="How many rows.",
+)
 @json_option
 @pass_engine
 def history(engine: Engine, name: str | None, limit: int, as_json: bool) -> None:

@@ -45,6 +45,9 @@ def when(instant: datetime | None, zone: tzinfo) -> str:
 def outcome(run: Run) -> str:
     """Such as "failed in 3 s (exit code 2)"."""
     count = f" {run.slot_count:,} slots" if run.slot_count > 1 else ""
+    # Such as "stopped by root", which says it all.
+    if run.reason and run.reason.startswith(run.status.replace("_", " ")):
+        return run.reason
     took = f" in {format_duration(run.duration)}" if run.duration is not None else ""
     reason = f" ({run.reason})" if run.reason else ""
     return f"{run.status.replace('_', ' ')}{count}{took}{reason}"

@@ -10,6 +10,7 @@ from scheduler_core.engine.documents import run_document
 from scheduler_core.engine.job_run import supervise_job
 from scheduler_core.engine.manual import wait_until_sent
 from scheduler_core.errors import NotFoundError, RefusedError
+from scheduler_core.running.phrases import counted
 from scheduler_core.running.processes import ProcessId
 from scheduler_core.store.records import Run
 from scheduler_core.timing.durations import parse_duration
@@ -37,7 +38,7 @@ def queue() -> None:
 @click.option("--stop-when-empty", is_flag=True, help="Exit when no job is waiting.")
 @click.option(
     "--max-time",
-    type=Parsed("seconds", _seconds_or_duration),
+    type=Parsed("time", _seconds_or_duration),
     help="Take no new job after this long, such as 50 or 15m. The last one is finished.",
 )
 @pass_engine
@@ -61,7 +62,7 @@ def restart(engine: Engine) -> None:
     """
     count = queue_workers.restart(engine, actor())
     click.echo(
-        f"{count} worker(s) will exit after their current job."
+        f"{counted(count, 'worker')} will exit after the current job."
         if count
         else "No worker is running."
     )
@@ -144,7 +145,7 @@ def _retry_one(engine: Engine, run_id: int) -> bool:
 def prune_failed(engine: Engine, hours: int) -> None:
     """Take old failures off the list of failed jobs. Their runs stay in the history."""
     count = queues.prune_failed(engine, timedelta(hours=hours), actor())
-    click.echo(f"Pruned {count:,} failed job(s).")
+    click.echo(f"Pruned {counted(count, 'failed job')}.")
 
 
 @queue.command(hidden=True)

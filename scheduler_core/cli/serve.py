@@ -35,7 +35,13 @@ _GUNICORN = {
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="The port to listen on.",
+)
 @click.option("--listener", type=int, hidden=True)
 @pass_engine
 def serve(engine: Engine, host: str, port: int, listener: int | None) -> None:

@@ -18,7 +18,11 @@ def token() -> None:
 @token.command()
 @click.argument("name")
 @click.option(
-    "--role", type=click.Choice(ROLES), default="viewer", show_default=True, help="An admin acts."
+    "--role",
+    type=click.Choice(ROLES),
+    default="viewer",
+    show_default=True,
+    help="A viewer reads; an admin can also act.",
 )
 @pass_engine
 def add(engine: Engine, name: str, role: str) -> None:

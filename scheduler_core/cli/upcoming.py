@@ -13,7 +13,13 @@ from scheduler_core.timing.instants import parse_instant
 @click.command()
 @click.argument("name", required=False)
 @click.option("--from", "start", metavar="TIME", help="Start after this ISO 8601 time, not now.")
-@click.option("--count", type=click.IntRange(1, 100_000), default=10, show_default=True)
+@click.option(
+    "--count",
+    type=click.IntRange(1, 100_000),
+    default=10,
+    show_default=True,
+    help="How many slots.",
+)
 @json_option
 @pass_engine
 def upcoming(

@@ -9,6 +9,7 @@ from scheduler_core.engine.core import Engine
 from scheduler_core.engine.queue_survey import find_routes
 from scheduler_core.errors import RefusedError, StoreError
 from scheduler_core.integrations.queues import library_of, open_broker
+from scheduler_core.running.phrases import counted
 from scheduler_core.store import activity, runs
 from scheduler_core.store.records import Actor
 
@@ -36,7 +37,7 @@ def restart(engine: Engine, actor: Actor) -> int:
     with closing(broker):
         count = broker.restart_workers(_own_queues(engine, broker))
     with engine.store.write() as tx:
-        activity.log(tx, actor, "restart-workers", detail=f"{count} worker(s)")
+        activity.log(tx, actor, "restart-workers", detail=counted(count, "worker"))
     return count
 
 

@@ -12,6 +12,7 @@ from scheduler_core.engine.queue_survey import look_at_broker
 from scheduler_core.errors import NotFoundError, RefusedError, SchedulerError
 from scheduler_core.integrations.queues import Library, library_of, open_broker
 from scheduler_core.integrations.queues.broker import QueueWorker
+from scheduler_core.running.phrases import counted
 from scheduler_core.store import activity, jobs, runs
 from scheduler_core.store.records import Actor, Run
 
@@ -155,7 +156,7 @@ def prune_failed(engine: Engine, age: timedelta, actor: Actor) -> int:
             broker.forget([run.job_id for run in old if run.job_id])
     with engine.store.write() as tx:
         jobs.strike_off(tx, old)
-        activity.log(tx, actor, "prune-failed", detail=f"{len(old):,} failed job(s)")
+        activity.log(tx, actor, "prune-failed", detail=counted(len(old), "failed job"))
     return len(old)
 
 

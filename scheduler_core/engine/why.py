@@ -85,7 +85,10 @@ def _at_present(inquiry: Inquiry) -> Explanation:
     newest = next(iter(runs.history(inquiry.tx, task.name, 1)), None)
     test_run = explain_row(inquiry, newest, None) if newest and not newest.slot else None
     latest = _latest(inquiry, task.timetable) if task.timetable else test_run or _on_demand(inquiry)
-    if test_run and test_run is not latest:
+    if test_run and latest.cause == "not_due" and test_run.cause not in UNREMARKABLE:
+        # The task has had no slot yet, and this is the only thing that went wrong.
+        latest = test_run.adding(latest.sentence)
+    elif test_run and test_run is not latest:
         latest = latest.adding(test_run.sentence)
     skip = inquiry.skip_at(now)
     if skip is None or (latest.cause == skip.cause and latest.run):

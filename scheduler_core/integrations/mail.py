@@ -42,7 +42,7 @@ def mail_server(app: Flask, settings: Settings) -> MailServer:
                 "smtp://user:password@host:587?from=cron@example.com"
             ) from None
     if (host := get("MAIL_SERVER", str, None)) is None:
-        raise SettingError("no mail server is set: set SCHEDULE_MAIL_URL or MAIL_SERVER")
+        raise SettingError("neither SCHEDULE_MAIL_URL nor MAIL_SERVER is set")
     return MailServer(
         host=host,
         port=get("MAIL_PORT", int, 0),

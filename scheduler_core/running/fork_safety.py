@@ -19,6 +19,7 @@ from typing import Any
 
 from flask import Flask
 
+from scheduler_core.running.phrases import counted
 from scheduler_core.running.runtime import Runtime
 
 _STANDARD_EXIT_HANDLERS = ("gc", "logging", "multiprocessing.util", "weakref")
@@ -70,7 +71,7 @@ class ForkSafety:
         runtime.store.close()
         _close_flask_sqlalchemy_pools(runtime.app)
         if (threads := len(os.listdir("/proc/self/task"))) > 1:
-            return f"the app starts {threads - 1} background thread(s) when it is imported"
+            return f"the app starts {counted(threads - 1, 'background thread')} when it is imported"
         for fd in open_descriptors():
             with suppress(OSError):
                 if _is_safe_to_share(fd):

@@ -92,15 +92,23 @@ def task_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
 
 def latest_rows(tx: Transaction, names: Iterable[str]) -> dict[str, Latest]:
     newest_id = select(_row.id).where(_row.task_id == tasks.c.id).order_by(*runs.NEWEST_FIRST)
-    query = select(tasks.c.name, newest_id.limit(1).scalar_subquery(), tasks.c.outcome_run_id)
+    first, second = (newest_id.offset(n).limit(1).scalar_subquery() for n in (0, 1))
+    query = select(tasks.c.name, first, second, tasks.c.outcome_run_id)
     query = query.where(tasks.c.environment_id == tx.environment_id)
+    # The second matters only if it came later, as a slot claimed after a test-run does.
     ids = [
-        row
+        (name, newest, other if other and other > newest else None, outcome)
         for batch in batches(names)
-        for row in tx.connection.execute(query.where(tasks.c.name.in_(batch)))
+        for name, newest, other, outcome in tx.connection.execute(
+            query.where(tasks.c.name.in_(batch))
+        )
     ]
     found = _rows(tx, {run_id for row in ids for run_id in row[1:] if run_id})
-    return {name: Latest(found.get(newest), found.get(outcome)) for name, newest, outcome in ids}
+    latest = {}
+    for name, *rivals, outcome in ids:
+        ordered = runs.newest_first(found[run_id] for run_id in rivals if run_id in found)
+        latest[name] = Latest(ordered[0] if ordered else None, found.get(outcome))
+    return latest
 
 
 def outcomes_of(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:

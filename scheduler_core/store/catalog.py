@@ -138,8 +138,8 @@ def rewind(tx: Transaction, minute: datetime) -> None:
         .where(environments.c.id == tx.environment_id)
         .values(settled_through=None),
         update(tasks)
-        .where(tasks.c.environment_id == tx.environment_id, tasks.c.outcome_due_at > mark)
-        .values(outcome_due_at=mark),
+        .where(tasks.c.environment_id == tx.environment_id, tasks.c.outcome_at > mark)
+        .values(outcome_at=mark),
         delete(runs).where(
             runs.c.environment_id == tx.environment_id,
             runs.c.status.in_(NOT_STARTED),

@@ -8,11 +8,13 @@ from sqlalchemy import Select, bindparam, case, delete, insert, or_, select, upd
 
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.records import LIVE, Run
-from scheduler_core.store.schema import Instant
+from scheduler_core.store.schema import EPOCH, Instant
 from scheduler_core.store.statements import batches, update_by_id
 from scheduler_core.store.tables import locks, runs, tasks
 
 _STORED_FIELDS = Run._fields[1:-1]
+# Rows read beyond a limit, in case one of them overtakes a test-run.
+_OVERTAKEN = 10
 _PRUNE_WITHIN = timedelta(hours=1)
 # A task that prints this much in one run could pass its cap long before the hour is up.
 _HEAVY_OUTPUT = 64 * 1024
@@ -58,7 +60,18 @@ def history(tx: Transaction, name: str | None, limit: int, *, started: bool = Fa
         query = select_runs.where(runs.c.task_id == task_id.scalar_subquery().correlate(None))
     if started:
         query = query.where(runs.c.started_at.is_not(None) | (runs.c.status == "failed"))
-    return fetch(tx, query.order_by(*NEWEST_FIRST).limit(limit))
+    return newest_first(fetch(tx, query.order_by(*NEWEST_FIRST).limit(limit + _OVERTAKEN)))[:limit]
+
+
+def newest_first(rows: Iterable[Run]) -> list[Run]:
+    """By due time, except that a slot claimed after a test-run counts as the newer one."""
+    places, asked_at = [], EPOCH
+    for run in sorted(rows, key=lambda run: run.id):
+        if run.slot is None:
+            asked_at = run.due_at
+        is_claimed = run.host and run.status != "missed"
+        places.append((max(run.due_at, asked_at) if is_claimed else run.due_at, run.id, run))
+    return [run for _, _, run in sorted(places, key=lambda place: place[:2], reverse=True)]
 
 
 def outcomes(tx: Transaction, among: Collection[str]) -> dict[str, str]:
@@ -160,12 +173,13 @@ def sum_up(tx: Transaction, ended: Sequence[Run]) -> None:
         tx.connection.execute(
             update(tasks)
             .where(tasks.c.id == bindparam("task"))
-            .where(or_(tasks.c.outcome_due_at.is_(None), tasks.c.outcome_due_at <= due_at))
-            .values(outcome_due_at=due_at),
+            .where(or_(tasks.c.outcome_at.is_(None), tasks.c.outcome_at <= due_at))
+            .values(outcome_at=due_at),
             [
                 {
                     "task": run.task_id,
-                    "due": run.due_at,
+                    # A catch-up is news, however long ago it was due.
+                    "due": run.started_at or run.due_at,
                     "outcome": run.cause or run.status,
                     "outcome_run_id": run.id,
                 }

@@ -49,7 +49,7 @@ tasks = Table(
     # The latest result that says something of the task's health; most skips do not.
     Column("outcome", Words(16)),
     Column("outcome_run_id", Id),
-    Column("outcome_due_at", Instant),
+    Column("outcome_at", Instant),
     # The latest started slot whose row was deleted: nothing at or below it is ever claimed.
     Column("pruned_through", Instant),
     Column("prune_at", Instant),

@@ -5,6 +5,7 @@ import click
 import pytest
 
 from scheduler_core.cli import ScheduleGroup
+from scheduler_core.store import runs
 
 TASKS = """
     app.config["SCHEDULE_TIMEZONE"] = "Asia/Tehran"
@@ -88,6 +89,19 @@ def test_test_streams_output_and_history_and_logs_find_it(project):
     assert (
         "one of billing" in project.cli("logs", "backup", "--run", str(newest["id"]), code=1).stderr
     )
+
+
+def test_a_catch_up_after_a_test_run_is_the_latest_result(each_database):
+    project = each_database
+    project.define("""schedule.exec('test -z "$SCHEDULE_SLOT"').name("t").hourly().catch_up()""")
+    project.tick("02:30")
+    project.set_time("03:20")
+    project.cli("test", "t")
+    project.tick()
+    assert [run["trigger"] for run in project.json("history", "--limit", "1")] == ["catch_up"]
+    assert project.json("list")[0]["last_status"] == "failed"
+    with project.store.read() as tx:
+        assert runs.outcomes(tx, ["failed"]) == {"t": "failed"}
 
 
 def test_test_offers_a_choice_on_a_terminal_only(project):

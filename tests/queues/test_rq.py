@@ -73,7 +73,7 @@ def test_pruning_takes_only_old_failures_off_both_lists(rq):
     for hour in ("03:00", "06:00"):
         rq.tick(hour)
         rq.drain()
-    assert rq.cli("queue", "prune-failed", "--hours", "2").stdout == "Pruned 1 failed job(s).\n"
+    assert rq.cli("queue", "prune-failed", "--hours", "2").stdout == "Pruned 1 failed job.\n"
     assert [job["job_id"] for job in rq.json("queue", "failed")] == failed_in_rq(rq)
     assert failed_in_rq(rq) == [rq.run("sync").job_id]
     assert rq.statuses() == ["failed", "failed"]
@@ -92,7 +92,7 @@ def test_restart_lets_a_worker_finish_its_job_and_exit(rq):
     assert [job.reason for job in seen.waiting] == ["every worker on queue default is busy"]
     (listed,) = Worker.all(rq.redis.client)
     for _ in range(2):
-        assert "1 worker(s)" in rq.cli("queue", "restart").stdout
+        assert "1 worker will" in rq.cli("queue", "restart").stdout
         wait_until(lambda: listed.shutdown_requested_date)
     rq.release()
     assert worker.wait(60) == 0

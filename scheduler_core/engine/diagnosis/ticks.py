@@ -30,7 +30,8 @@ def examine_ticks(engine: Engine, hosts: Sequence[Host], now: datetime) -> Itera
             f"Cron has never ticked for the environment {settings.environment} in the database "
             f"{engine.store.address}, so no task runs."
         )
-        yield Finding("never_ticked", "problem", message, INSTALL_CRON)
+        advice = f"{INSTALL_CRON.advice} If it is only just installed, wait a minute."
+        yield Finding("never_ticked", "problem", message, INSTALL_CRON._replace(advice=advice))
         return
     if rhythm.state == "stopped":
         message = f"Ticks have stopped, so no task runs: {rhythm.last_tick(settings.zone)}."

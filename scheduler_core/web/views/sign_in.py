@@ -68,7 +68,10 @@ def require_accounts(visit: Visit) -> None:
 def _refuse_link(visit: Visit) -> Response | None:
     if visit.uses_accounts and accounts.is_setup_token(visit.engine, inputs.text("token")):
         return None
-    advice = "A link works once, within an hour. `flask schedule user link` prints a new one."
+    advice = (
+        "A link works once, within an hour. Until there is an account, "
+        "`flask schedule user link` prints a new one."
+    )
     return problem(visit, 403, "This link no longer works", advice)
 
 
