@@ -79,7 +79,7 @@ def page_of_runs(
         queries = [query.where(_row.status == each) for each in statuses] or [query]
     places = [Cursor(*row) for each in queries for row in tx.connection.execute(each)]
     run_ids = [place.run_id for place in sorted(places, reverse=True)[:limit]]
-    found = _rows(tx, run_ids)
+    found = runs.by_id(tx, run_ids)
     return [found[run_id] for run_id in run_ids if run_id in found]
 
 
@@ -103,7 +103,7 @@ def latest_rows(tx: Transaction, names: Iterable[str]) -> dict[str, Latest]:
             query.where(tasks.c.name.in_(batch))
         )
     ]
-    found = _rows(tx, {run_id for row in ids for run_id in row[1:] if run_id})
+    found = runs.by_id(tx, {run_id for row in ids for run_id in row[1:] if run_id})
     latest = {}
     for name, *rivals, outcome in ids:
         ordered = runs.newest_first(found[run_id] for run_id in rivals if run_id in found)
@@ -113,12 +113,6 @@ def latest_rows(tx: Transaction, names: Iterable[str]) -> dict[str, Latest]:
 
 def outcomes_of(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:
     return {name: rows.outcome for name, rows in latest_rows(tx, names).items() if rows.outcome}
-
-
-def _rows(tx: Transaction, run_ids: Iterable[int]) -> dict[int, Run]:
-    """For ids known to be ours. Asked for the environment too, SQLite walks the whole history."""
-    queries = (runs.select_runs.where(_row.id.in_(batch)) for batch in batches(run_ids))
-    return {run.id: run for query in queries for run in runs.fetch(tx, query)}
 
 
 def latest_marks(tx: Transaction, names: Collection[str], count: int) -> dict[str, list[Mark]]:
