@@ -36,7 +36,7 @@ def actor() -> Actor:
     return Actor(os.environ.get("SUDO_USER") or user, "cli")
 
 
-class Parsed(click.ParamType[Any]):
+class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
     """An option read by one of our parsers, whose ValueError names the cause."""
 
     def __init__(self, name: str, parse: Callable[[Any], object]) -> None:

@@ -137,7 +137,7 @@ def latest_marks(tx: Transaction, names: Collection[str], count: int) -> dict[st
 
 
 @cache
-def _marks(task_count: int) -> Select[*tuple[Any, ...]]:
+def _marks(task_count: int) -> "Select[*tuple[Any, ...]]":
     ranges = (
         and_(_row.task_id == bindparam(f"task{n}"), _row.due_at >= bindparam(f"since{n}"))
         for n in range(task_count)

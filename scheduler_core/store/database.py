@@ -105,7 +105,7 @@ class Store:
             raise self._failure(error.orig if isinstance(error, DBAPIError) else error) from error
 
     @cached_property
-    def _opening(self) -> Select[Any, Any, Any, Any]:
+    def _opening(self) -> "Select[Any, Any, Any, Any]":
         return select(
             environments.c.id,
             environments.c.settled_through,
@@ -114,7 +114,7 @@ class Store:
         ).where(environments.c.name == self._settings.environment)
 
     @cached_property
-    def _locking_opening(self) -> Select[Any, Any, Any, Any]:
+    def _locking_opening(self) -> "Select[Any, Any, Any, Any]":
         return self._opening.with_for_update()
 
     def _prepare(self) -> Engine:

@@ -20,13 +20,13 @@ _PRUNE_WITHIN = timedelta(hours=1)
 _HEAVY_OUTPUT = 64 * 1024
 
 # Rows of this query are the arguments of Run.
-select_runs: Select[*tuple[Any, ...]] = select(
+select_runs: "Select[*tuple[Any, ...]]" = select(
     tasks.c.name, *(runs.c[field] for field in _STORED_FIELDS)
 ).join_from(runs, tasks, tasks.c.id == runs.c.task_id)
 NEWEST_FIRST = (runs.c.due_at.desc(), runs.c.id.desc())
 
 
-def fetch(tx: Transaction, query: Select[*tuple[Any, ...]]) -> list[Run]:
+def fetch(tx: Transaction, query: "Select[*tuple[Any, ...]]") -> list[Run]:
     return [Run(*row) for row in tx.connection.execute(query)]
 
 
