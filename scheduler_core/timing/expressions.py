@@ -1,8 +1,8 @@
 """Cron expressions on the wall clock: the minutes of the day, and the days, that one matches."""
 
-from datetime import datetime, timedelta
 from functools import lru_cache
 
+from scheduler_core.timing.days import NEVER, first_day_from
 from scheduler_core.timing.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY, field_values, tidy_field
 
 MACROS = {
@@ -14,10 +14,6 @@ MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-
-# Days are numbered from the epoch.
-_EPOCH = datetime(1970, 1, 1)
-NEVER = (datetime.max - _EPOCH).days
 
 
 def split_expression(expression: str) -> list[str]:
@@ -76,23 +72,3 @@ def read_days(day: str, month: str, weekday: str) -> str:
             " or last_day_of_month()"
         )
     return days
-
-
-@lru_cache(maxsize=32768)
-def first_day_from(days: str, day: int) -> int:
-    """The first day, from this one on, that tidy date fields match; NEVER if there is none."""
-    if days == "* * *":
-        return day
-    from croniter import CroniterBadDateError, croniter
-
-    # croniter spells "the last Friday" L5. It gets naive times only: with a zone it doubles
-    # and drops runs at clock changes.
-    *dates, weekday = days.split()
-    weekday = ",".join(f"L{item[0]}" if item[-1] == "L" else item for item in weekday.split(","))
-    eve = _EPOCH + timedelta(days=day, minutes=-1)
-    matches = croniter(" ".join(["0 0", *dates, weekday]), eve, implement_cron_bug=True)
-    try:
-        found: datetime = matches.get_next(datetime)
-    except CroniterBadDateError:
-        return NEVER
-    return (found - _EPOCH).days

@@ -1,6 +1,7 @@
 """One field of a cron expression: its tidy spelling and the values that it stands for."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -49,17 +50,27 @@ def tidy_field(position: int, text: str) -> str:
 @lru_cache(maxsize=4096)
 def field_values(position: int, tidy: str) -> tuple[int, ...]:
     """The numbers that a tidy field without L, W or # matches, in order."""
-    if tidy.isdecimal():
-        return (int(tidy),)
+    return tuple(sorted({value for item in tidy.split(",") for value in _expand(position, item)}))
+
+
+def _expand(position: int, item: str) -> Sequence[int]:
+    field = FIELDS[position]
+    every = range(field.low, field.low + field.size)
+    if item == "*":
+        return every
+    if item.isdecimal():
+        return [int(item)]
+    ends, _, step = item.partition("/")
+    low, dash, high = ends.partition("-")
+    if dash and int(low) > int(high):
+        # Some releases of croniter refuse 22-2, and the others count its steps in different ways.
+        return [*range(int(low), every.stop), *range(field.low, int(high) + 1)][:: int(step or 1)]
     from croniter import croniter
 
     fields = ["*"] * 5
-    fields[position] = tidy
+    fields[position] = item
     values = croniter.expand(" ".join(fields))[0][position]
-    if "*" in values:
-        field = FIELDS[position]
-        return tuple(range(field.low, field.low + field.size))
-    return tuple(sorted(map(int, values)))
+    return every if "*" in values else [int(value) for value in values]
 
 
 def _tidy_item(position: int, item: str) -> str:

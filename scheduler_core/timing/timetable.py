@@ -8,16 +8,11 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from scheduler_core.timing.clock_changes import BLOCK_MINUTES, DAY_MINUTES, stretches_of
-from scheduler_core.timing.expressions import (
-    first_day_from,
-    read_days,
-    read_times,
-    split_expression,
-)
+from scheduler_core.timing.days import HORIZON_YEARS, first_day_from
+from scheduler_core.timing.expressions import read_days, read_times, split_expression
 from scheduler_core.timing.times_of_day import Window
 
-# The rarest date, a 29 February on a given weekday, can take 40 years to come round.
-_HORIZON_MINUTES = 41 * 366 * DAY_MINUTES
+_HORIZON_MINUTES = HORIZON_YEARS * 366 * DAY_MINUTES
 
 # Due minutes since the epoch: origin + times[i], for i in range(low, high), which is not empty.
 _Batch = tuple[int, tuple[int, ...], int, int]
