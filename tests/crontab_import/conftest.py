@@ -1,8 +1,13 @@
+import inspect
+
 import pytest
 from click.testing import CliRunner
 
 from scheduler_core.cli.crontab_import import import_command
 from scheduler_core.definition.schedule import Schedule
+
+# Before 8.2, click has to be told to keep standard error apart.
+APART = {"mix_stderr": False} if "mix_stderr" in inspect.signature(CliRunner).parameters else {}
 
 
 @pytest.fixture
@@ -10,7 +15,7 @@ def imported():
     """Imports a crontab, and gives the command's result with the tasks that its Python defines."""
 
     def run(crontab, *options):
-        result = CliRunner().invoke(
+        result = CliRunner(**APART).invoke(
             import_command,
             ["--timezone", "Europe/Berlin", *options],
             input=crontab,
