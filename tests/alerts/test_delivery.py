@@ -40,6 +40,12 @@ def test_a_send_has_a_time_limit(project, webhook):
     assert "URL 1 of SCHEDULE_NOTIFY (json://) will be tried again" in project.tick().stderr
 
 
+def test_a_test_alert_has_a_time_limit(project, webhook):
+    project.env["SCHEDULE_NOTIFY"] = webhook.url("/hang?rto=600")
+    project.env["SCHEDULE_HOOK_TIMEOUT"] = "1s"
+    assert "gave no answer within 1 s" in project.cli("test-alert", code=1).stderr
+
+
 def test_a_task_alerts_its_own_destination_as_well(project, webhook):
     project.define(f"""
         schedule.exec("false").name("own").hourly().notify({webhook.url("/own")!r})

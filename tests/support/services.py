@@ -12,32 +12,50 @@ from tests.support.waiting import free_port
 
 
 @contextmanager
-def smtp_server():
-    inbox = []
+def smtp_server(**options):
+    """`options` go to aiosmtpd. `refuse(content)` and `refuse_to(address)` may give a reply."""
+    state = SimpleNamespace(inbox=[], senders=[], recipients=[])
+    state.refuse = state.refuse_to = lambda _: None
 
     class Handler:
-        async def handle_DATA(self, server, session, envelope):
-            inbox.append(message_from_bytes(envelope.content, policy=policy.default))
+        async def handle_RCPT(self, server, session, envelope, address, options):
+            if reply := state.refuse_to(address):
+                return reply
+            envelope.rcpt_tos.append(address)
             return "250 OK"
 
-    controller = Controller(Handler(), hostname="127.0.0.1", port=free_port(), ready_timeout=30)
+        async def handle_DATA(self, server, session, envelope):
+            if reply := state.refuse(envelope.content):
+                if reply == "hang up":
+                    server.transport.abort()
+                return reply
+            state.inbox.append(message_from_bytes(envelope.content, policy=policy.default))
+            state.senders.append(envelope.mail_from)
+            state.recipients.append(envelope.rcpt_tos)
+            return "250 OK"
+
+    state.port = free_port()
+    controller = Controller(Handler(), "127.0.0.1", state.port, ready_timeout=30, **options)
     controller.start()
     try:
-        yield SimpleNamespace(port=controller.port, inbox=inbox)
+        yield state
     finally:
         controller.stop()
 
 
 @contextmanager
 def http_server():
-    """Answers with `status`. A path that holds "broken" gets 500, and "hang" gets no answer."""
-    state = SimpleNamespace(requests=[], status=200)
+    """Answers with `status`. A path that holds "broken" gets 500, and "hang" gets no answer.
+
+    `refuse(body)` may give another status.
+    """
+    state = SimpleNamespace(requests=[], status=200, refuse=lambda body: None)
     closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status = 500 if "broken" in self.path else state.status
+            status = 500 if "broken" in self.path else state.refuse(body) or state.status
             state.requests.append(SimpleNamespace(path=self.path, body=body, status=status))
             if "hang" in self.path:
                 closing.wait()

@@ -23,9 +23,9 @@ def examine_definitions(engine: Engine) -> Iterator[Finding]:
         yield Finding("invalid_task", "problem", complaint(task), fix)
     yield from _mail(engine)
     for destination in all_destinations(engine).values():
-        from scheduler_core.integrations.notifications import is_usable
+        from scheduler_core.integrations.notifications import find_service
 
-        if not is_usable(destination.url):
+        if not find_service(destination.url):
             message = f"Apprise cannot use {destination.label}, so it gets no alerts."
             fix = Fix("Correct the URL, and send a test.", _TEST_ALERT, "test-alert")
             yield Finding("alert_url_unusable", "problem", message, fix)

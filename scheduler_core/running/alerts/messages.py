@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scheduler_core.errors import SchedulerError
 from scheduler_core.running.runtime import Runtime
 from scheduler_core.settings import Settings
 from scheduler_core.store.outbox import Alert
@@ -39,13 +38,11 @@ def compose(settings: Settings, alerts: Sequence[Alert]) -> Message:
 
 def send(runtime: Runtime, url: str, message: Message) -> str | None:
     """Returns what went wrong. A supervisor calls this only as an errand."""
-    from scheduler_core.integrations.notifications import notify
+    from scheduler_core.integrations.notifications import UNUSABLE, find_service
 
-    try:
-        notify(url, *message, runtime.settings.hook_timeout)
-    except SchedulerError as error:
-        return str(error)
-    return None
+    service = find_service(url)
+    failure = service.notify(*message, runtime.settings.hook_timeout) if service else UNUSABLE
+    return failure.cause if failure else None
 
 
 def _paragraph(settings: Settings, text: str, link: str) -> str:

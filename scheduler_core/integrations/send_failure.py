@@ -1,0 +1,33 @@
+"""Why a message was not sent."""
+
+import re
+from typing import Literal, NamedTuple
+
+Blame = Literal["message", "destination", "unknown"]
+
+_SMTP_SIZE_CODES = (523, 552)
+_SMTP_SIZE_WORDS = re.compile(
+    rb"\b[45]\.(3\.[14]|2\.3)\b|too (big|large|much)|message (size|length|too long)|size limit",
+    re.IGNORECASE,
+)
+
+
+class Failure(NamedTuple):
+    # Holds no secret.
+    cause: str
+    # Where the destination is to blame, another message would fare no better.
+    blame: Blame = "unknown"
+
+
+def says_too_large(code: int, reply: bytes) -> bool:
+    """Mail servers do not agree on a code for it."""
+    return code in _SMTP_SIZE_CODES or bool(_SMTP_SIZE_WORDS.search(reply))
+
+
+def causes_of(error: BaseException | None) -> list[BaseException]:
+    """The error and those that led to it, the deepest last."""
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain
