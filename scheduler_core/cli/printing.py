@@ -26,16 +26,24 @@ def print_json(documents: Iterable[dict[str, Any]]) -> None:
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Plain columns that `grep` and `awk` can read. A long cell shifts its row; none is cut."""
-    from rich.cells import cell_len
-
     table = [header, *rows]
-    sizes = [[len(cell) if cell.isascii() else cell_len(cell) for cell in row] for row in table]
+    sizes = [[_width(cell) for cell in row] for row in table]
     widths = [min(max(column), _WIDEST_ALIGNED) for column in zip(*sizes, strict=True)]
     lines = [
         "  ".join(c + " " * (w - s) for c, s, w in zip(row, size, widths, strict=True)).rstrip()
         for row, size in zip(table, sizes, strict=True)
     ]
     click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+def _width(cell: str) -> int:
+    if cell.isascii():
+        return len(cell)
+    from wcwidth import wcswidth
+
+    # It answers -1 for text that has a control character.
+    width: int = wcswidth("".join(c for c in cell if c >= " " and not "\x7f" <= c <= "\x9f"))
+    return width
 
 
 def when(instant: datetime | None, zone: tzinfo) -> str:

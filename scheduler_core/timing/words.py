@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from scheduler_core.timing.fields import DAY, HOUR, MONTH, WEEKDAY, field_values
 from scheduler_core.timing.timetable import Timetable
 
 
@@ -19,7 +20,61 @@ def describe(timetable: Timetable) -> str:
 
 @lru_cache(maxsize=16384)
 def _describe_expression(expression: str) -> str:
+    """In parts that all releases of cron-descriptor word alike. Old ones get the whole wrong."""
+    fields = expression.split()
+    minute, hour, day, month, weekday = map(_plain, range(5), fields)
+    days, weekdays = _days(day), _weekdays(weekday)
+    if days and weekdays:
+        # With a star in either field, a day must match both.
+        link = "only" if "*" in (fields[DAY][0], fields[WEEKDAY][0]) else "or"
+        weekdays = f"{link} on {weekdays.removeprefix('only ').removeprefix('on ')}"
+    return ", ".join(filter(None, [_times(minute, hour), days, weekdays, _phrase(MONTH, month)]))
+
+
+def _plain(position: int, field: str) -> str:
+    """Old releases fail on a step within a list, misword one in weekdays, and repeat themselves."""
+    if position == WEEKDAY and "/" not in field:
+        field = field.replace("0-7", "0-6")
+    items = list(dict.fromkeys(field.split(",")))
+    if "/" not in field or (len(items) == 1 and position != WEEKDAY):
+        return ",".join(items)
+    values = field_values(position, ",".join(item for item in items if item != "L"))
+    return ",".join(map(str, values)) + ",L" * ("L" in items)
+
+
+def _times(minute: str, hour: str) -> str:
+    # Old releases leave the minute out of this.
+    if minute == "0" and "-" in hour and "/" not in hour:
+        return f"At 0 minutes past the hour, {_phrase(HOUR, hour)}"
+    return _in_words(f"{minute} {hour} * * *").replace("At 1 minutes", "At 1 minute")
+
+
+def _days(day: str) -> str:
+    """Old releases can word L only by itself."""
+    items = day.split(",")
+    parts = [",".join(item for item in items if item != "L"), "L" * ("L" in items)]
+    return " and ".join(_phrase(DAY, part) for part in parts if part)
+
+
+def _weekdays(weekday: str) -> str:
+    """Old releases can word # and L only one at a time."""
+    parts = weekday.split(",") if "#" in weekday or "L" in weekday else [weekday]
+    return " and ".join(_phrase(WEEKDAY, part) for part in parts)
+
+
+def _phrase(position: int, field: str) -> str:
+    """What one field adds to "Every minute"."""
+    fields = ["*"] * 5
+    fields[position] = field
+    return _in_words(" ".join(fields)).partition(", ")[2]
+
+
+@lru_cache(maxsize=16384)
+def _in_words(expression: str) -> str:
     from cron_descriptor import Options, get_description  # type: ignore[import-untyped]
 
-    options = Options(use_24hour_time_format=True, locale_code="en_US")
+    # Before version 2, Options takes no arguments.
+    options = Options()
+    options.use_24hour_time_format = True
+    options.locale_code = "en_US"
     return str(get_description(expression, options))

@@ -123,7 +123,7 @@ def test_a_wrong_name_gets_the_closest_match(project, command):
     project.define(TASKS)
     result = project.load_app().test_cli_runner().invoke(args=["schedule", command, "bakcup"])
     assert result.exit_code == 1
-    assert "Did you mean 'backup'?" in result.stderr
+    assert "Did you mean 'backup'?" in result.output
 
 
 def test_every_command_explains_itself():
