@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from flask import Blueprint, Flask, current_app
 from werkzeug.wrappers import Response
 
+from scheduler_core.web.guest import register_as_guest
+
 if TYPE_CHECKING:
     from scheduler_core.engine.core import Engine
 
@@ -48,8 +50,7 @@ def mount_dashboard(
     blueprint.add_url_rule("/", view_func=dashboard, strict_slashes=False)
     for rule in (section, f"{section}/<path:rest>"):
         blueprint.add_url_rule(rule, view_func=dashboard, methods=["GET", "POST"])
-    blueprint.url_value_preprocessor(_leave_csrf_to_us)
-    app.register_blueprint(blueprint)
+    register_as_guest(app, blueprint, dashboard)
 
 
 def dashboard(section: str = "", rest: str = "") -> Response:
@@ -57,9 +58,3 @@ def dashboard(section: str = "", rest: str = "") -> Response:
 
     path = f"/{section}/{rest}" if rest else f"/{section}"
     return respond(current_app.extensions["scheduler.dashboard"], path)
-
-
-def _leave_csrf_to_us(_endpoint: str | None, _values: object) -> None:
-    """A host's CSRFProtect would refuse our tokens. It may have been set up after we were."""
-    if exempt := getattr(current_app.extensions.get("csrf"), "exempt", None):
-        exempt(dashboard)

@@ -8,6 +8,8 @@ from scheduler_core.engine import sessions
 from scheduler_core.engine.accounts import has_accounts
 from scheduler_core.errors import NotFoundError, RefusedError, SchedulerError, SettingError
 from scheduler_core.web import Dashboard, Operator
+from scheduler_core.web.bodies import read_body
+from scheduler_core.web.guest import seal
 from scheduler_core.web.inputs import BadInputError
 from scheduler_core.web.responses import closed, problem
 from scheduler_core.web.routes import ADDRESSES, ROUTES
@@ -24,13 +26,15 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     # Tells the page's script that an answer is ours, and not a proxy's or the host's login form.
     "X-Tickboard": "1",
+    # A host's CORS must not let other sites read the pages.
+    "Access-Control-Allow-Origin": None,
 }
 
 
 def respond(dashboard: Dashboard, path: str) -> Response:
     visit = Visit(dashboard, ADDRESSES, path)
-    request.max_content_length = _LARGEST_FORM
     try:
+        read_body(_LARGEST_FORM)
         response = _route(visit)
     except _HostAnswer as answer:
         return answer.response
@@ -38,10 +42,9 @@ def respond(dashboard: Dashboard, path: str) -> Response:
         response = _failure(visit, error)
     except RequestEntityTooLarge:
         response = problem(visit, 413, "Too much text", "A form can hold 32 KiB at most.")
-    response.headers.update(_HEADERS)
-    response.headers.setdefault("Cache-Control", "no-store")
     visit.write_cookies(response)
-    return response
+    caching = response.headers.get("Cache-Control", "no-store")
+    return seal(response, {**_HEADERS, "Cache-Control": caching})
 
 
 class _HostAnswer(Exception):

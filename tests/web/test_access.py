@@ -7,7 +7,8 @@ import requests
 from scheduler_core.engine import accounts
 from scheduler_core.web import SECTIONS
 from scheduler_core.web.routes import ROUTES
-from tests.support.dashboard import HTMX, PASSWORD, SHELL, Client, start_gunicorn, text_of
+from tests.support.dashboard import HTMX, PASSWORD, SHELL, Client, text_of
+from tests.support.gunicorn import start_gunicorn
 
 TASK = 'schedule.call(print).name("payroll").hourly()'
 GUARDED = [route for route in ROUTES.values() if route.access != "anyone"]

@@ -8,7 +8,8 @@ from playwright.sync_api import expect
 
 from scheduler_core.store import holds
 from tests.support.browser import button, open_dashboard, refresh, row, sign_in, toast
-from tests.support.dashboard import PASSWORD, hold_lock, record, start_gunicorn
+from tests.support.dashboard import PASSWORD, hold_lock, record
+from tests.support.gunicorn import start_gunicorn
 from tests.support.waiting import is_alive, wait_until
 
 SLOW = """

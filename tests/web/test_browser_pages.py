@@ -17,8 +17,9 @@ from tests.support.browser import (
     row,
     sign_in,
 )
-from tests.support.dashboard import PAGES, SHELL, Client, record, start_gunicorn
+from tests.support.dashboard import PAGES, SHELL, Client, record
 from tests.support.databases import find_program
+from tests.support.gunicorn import start_gunicorn
 from tests.support.project import CHECKOUT
 from tests.support.waiting import free_port, is_listening, wait_until
 

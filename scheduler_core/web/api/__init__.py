@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from flask import Blueprint, Flask, current_app
 from werkzeug.wrappers import Response
 
+from scheduler_core.web.guest import register_as_guest
+
 if TYPE_CHECKING:
     from scheduler_core.engine.core import Engine
 
@@ -18,8 +20,7 @@ def mount_api(app: Flask, prefix: str, engine: "Callable[[], Engine]") -> None:
     # Each rule costs every tick half a millisecond, so the real routes are in `routes`.
     blueprint.add_url_rule("/<any(healthz, metrics):probe>", view_func=api)
     blueprint.add_url_rule("/api/<path:rest>", view_func=api, methods=_METHODS)
-    blueprint.url_value_preprocessor(_need_no_csrf_token)
-    app.register_blueprint(blueprint)
+    register_as_guest(app, blueprint, api)
 
 
 def api(probe: str = "", rest: str = "") -> Response:
@@ -31,9 +32,3 @@ def api(probe: str = "", rest: str = "") -> Response:
     from scheduler_core.web.api.dispatch import respond
 
     return respond(engine, f"/{probe}" if probe else f"/api/{rest}")
-
-
-def _need_no_csrf_token(_endpoint: str | None, _values: object) -> None:
-    """No cookie counts here. The host's CSRFProtect may have been set up after we were."""
-    if exempt := getattr(current_app.extensions.get("csrf"), "exempt", None):
-        exempt(api)

@@ -71,10 +71,12 @@ class Call:
 
 def _body() -> dict[str, Any]:
     """Whatever its content type says: `curl -d` calls JSON a form."""
-    data = request.get_data() if request.method == "POST" else b""
+    if request.method != "POST":
+        return {}
+    data = request.get_data()
     try:
         # A hook of the host that looked at the form has used the body up.
-        was_read = not data and request.method == "POST" and request.content_length
+        was_read = not data and (request.content_length or request.form)
         found = None if was_read else json.loads(data or b"{}")
     except (ValueError, RecursionError):
         found = None

@@ -12,6 +12,8 @@ from scheduler_core.engine.tokens import Token, token_of
 from scheduler_core.errors import NotFoundError, RefusedError, SchedulerError
 from scheduler_core.web.api.call import Call
 from scheduler_core.web.api.routes import ADDRESSES
+from scheduler_core.web.bodies import read_body
+from scheduler_core.web.guest import seal
 
 _LARGEST_BODY = 16 * 1024
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
@@ -22,7 +24,6 @@ _PLAINER = {
 
 
 def respond(get_engine: Callable[[], Engine], path: str) -> Response:
-    request.max_content_length = _LARGEST_BODY
     token = None
     try:
         token = _identify(get_engine)
@@ -38,8 +39,7 @@ def respond(get_engine: Callable[[], Engine], path: str) -> Response:
         # The cause names servers and paths, so a stranger does not get it.
         vague = "The scheduler is out of order. The cause is in the application's log."
         response = _json({"error": str(error) if token else vague}, 503)
-    response.headers.update(_HEADERS)
-    return response
+    return seal(response, _HEADERS)
 
 
 def _identify(get_engine: Callable[[], Engine]) -> Token:
@@ -58,6 +58,7 @@ def _route(engine: Engine, token: Token, path: str) -> Response:
     route = rule.endpoint
     if route.method == "POST" and token.role != "admin":
         raise Forbidden("Only an admin token can do this.")
+    read_body(_LARGEST_BODY)
     call = Call(engine, token, route.parameters)
     engine.refresh_tasks()
     result = route.view(call, **values)

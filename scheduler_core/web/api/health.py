@@ -7,6 +7,7 @@ from werkzeug.wrappers import Response
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.status import pulse
 from scheduler_core.errors import SchedulerError
+from scheduler_core.web.guest import seal
 
 
 def respond_to_monitor(engine: Callable[[], Engine]) -> Response:
@@ -16,4 +17,4 @@ def respond_to_monitor(engine: Callable[[], Engine]) -> Response:
     except SchedulerError:
         is_healthy = False
     text, status = ("ok\n", 200) if is_healthy else ("unhealthy\n", 503)
-    return Response(text, status, {"Cache-Control": "no-store"}, mimetype="text/plain")
+    return seal(Response(text, status, mimetype="text/plain"), {"Cache-Control": "no-store"})

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
+from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
 from werkzeug.wrappers import Response
 
 from scheduler_core.engine.core import Engine
@@ -14,13 +13,18 @@ from scheduler_core.store.database import Transaction
 from scheduler_core.store.records import Run
 from scheduler_core.web.api.call import Call
 
+# What `generate_latest` writes. The library's constant for it differs between releases.
+_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
 
 def expose(call: Call) -> Response:
     # Not through the global registry, which is the host's.
-    return Response(generate_latest(_Snapshot(call.engine)), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+    registry = CollectorRegistry()
+    registry.register(_Snapshot(call.engine))
+    return Response(generate_latest(registry), content_type=_CONTENT_TYPE)
 
 
-class _Snapshot(Collector):
+class _Snapshot:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
