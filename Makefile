@@ -1,35 +1,57 @@
 PYTHON ?= python3
 PORT ?= 8000
-BIN := .venv/bin
+VENV ?= .venv
+PINS ?= requirements.txt
+BIN := $(VENV)/bin
 
-.PHONY: run test lint soak bench
+EXTRAS := postgresql,mysql,rq,celery,test
+# mysqlclient has to be compiled. Where it cannot be, its tests are skipped.
+ifeq ($(shell (pkg-config --exists libmariadb || pkg-config --exists mysqlclient) 2>/dev/null && echo yes),yes)
+EXTRAS := $(EXTRAS),test-mysqlclient
+endif
+INSTALL = $(BIN)/pip install --quiet --no-compile -c $(PINS)
+LOWEST = VENV=$(VENV)-lowest PINS=constraints/lowest.txt
 
-run: .venv/.run-ready
+.PHONY: run test test-lowest install install-lowest lint soak bench
+
+run: $(VENV)/.run-ready
 	$(BIN)/flask schedule serve --port $(PORT)
 
-test: .venv/.test-ready
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+test: $(VENV)/.test-ready
+	$(BIN)/pytest -n 3 --dist worksteal $(if $(ONLY),-m '$(ONLY)') $(ARGS)
 
-lint: .venv/.test-ready
+test-lowest:
+	$(MAKE) test $(LOWEST) ONLY='libraries$(if $(ONLY), and $(ONLY))'
+
+install: $(VENV)/.test-ready
+
+install-lowest:
+	$(MAKE) install $(LOWEST)
+
+lint: $(VENV)/.lint-ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-soak: .venv/.test-ready
+soak: $(VENV)/.test-ready
 	$(BIN)/python -m tests.faults.soak $(ARGS)
 
-bench: .venv/.test-ready
+bench: $(VENV)/.test-ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/.run-ready: pyproject.toml requirements.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet -r requirements.txt -e .
+$(VENV)/.run-ready: pyproject.toml $(PINS) | $(BIN)/pip
+	$(INSTALL) -e .
 	touch $@
 
-.venv/.test-ready: pyproject.toml requirements.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet -r requirements.txt -e '.[postgresql,mysql,rq,celery,dev]'
-	touch $@ .venv/.run-ready
+$(VENV)/.test-ready: pyproject.toml $(PINS) | $(BIN)/pip
+	$(INSTALL) -e '.[$(EXTRAS)]'
+	touch $@ $(VENV)/.run-ready
+
+$(VENV)/.lint-ready: $(VENV)/.test-ready
+	$(INSTALL) -e '.[dev]'
+	touch $@

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.databases import SERVERS, find_program
 from tests.support.project import Project
+from tests.support.selections import markers
 from tests.support.services import http_server, smtp_server
 
 
@@ -62,6 +63,14 @@ def smtp():
 def http():
     with http_server() as server:
         yield server
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        for name in markers(item.nodeid, parameters):
+            item.add_marker(name)
 
 
 def pytest_sessionfinish(session):

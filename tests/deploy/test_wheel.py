@@ -8,6 +8,7 @@ import zipfile
 import pytest
 import requests
 
+from tests.support.gunicorn import NO_CONTROL_SOCKET
 from tests.support.project import CHECKOUT
 from tests.support.waiting import free_port, is_listening, wait_until
 
@@ -48,7 +49,7 @@ def test_the_wheel_ticks_and_serves_inside_another_app(project, python):
 
     port = free_port()
     address = f"127.0.0.1:{port}"
-    project.start(python, "-m", "gunicorn", "app:app", "--bind", address, "--no-control-socket")
+    project.start(python, "-m", "gunicorn", "app:app", "--bind", address, *NO_CONTROL_SOCKET)
     wait_until(lambda: is_listening(port))
     assert requests.get(f"http://{address}/", timeout=60).text == "the shop"
     page = requests.get(f"http://{address}/schedule/", timeout=60).text
