@@ -22,22 +22,23 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
 
 from scheduler_core.clock import Clock
-from scheduler_core.errors import SettingError, StoreError
+from scheduler_core.errors import StoreError
 from scheduler_core.settings import Settings
-from scheduler_core.store import connection
-from scheduler_core.store.schema import REVISIONS, VERSION_TABLE, Instant
+from scheduler_core.store.connection import open_engine
+from scheduler_core.store.limits import STALL_SECONDS, TURN_SECONDS
+from scheduler_core.store.schema import REVISIONS, VERSION_TABLE, Instant, foreign_encodings
 from scheduler_core.store.tables import environments
+from scheduler_core.store.url import database_url, describe, is_shareable
 
 _SERVER_TIME = {
     "sqlite": "NULL",
     "postgresql": "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)",
     "mysql": "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
 }
-_SERVER_TIME["mariadb"] = _SERVER_TIME["mysql"]
 # Per transaction, because a connection pooler does not keep a session's settings.
 _POSTGRESQL_LIMITS = (
-    f"SELECT set_config('lock_timeout', '{connection.TURN_SECONDS}s', true), "
-    f"set_config('idle_in_transaction_session_timeout', '{connection.STALL_SECONDS}s', true)"
+    f"SELECT set_config('lock_timeout', '{TURN_SECONDS}s', true), "
+    f"set_config('idle_in_transaction_session_timeout', '{STALL_SECONDS}s', true)"
 )
 _revision = select(table(VERSION_TABLE, column("version_num")))
 
@@ -63,15 +64,15 @@ class Store:
 
     @cached_property
     def url(self) -> URL:
-        return connection.database_url(self._settings)
+        return database_url(self._settings)
 
     @property
     def address(self) -> str:
-        return connection.describe(self.url)
+        return describe(self.url)
 
     @property
     def is_shareable(self) -> bool:
-        return connection.is_shareable(self.url)
+        return is_shareable(self.url)
 
     def read(self) -> AbstractContextManager[Transaction]:
         return self._transaction(writing=False)
@@ -121,7 +122,7 @@ class Store:
         with self._preparing:
             if self._engine is None:
                 try:
-                    engine = connection.open_engine(self.url, self._settings)
+                    engine = open_engine(self.url, self._settings)
                 except OSError as error:
                     raise self._failure(error) from error
                 try:
@@ -134,13 +135,7 @@ class Store:
             return self._engine
 
     def _bring_schema_up(self, engine: Engine) -> None:
-        try:
-            first = engine.connect()
-        except TypeError as error:
-            raise SettingError(
-                f"SCHEDULE_DATABASE_URL has an option that its driver does not know: {error}"
-            ) from None
-        with first as conn:
+        with engine.connect() as conn:
             exists = conn.dialect.has_table(conn, VERSION_TABLE)
             revision = conn.scalar(_revision) if exists else None
         if revision is not None and revision not in REVISIONS:
@@ -149,6 +144,10 @@ class Store:
             from scheduler_core.store.migrating import upgrade
 
             upgrade(engine)
+        if engine.dialect in foreign_encodings:
+            from scheduler_core.store.servers.postgresql import lift_length_limits
+
+            lift_length_limits(engine)
 
     def _add_environment(self, engine: Engine) -> None:
         with engine.connect() as conn:

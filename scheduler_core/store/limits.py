@@ -18,3 +18,7 @@ CLOCK_CORRECTION = timedelta(hours=3)
 
 TICK_OVERDUE_AFTER = timedelta(seconds=150)
 HOST_RETIRED_AFTER = timedelta(hours=1)
+
+# A writer waits this long for its turn. A server drops one that stalls mid-transaction sooner.
+TURN_SECONDS = 20
+STALL_SECONDS = 10

@@ -1,5 +1,6 @@
 """Creating and upgrading the schema. Imported only when that is needed: Alembic is slow to load."""
 
+import hashlib
 import threading
 import time
 from collections.abc import Iterator
@@ -12,10 +13,9 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 
 from scheduler_core.errors import StoreError
-from scheduler_core.store.connection import TURN_SECONDS
+from scheduler_core.store.limits import TURN_SECONDS
 
 _ADVISORY_KEY = int.from_bytes(b"tickbord")
-_MYSQL_LOCK = "CONCAT('tickboard.', MD5(DATABASE()))"
 # Alembic keeps its context in module globals.
 _alembic_in_use = threading.Lock()
 
@@ -45,12 +45,15 @@ def _alone(connection: Connection) -> Iterator[None]:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_KEY})")
         yield
     else:
-        if not connection.exec_driver_sql(f"SELECT GET_LOCK({_MYSQL_LOCK}, 50)").scalar():
+        # A lock's name is the whole server's and ends at 64 characters. MySQL 9.6 has no MD5().
+        database = str(connection.dialect.default_schema_name).encode()
+        lock = f"'tickboard.{hashlib.md5(database, usedforsecurity=False).hexdigest()}'"
+        if not connection.exec_driver_sql(f"SELECT GET_LOCK({lock}, 50)").scalar():
             raise StoreError("Another process has been migrating the database for 50 seconds.")
         try:
             yield
         finally:
-            connection.exec_driver_sql(f"SELECT RELEASE_LOCK({_MYSQL_LOCK})")
+            connection.exec_driver_sql(f"SELECT RELEASE_LOCK({lock})")
 
 
 def _switch_to_wal(connection: Connection) -> None:

@@ -1,8 +1,12 @@
 """What all tables share: the metadata, and column types that act alike on every database."""
 
+import re
 from datetime import UTC, datetime, timedelta
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from sqlalchemy import BigInteger, Dialect, Integer, MetaData, String, TypeDecorator
+from sqlalchemy.types import TypeEngine
 
 metadata = MetaData()
 
@@ -15,6 +19,12 @@ _MICROSECOND = timedelta(microseconds=1)
 
 # SQLite numbers rows by itself only in a column of type INTEGER.
 Id = BigInteger().with_variant(Integer(), "sqlite")
+
+# The connected databases that do not count in Unicode, each with the codec of what it can hold.
+foreign_encodings: WeakKeyDictionary[Dialect, str] = WeakKeyDictionary()
+# Any other character is stored there as this control character and six hexadecimal digits.
+_ESCAPE = "\x1a"
+_ESCAPED = re.compile(f"{_ESCAPE}(0[0-9a-f]{{5}}|10[0-9a-f]{{4}})")
 
 
 class Instant(TypeDecorator[datetime]):
@@ -36,7 +46,32 @@ class Words(TypeDecorator[str]):
     impl = String
     cache_ok = True
 
+    def __init__(self, length: int) -> None:
+        super().__init__(length)
+        self.length = length
+
+    def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[Any]:
+        # Early releases of SQLAlchemy 2.0 cast to this type, which would cut escaped text.
+        return String() if dialect in foreign_encodings else self.impl_instance
+
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
         if value is None:
             return None
-        return value.replace("\0", "\ufffd").encode(errors="replace").decode()[: self.length]
+        value = value.replace("\0", "\ufffd").encode(errors="replace").decode()[: self.length]
+        if codec := foreign_encodings.get(dialect):
+            return "".join(_escape(character, codec) for character in value)
+        return value
+
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Any:
+        if dialect in foreign_encodings:
+            return _unescape
+        return super().result_processor(dialect, coltype)
+
+
+def _escape(character: str, codec: str) -> str:
+    fits = character != _ESCAPE and character.encode(codec, errors="ignore")
+    return character if fits else f"{_ESCAPE}{ord(character):06x}"
+
+
+def _unescape(value: str | None) -> str | None:
+    return value and _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)

@@ -1,0 +1,73 @@
+"""What the engines for both servers have in common."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import URL, Engine, create_engine, event
+
+from scheduler_core.errors import SettingError
+
+# A server that stops answering must raise an error, or the supervisor would hang with it.
+CONNECT_SECONDS = 5
+ANSWER_SECONDS = 60
+
+# Given the driver's own `connect`, with the URL's arguments filled in, returns a ready connection.
+Opener = Callable[[Callable[..., Any]], Any]
+
+
+def server_engine(url: URL, defaults: dict[str, Any], opener: Opener, **options: Any) -> Engine:
+    """`defaults` are the driver's arguments where the URL does not give them."""
+    try:
+        engine = create_engine(
+            url,
+            pool_pre_ping=True,
+            # Our transactions end themselves; one more ROLLBACK logs a traceback in an outage.
+            pool_reset_on_return=None,
+            hide_parameters=True,
+            json_serializer=_to_json,
+            connect_args={key: value for key, value in defaults.items() if key not in url.query},
+            **options,
+        )
+    except ValueError as error:
+        raise SettingError(
+            f"SCHEDULE_DATABASE_URL has an option with a wrong value: {error}"
+        ) from None
+
+    @event.listens_for(engine, "do_connect")
+    def connect(dialect: Any, _record: object, args: Any, kwargs: dict[str, Any]) -> Any:
+        try:
+            return opener(lambda **more: dialect.connect(*args, **kwargs | more))
+        except SettingError:
+            raise
+        except Exception as error:
+            _blame_option(url, error)
+            if isinstance(error, dialect.loaded_dbapi.Error):
+                raise
+            # Drivers let errors of sockets, TLS and codecs through as they are.
+            raise dialect.loaded_dbapi.OperationalError(str(error)) from error
+
+    return engine
+
+
+def _blame_option(url: URL, error: Exception) -> None:
+    if "unsupported startup parameter" in str(error) and "options" in url.query:
+        raise SettingError(
+            "SCHEDULE_DATABASE_URL: the connection pooler refuses options=. Remove it. For a "
+            "search_path write schema=NAME, and make other settings with ALTER ROLE ... SET."
+        ) from None
+    found = re.search(
+        r"""(?:argument|option) ['"](.+?)['"]|'(.+?)' is an invalid key""", str(error)
+    )
+    if found and (name := found[1] or found[2]) in url.query:
+        raise SettingError(
+            f"SCHEDULE_DATABASE_URL: the driver {url.get_driver_name()} does not take the option "
+            f"{name}. Remove it from the URL."
+        ) from None
+
+
+def _to_json(value: object) -> str:
+    """In ASCII, and without the lone surrogates that servers refuse."""
+    cleaned = json.dumps(value, ensure_ascii=False).encode(errors="replace")
+    return json.dumps(json.loads(cleaned))

@@ -1,0 +1,105 @@
+"""MySQL and MariaDB."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from importlib import import_module
+from typing import Any
+
+from sqlalchemy import URL, Engine
+
+from scheduler_core.errors import SettingError
+from scheduler_core.store.limits import STALL_SECONDS, TURN_SECONDS
+from scheduler_core.store.servers.drivers import with_driver
+from scheduler_core.store.servers.engines import ANSWER_SECONDS, CONNECT_SECONDS, server_engine
+from scheduler_core.store.servers.options import without_foreign_options
+from scheduler_core.store.servers.tls import Mode, Tls, take_tls
+
+# MySQL has no limit for idle transactions alone. The pool reopens what wait_timeout drops.
+_SESSION = (
+    f"SET NAMES utf8mb4, innodb_lock_wait_timeout = {TURN_SECONDS}, wait_timeout = {STALL_SECONDS}"
+)
+_CAPABLE_OF_TLS = 2048
+
+
+def open_mysql(url: URL) -> Engine:
+    url, tls = take_tls(without_foreign_options(with_driver(url)))
+    if not (url.database or url.query.keys() & {"database", "db", "read_default_file"}):
+        raise SettingError("SCHEDULE_DATABASE_URL names no database. Add /NAME after the host.")
+    driver = url.get_driver_name()
+    is_preferred = tls.mode is Mode.PREFERRED
+    # Not every driver can prefer TLS, so the first try requires it.
+    first = tls._replace(mode=Mode.REQUIRED) if is_preferred else tls
+    arguments = _tls_arguments(driver, first)
+
+    def open_with(connect: Callable[..., Any], *, needs_tls: bool, **more: Any) -> Any:
+        connection = connect(**more)
+        try:
+            if needs_tls and not _is_encrypted(connection):
+                raise ConnectionError("the URL requires TLS, and the server does not offer it")
+            with closing(connection.cursor()) as cursor:
+                cursor.execute(_SESSION)
+        except BaseException:
+            with suppress(Exception):
+                connection.close()
+            raise
+        return connection
+
+    def opener(connect: Callable[..., Any]) -> Any:
+        try:
+            return open_with(connect, needs_tls=first.is_required, **arguments)
+        except Exception:
+            if not is_preferred:
+                raise
+        return open_with(connect, needs_tls=False)
+
+    return server_engine(url, _defaults(driver), opener, isolation_level="READ COMMITTED")
+
+
+def _defaults(driver: str) -> dict[str, Any]:
+    timeouts = {"connect_timeout": CONNECT_SECONDS, "read_timeout": ANSWER_SECONDS}
+    if driver == "mariadbconnector":
+        return timeouts
+    if driver != "mysqlconnector":
+        return {**timeouts, "charset": "utf8mb4"}
+    if import_module("mysql.connector").__version_info__ < (9, 2):
+        # It has one timeout for connecting and for answers.
+        timeouts = {"connect_timeout": ANSWER_SECONDS}
+    # MariaDB does not know this driver's default collation.
+    return {**timeouts, "charset": "utf8mb4", "collation": "utf8mb4_general_ci"}
+
+
+def _tls_arguments(driver: str, tls: Tls) -> dict[str, Any]:
+    if tls.mode is Mode.DISABLED:
+        if driver == "mysqldb":
+            return {"ssl_mode": "DISABLED"}
+        return {"ssl": False} if driver == "mariadbconnector" else {"ssl_disabled": True}
+    if not tls.is_required:
+        return {}
+    if driver == "pymysql":
+        if tls.mode is None and tls.has_authority:
+            # As the driver itself reads ssl_ca.
+            tls = tls._replace(mode=Mode.VERIFY_IDENTITY)
+        return {"ssl": tls.context()}
+    if driver == "mysqldb":
+        given = {"ssl": tls.details, "ssl_mode": tls.mode and tls.mode.name}
+        return {key: value for key, value in given.items() if value}
+    details = {f"ssl_{name}": value for name, value in tls.details.items()}
+    verifies = tls.mode in (Mode.VERIFY_CA, Mode.VERIFY_IDENTITY)
+    if driver == "mariadbconnector":
+        return {**details, "ssl": True, "ssl_verify_cert": verifies}
+    if verifies and not tls.has_authority:
+        raise SettingError(
+            "SCHEDULE_DATABASE_URL: to verify the server, mysqlconnector needs ssl_ca=FILE."
+        )
+    identity = tls.mode is Mode.VERIFY_IDENTITY
+    return {**details, "ssl_verify_cert": tls.has_authority, "ssl_verify_identity": identity}
+
+
+def _is_encrypted(connection: Any) -> bool:
+    """Several drivers go on in the clear when the server has no TLS."""
+    if capabilities := getattr(connection, "server_capabilities", None):
+        # Unlike the status below, this is true behind a proxy too.
+        return bool(capabilities & _CAPABLE_OF_TLS)
+    with closing(connection.cursor()) as cursor:
+        cursor.execute("SHOW SESSION STATUS LIKE 'Ssl_cipher'")
+        return any(cipher for _, cipher in cursor.fetchall())

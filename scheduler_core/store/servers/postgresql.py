@@ -1,0 +1,117 @@
+"""PostgreSQL. Nothing relies on a session, which a pooler may change after each transaction."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, event, func, select, text
+
+from scheduler_core.errors import SettingError
+from scheduler_core.store.limits import TURN_SECONDS
+from scheduler_core.store.schema import foreign_encodings
+from scheduler_core.store.servers.drivers import with_driver
+from scheduler_core.store.servers.engines import ANSWER_SECONDS, CONNECT_SECONDS, server_engine
+from scheduler_core.store.servers.options import take, without_foreign_options
+from scheduler_core.store.servers.tls import Mode, Tls, take_tls
+
+_LIBPQ_MODES = dict(
+    zip(Mode, ("disable", "prefer", "require", "verify-ca", "verify-full"), strict=True)
+)
+_LIBPQ_DETAILS = {
+    "ca": "sslrootcert",
+    "cert": "sslcert",
+    "key": "sslkey",
+    "password": "sslpassword",
+}
+_LIMITED_COLUMNS = text(
+    "SELECT relname, attname FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid "
+    "WHERE relname = ANY(:tables) AND pg_table_is_visible(attrelid) "
+    "AND atttypid = 'varchar'::regtype AND atttypmod > 0"
+)
+
+
+def open_postgresql(url: URL) -> Engine:
+    url, tls = take_tls(without_foreign_options(with_driver(url)))
+    url, schemas = take(url, ("schema", "currentschema", "searchpath"))
+    for name in tls.details.keys() - _LIBPQ_DETAILS:
+        raise SettingError(f"SCHEDULE_DATABASE_URL: PostgreSQL has no ssl_{name}. Remove it.")
+    engine = (_open_pg8000 if url.get_driver_name() == "pg8000" else _open_libpq)(url, tls)
+    if schemas:
+        names = (name.strip(' "').replace('"', '""') for name in schemas[-1][1].split(","))
+        search = select(func.set_config("search_path", ",".join(f'"{n}"' for n in names), True))
+        event.listen(engine, "begin", lambda connection: connection.execute(search))
+    return engine
+
+
+def _open_libpq(url: URL, tls: Tls) -> Engine:
+    defaults: dict[str, Any] = {
+        "client_encoding": "utf8",
+        "connect_timeout": CONNECT_SECONDS,
+        "tcp_user_timeout": 30_000,
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        **{_LIBPQ_DETAILS[name]: value for name, value in tls.details.items()},
+    }
+    if tls.mode:
+        defaults["sslmode"] = _LIBPQ_MODES[tls.mode]
+    if url.get_driver_name() == "psycopg":
+        # A prepared statement belongs to a session.
+        defaults["prepare_threshold"] = None
+
+    def opener(connect: Callable[..., Any]) -> Any:
+        connection = connect()
+        _note_encoding(engine, connection.info.parameter_status("server_encoding"))
+        return connection
+
+    engine = server_engine(
+        url, defaults, opener, isolation_level="READ COMMITTED", use_native_hstore=False
+    )
+    return engine
+
+
+def _open_pg8000(url: URL, tls: Tls) -> Engine:
+    url, timeouts = take(url, ("connecttimeout",))
+    given = [int(value) for _, value in timeouts if value.isdecimal()]
+    defaults: dict[str, Any] = {"timeout": max(given, default=0) or CONNECT_SECONDS}
+    if tls.is_required:
+        defaults["ssl_context"] = tls.context()
+
+    def opener(connect: Callable[..., Any]) -> Any:
+        connection = connect()
+        # The driver has one timeout for connecting and for answers.
+        connection._usock.settimeout(ANSWER_SECONDS)
+        _note_encoding(engine, dict(connection.parameter_statuses).get("server_encoding"))
+        return connection
+
+    engine = server_engine(url, defaults, opener, client_encoding="utf8")
+
+    # SQLAlchemy would set this for the session.
+    @event.listens_for(engine, "begin")
+    def read_committed(connection: Connection) -> None:
+        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+
+    return engine
+
+
+def _note_encoding(engine: Engine, encoding: str | None) -> None:
+    if encoding == "SQL_ASCII":
+        # It keeps whatever bytes it is sent.
+        foreign_encodings[engine.dialect] = "utf8"
+    elif encoding and encoding != "UTF8":
+        # For the encodings of several bytes, Python's tables differ from the server's.
+        is_one_byte = re.fullmatch(r"(LATIN|WIN|ISO_8859_)\d+|KOI8.", encoding)
+        codec = encoding.replace("WIN", "cp").replace("KOI8", "koi8_")
+        foreign_encodings[engine.dialect] = codec if is_one_byte else "ascii"
+
+
+def lift_length_limits(engine: Engine) -> None:
+    """Outside UTF8, one character may take several places in a column. `Words` still cuts text."""
+    from scheduler_core.store.all_tables import metadata
+
+    with engine.connect() as connection:
+        limited = connection.execute(_LIMITED_COLUMNS, {"tables": list(metadata.tables)}).all()
+        for table, column in limited:
+            connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{TURN_SECONDS}s'")
+            connection.exec_driver_sql(f'ALTER TABLE {table} ALTER "{column}" TYPE varchar')
+            # Holding one table's lock at a time, this cannot deadlock with a tick.
+            connection.commit()
