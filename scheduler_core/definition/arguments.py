@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from scheduler_core.definition.task import MAX_NAME_LENGTH
 from scheduler_core.timing.durations import parse_duration
-from scheduler_core.timing.fields import FIELDS, WEEKDAY, field_values, tidy_field
+from scheduler_core.timing.fields import FIELDS, WEEKDAY, WEEKDAY_NAMES, field_values, tidy_field
 
 Duration = timedelta | str
 Path = str | os.PathLike[str]
@@ -28,18 +28,25 @@ def flatten(values: Iterable[object]) -> Iterator[object]:
             yield value
 
 
-def cron_field(position: int, *values: FieldValues) -> str:
-    # calendar.MONDAY is 0, which is cron's Sunday: go by the name of such a constant.
-    items = [
-        value.name if isinstance(value, Enum) and FIELDS[position].names else str(value)
-        for value in flatten(values)
-    ]
+def cron_field(position: int, *values: object) -> str:
+    items = [_field_item(position, value) for value in flatten(values)]
     if not items:
         raise ValueError(f"give at least one {FIELDS[position].label}")
     return tidy_field(position, ",".join(items))
 
 
-def weekday_numbers(*values: FieldValues) -> frozenset[int]:
+def _field_item(position: int, value: object) -> str:
+    # Python counts Monday as 0, which is cron's Sunday: go by the name of such a constant.
+    if isinstance(value, Enum) and (FIELDS[position].names or value.name.lower() in WEEKDAY_NAMES):
+        return value.name
+    if type(value).__name__ == "weekday" and type(value).__module__.startswith("dateutil."):
+        rule: Any = value
+        counted = "" if not rule.n else "L" if rule.n == -1 else f"#{rule.n}"
+        return WEEKDAY_NAMES[(rule.weekday + 1) % 7][:3] + counted
+    return str(value)
+
+
+def weekday_numbers(*values: object) -> frozenset[int]:
     field = cron_field(WEEKDAY, *values)
     if "#" in field or "L" in field:
         raise ValueError(f'a counted weekday needs an expression: cron("0 0 * * {field}")')

@@ -1,15 +1,17 @@
 """The words that narrow down when a task runs."""
 
+import sys
 from collections.abc import Callable
+from datetime import tzinfo
 from functools import cache
 from typing import Literal, Self
-from zoneinfo import ZoneInfo
 
 from scheduler_core.definition import arguments
 from scheduler_core.definition.arguments import FieldValues, Texts
 from scheduler_core.definition.recording import Recorder, checked, checked_timing
 from scheduler_core.definition.task import Condition
 from scheduler_core.definition.terms import Frequency
+from scheduler_core.definition.weekday_constants import as_written
 from scheduler_core.timing.times_of_day import TimeOfDay, parse_window
 from scheduler_core.timing.zones import find_zone
 
@@ -58,7 +60,8 @@ class Constraints(Recorder):
     @checked_timing
     def days(self, *days: FieldValues) -> Self:
         """Run only on these weekdays: names, or 0 (Sunday) to 7 (Sunday)."""
-        return self._on("days", arguments.weekday_numbers(*days))
+        written = as_written("days", days, sys._getframe(2))
+        return self._on("days", arguments.weekday_numbers(*written))
 
     @checked_timing
     def between(self, start: TimeOfDay, end: TimeOfDay) -> Self:
@@ -70,7 +73,7 @@ class Constraints(Recorder):
         """Do not run between these times, both included; they may cross midnight."""
         return self._time(parse_window(start, end, inside=False))
 
-    def timezone(self, zone: str | ZoneInfo) -> Self:
+    def timezone(self, zone: str | tzinfo) -> Self:
         """Read the task's times in this zone, such as "Europe/Paris"."""
         try:
             key = find_zone(zone).key

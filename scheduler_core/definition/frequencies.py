@@ -1,12 +1,14 @@
 """The words that say how often a task runs."""
 
 import datetime
+import sys
 from functools import lru_cache
 from typing import Self
 
 from scheduler_core.definition.arguments import FieldValues, cron_field, weekday_numbers
 from scheduler_core.definition.recording import Recorder, checked_timing
 from scheduler_core.definition.terms import NO_HOUR, SECOND, Frequency, Values
+from scheduler_core.definition.weekday_constants import as_written
 from scheduler_core.timing.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY
 from scheduler_core.timing.times_of_day import TimeOfDay, parse_time_of_day
 
@@ -156,7 +158,7 @@ class Frequencies(Recorder):
     @checked_timing
     def weekly_on(self, day: FieldValues, time: TimeOfDay | None = None) -> Self:
         """Run every week on this day or these days: names, or 0 (Sunday) to 7 (Sunday)."""
-        weekdays = weekday_numbers(day)
+        weekdays = weekday_numbers(*as_written("weekly_on", (day,), sys._getframe(2)))
         return self._time(Frequency("weekly_on", "week", _clock(time), _MIDNIGHT, weekdays))
 
     def monthly(self) -> Self:
@@ -173,6 +175,8 @@ class Frequencies(Recorder):
         self, first: int | str = 1, second: int | str = 16, time: TimeOfDay | None = None
     ) -> Self:
         """Run on these two days of every month."""
+        if cron_field(DAY, first) == cron_field(DAY, second):
+            raise ValueError("both days are the same; give two, or use monthly_on()")
         return self._dates("twice_monthly", "month", time, (DAY, cron_field(DAY, first, second)))
 
     @checked_timing
@@ -182,7 +186,7 @@ class Frequencies(Recorder):
 
     @checked_timing
     def last_day_of_month(self, time: TimeOfDay | None = None) -> Self:
-        """Run on the last day of every month."""
+        """Run on the last day of every month; with `quarterly` or `yearly`, of that period."""
         return self._dates("last_day_of_month", None, time, (DAY, "L"))
 
     def quarterly(self) -> Self:
@@ -236,6 +240,10 @@ def _on_the_minute(time: datetime.time) -> Values:
 
 def _twice(first: TimeOfDay, second: TimeOfDay, offset: int | None) -> Values:
     times = [dict(_on_the_minute(parse_time_of_day(value))) for value in (first, second)]
+    if times[0] == times[1]:
+        raise ValueError(
+            "both times are the same; give two on the 24-hour clock, or use daily_at()"
+        )
     minutes = {time[MINUTE] for time in times}
     if offset is not None:
         minutes = (minutes - {"0"}) | {cron_field(MINUTE, offset)}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from scheduler_core.timing.expressions import tidy_expression
-from scheduler_core.timing.fields import DAY, FIELDS, HOUR, MINUTE, WEEKDAY
+from scheduler_core.timing.fields import DAY, FIELDS, HOUR, MINUTE, MONTH, WEEKDAY
 from scheduler_core.timing.times_of_day import Window
 from scheduler_core.timing.timetable import Timetable
 
@@ -13,6 +13,8 @@ from scheduler_core.timing.timetable import Timetable
 SECOND = 5
 # The hour of a task that runs on demand.
 NO_HOUR = "none"
+# The months that end the periods of the words that otherwise run in their first months.
+_LAST_MONTHS = {"quarterly": "3-12/3", "quarterly_on": "3-12/3", "yearly": "12"}
 
 Values = tuple[tuple[int, str], ...]
 
@@ -70,15 +72,36 @@ def resolve(levels: tuple[tuple[Term, ...], ...], zone: ZoneInfo) -> Timetable |
         raise ValueError("it has no frequency; add one such as daily() or hourly(), or on_demand()")
     if chosen[HOUR].value == NO_HOUR:
         return None
+    if DAY in chosen and MONTH in chosen and chosen[MONTH].source.word in _LAST_MONTHS:
+        chosen[MONTH] = _months_for(chosen[DAY].value, chosen[MONTH])
     if DAY in chosen and WEEKDAY in chosen and chosen[DAY].source != chosen[WEEKDAY].source:
         raise ValueError(
             f"{chosen[DAY].source.word}() sets a day of the month and"
             f" {chosen[WEEKDAY].source.word}() a weekday, and cron would run on either;"
-            ' keep one and test the other in when(), or use cron("0 0 * * 1#1") for a first Monday'
+            ' keep one and test the other in when(), or use cron(): "0 0 * * 1#1" is a month\'s'
+            ' first Monday, "0 0 * * 5L" its last Friday and "0 0 LW * *" its last working day'
         )
     expression = " ".join(chosen[f].value if f in chosen else "*" for f in range(5))
     seconds = int(chosen[SECOND].value) if SECOND in chosen else None
     return Timetable.of(expression, zone, seconds, _windows(levels))
+
+
+def _months_for(days: str, months: _Choice) -> _Choice:
+    """The last day of a quarter or a year is in its last month; other days are in its first."""
+    word = months.source.word
+    from_the_end = [day.startswith("L") for day in days.split(",")]
+    if all(from_the_end):
+        return _Choice(_LAST_MONTHS[word], months.source)
+    if any(from_the_end):
+        raise ValueError(
+            f"{word}() has days from the start of its period and from the end; use two tasks"
+        )
+    if days in ("31", "31W") and word != "yearly":
+        raise ValueError(
+            f"{word}() on the 31st would leave out April; for each quarter's last day use"
+            ' quarterly().last_day_of_month(), or for its first month\'s cron("0 0 L 1-12/3 *")'
+        )
+    return months
 
 
 def _frequencies(level: Sequence[Term]) -> list[Frequency]:
@@ -97,7 +120,12 @@ def _read_cron(expression: str) -> Frequency:
     try:
         tidy = tidy_expression(expression)
     except ValueError as error:
-        raise ValueError(f"cron({expression!r}): {error}") from None
+        from scheduler_core.timing.other_forms import time_fields
+
+        # A command that was pasted with the fields may hold a password.
+        words = expression.split()
+        shown = repr(expression) if time_fields(words) == words else ""
+        raise ValueError(f"cron({shown}): {error}") from None
     fields = enumerate(tidy.split())
     return Frequency("cron", tidy, tuple((f, v) for f, v in fields if f <= HOUR or v != "*"))
 
@@ -127,12 +155,21 @@ def _combine(words: list[Frequency]) -> dict[int, _Choice]:
     for field, choice in sorted(said, key=lambda item: not item[1].source.adjusts):
         earlier = chosen.setdefault(field, choice)
         if earlier.value != choice.value:
-            first, second = sorted((earlier.source.word, choice.source.word))
-            label = "second" if field == SECOND else FIELDS[field].label
-            raise ValueError(
-                f"{first}() and {second}() disagree on the {label}; keep one, or use two tasks"
-            )
+            raise ValueError(_disagreement(field, earlier.source, choice.source))
     return chosen
+
+
+def _disagreement(field: int, *words: Frequency) -> str:
+    first, second = sorted(words, key=lambda frequency: frequency.word)
+    label = "second" if field == SECOND else FIELDS[field].label
+    advice = "keep one, or use two tasks"
+    if first.word == "at" and (second.period or "").startswith("hours"):
+        # Both at(10) and at("00:10") were meant as ten past.
+        time = dict(first.explicit)
+        minute = time[HOUR] if time[MINUTE] == "0" else time[MINUTE]
+        word = "hourly_at" if second.word == "hourly" else second.word
+        advice = f"for minutes past the hour write {word}({minute}) alone"
+    return f"{first.word}() and {second.word}() disagree on the {label}; {advice}"
 
 
 def _spell_weekdays(days: list[int]) -> str:

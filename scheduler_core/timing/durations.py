@@ -37,6 +37,10 @@ def _read_seconds(value: str) -> float:
     text = value.strip().lower()
     if re.fullmatch(_NUMBER, text):
         raise ValueError(f'{value!r} has no unit; write "{text}s", "{text}m" or "{text}h"')
+    if months := re.fullmatch(rf"({_NUMBER})\s*M", value.strip()):
+        raise ValueError(
+            f'{value!r} may be minutes or months; write "{months[1]}m", or days: "30d"'
+        )
     if not re.fullmatch(f"(?:{_PART})+", text):
         raise ValueError(f"{value!r} is not a duration; {_EXAMPLES}")
     seconds = 0.0

@@ -1,9 +1,19 @@
 """Cron expressions on the wall clock: the minutes of the day, and the days, that one matches."""
 
+import re
 from functools import lru_cache
 
 from scheduler_core.timing.days import NEVER, first_day_from
-from scheduler_core.timing.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY, field_values, tidy_field
+from scheduler_core.timing.fields import (
+    DAY,
+    HOUR,
+    MINUTE,
+    MONTH,
+    WEEKDAY,
+    WEEKDAY_NAMES,
+    field_values,
+    tidy_field,
+)
 
 MACROS = {
     "@hourly": "0 * * * *",
@@ -19,16 +29,15 @@ MACROS = {
 def split_expression(expression: str) -> list[str]:
     """The five fields of an expression or macro, as they were typed."""
     fields = expression.split()
-    if len(fields) == 5:
-        return fields
     if len(fields) == 1 and fields[0].startswith("@"):
         if macro := MACROS.get(fields[0].lower()):
             return macro.split()
         raise ValueError(f"{fields[0]} is not a time on the clock; use one of {', '.join(MACROS)}")
-    advice = "write five: minute, hour, day of the month, month and weekday"
-    if len(fields) in (6, 7):
-        advice += " (for seconds, use every_ten_seconds() and its kin)"
-    raise ValueError(f"it has {len(fields)} field{'' if len(fields) == 1 else 's'}; {advice}")
+    if len(fields) == 5 and "=" not in expression and fields[0][0] not in "@'\"":
+        return fields
+    from scheduler_core.timing.other_forms import explain
+
+    raise ValueError(explain(fields))
 
 
 def tidy_expression(expression: str) -> str:
@@ -55,6 +64,13 @@ def _read_time_field(position: int, text: str) -> tuple[str, tuple[int, ...]]:
 @lru_cache(maxsize=4096)
 def read_days(day: str, month: str, weekday: str) -> str:
     """The three date fields, tidied and known to match some day."""
+    if day == "?" and (numbered := re.match(r"[^0]*?(?<![#/\d])([1-7])[^0]*$", weekday)):
+        number = int(numbered[1])
+        quartz, cron = WEEKDAY_NAMES[number - 1].title(), WEEKDAY_NAMES[number % 7].title()
+        raise ValueError(
+            f"? comes from Quartz, where weekday {number} is {quartz}, but to cron it is {cron};"
+            f" write {quartz[:3].upper()} or {cron[:3].upper()}"
+        )
     day = tidy_field(DAY, day)
     month = tidy_field(MONTH, month)
     weekday = tidy_field(WEEKDAY, weekday)

@@ -29,6 +29,15 @@ FIELDS = (
     Field("month", 1, 12, 12, MONTH_NAMES),
     Field("weekday", 0, 7, 7, WEEKDAY_NAMES),
 )
+_MEANT_ANOTHER_WAY = (
+    (MINUTE, r"\d+:[\d:]+", "for minutes past each hour give one number, for a time daily_at()"),
+    (DAY, r"-1|0|last.*|end", "for a month's last day use last_day_of_month(), or L in a list"),
+    (DAY, r"-(?!1$)\d+", 'to count back from last_day_of_month(), "L-1" is the day before it'),
+    (DAY, r"(?:sun|mon|tue|wed|thu|fri|sat).*", 'a first Monday is cron("0 0 * * mon#1")'),
+    (WEEKDAY, r"[89]|[12]\d|3[01]", "for a day of the month use days_of_month()"),
+    (WEEKDAY, r"week(?:day|end)s?", 'or use weekdays() or weekends(), or a range: "mon-fri"'),
+    (WEEKDAY, r"\w+(?: +\w+)+", "put commas between several"),
+)
 
 
 @lru_cache(maxsize=4096)
@@ -36,7 +45,9 @@ def tidy_field(position: int, text: str) -> str:
     """Spell a field with plain numbers, or raise ValueError with what is wrong in it."""
     if text == "?" and position in (DAY, WEEKDAY):
         return "*"
-    items = [_tidy_item(position, item.strip()) for item in text.lower().split(",")]
+    items = [
+        _tidy_item(position, item.strip()) for item in text.lower().replace("–", "-").split(",")
+    ]
     if items[0] == "*":
         return "*"
     if all(item.isdecimal() for item in items):
@@ -83,8 +94,12 @@ def _tidy_item(position: int, item: str) -> str:
             " write a number"
         )
     if position == DAY:
-        if item == "l":
-            return "L"
+        if item in ("l", "lw"):
+            return item.upper()
+        if before_last := re.fullmatch(r"l-([12]?\d|30)", item):
+            return f"L-{int(before_last[1])}".removesuffix("-0")
+        if ordinal := re.fullmatch(r"(\d+)(?:st|nd|rd|th)", item):
+            return _single(position, ordinal[1])
         if nearest := re.fullmatch(r"(\d+)w|w(\d+)", item):
             return f"{_single(position, nearest[1] or nearest[2])}W"
     if position == WEEKDAY:
@@ -92,6 +107,10 @@ def _tidy_item(position: int, item: str) -> str:
             return f"{_single(position, last[1] or last[2])}L"
         if nth := re.fullmatch(r"(\w+)#([1-5])", item):
             return f"{_single(position, nth[1])}#{nth[2]}"
+    if position == MINUTE and re.fullmatch(r":\d\d", item):
+        return _single(position, item[1:])
+    if not re.fullmatch(r"(?:\*|\w+(?:\s*-\s*\w+)?)(?:/\w*)?", item):
+        raise _wrong_value(position, item)
     return _tidy_range(position, item)
 
 
@@ -101,17 +120,30 @@ def _tidy_range(position: int, item: str) -> str:
     step = _step(field, item, step_text) if slash else 1
     suffix = f"/{step}" if step > 1 else ""
     if values == "*":
+        if position == DAY and 15 < step < 31:
+            raise ValueError(
+                f"{item!r} is not every {step} days, as cron starts counting again each month;"
+                f" for once a month write one day, or for both of its days 1,{1 + step}"
+            )
         return f"*{suffix}"
     first, dash, last = values.partition("-")
     if not dash and not slash:
         return _single(position, first)
-    low = _number(field, first)
+    low = _number(position, first)
     if not dash:
         high = max(low, field.low + field.size - 1)
     elif position == DAY and last == "l":
         high = field.high
     else:
-        high = _number(field, last)
+        high = _number(position, last)
+    if position == WEEKDAY and slash and (not dash or low == high):
+        raise _weeks_apart(item, low)
+    count = (high - low) % field.size + 1 if low > high else high - low + 1
+    if count <= step < field.size and step > 1:
+        raise ValueError(
+            f"the step in the {field.label} {item!r} never leads to a second value, as cron does"
+            f" not count past {high}; write {first} alone, or list the values"
+        )
     if low == high:
         # croniter would read 5-5 as every value.
         return _single(position, first)
@@ -123,6 +155,8 @@ def _tidy_range(position: int, item: str) -> str:
 def _step(field: Field, item: str, text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise ValueError(f"the step in the {field.label} {item!r} must be a number from 1 up")
+    if int(text) > field.size and field is FIELDS[WEEKDAY]:
+        raise _weeks_apart(item, 1)
     if int(text) > field.size:
         raise ValueError(
             f"the step in the {field.label} {item!r} is over {field.size}, and cron starts"
@@ -132,11 +166,12 @@ def _step(field: Field, item: str, text: str) -> int:
 
 
 def _single(position: int, word: str) -> str:
-    number = _number(FIELDS[position], word)
+    number = _number(position, word)
     return str(number % 7 if position == WEEKDAY else number)
 
 
-def _number(field: Field, word: str) -> int:
+def _number(position: int, word: str) -> int:
+    field = FIELDS[position]
     word = word.strip()
     if word.isdecimal() and field.low <= int(word) <= field.high:
         return int(word)
@@ -144,8 +179,25 @@ def _number(field: Field, word: str) -> int:
         for number, name in enumerate(field.names, field.low):
             if f"{name}s".startswith(word):
                 return number
-    names = f" or a name such as {field.names[1][:3].title()!r}" if field.names else ""
-    article = "an" if field.label == "hour" else "a"
-    raise ValueError(
-        f"{word!r} is not {article} {field.label}; use {field.low} to {field.high}{names}"
+    raise _wrong_value(position, word)
+
+
+def _wrong_value(position: int, word: str) -> ValueError:
+    field = FIELDS[position]
+    advice = f"use {field.low} to {field.high}"
+    if field.names:
+        advice += f" or a name such as {field.names[1][:3].title()!r}"
+    for place, pattern, meant in _MEANT_ANOTHER_WAY:
+        if place == position and re.fullmatch(pattern, word):
+            advice += f"; {meant}"
+    article = "an" if position == HOUR else "a"
+    return ValueError(f"{word!r} is not {article} {field.label}; {advice}")
+
+
+def _weeks_apart(item: str, weekday: int) -> ValueError:
+    name = WEEKDAY_NAMES[weekday % 7][:3]
+    return ValueError(
+        f"the step in the weekday {item!r} counts days within one week, and cron cannot skip"
+        f" weeks; list the days, write {name}#1,{name}#3 for the first and third of a month,"
+        " or run weekly and test the week in when()"
     )

@@ -48,7 +48,19 @@ def _read_time(value: str) -> time:
             if half:
                 hour = hour % 12 + (12 if half == "p" else 0)
             return time(hour, minute, second)
-    raise ValueError(f'{value!r} is not a time of day; write "00:00" to "23:59", or "3pm"')
+    raise ValueError(f"{value!r} is not a time of day; {_advice(text)}")
+
+
+def _advice(text: str) -> str:
+    if past := re.fullmatch(r"[*x]*:([0-5]?\d)|(2[5-9]|[3-5]\d)", text):
+        return f"for minutes past the hour use hourly_at({int(past[1] or past[2])})"
+    if re.fullmatch(rf"{_PATTERN}\s*(?:z|[a-z]{{3,4}}|[+-]\d\d:?\d\d|\w+/[\w/]+)", text):
+        return 'write it as "00:00" to "23:59", and give a zone to timezone()'
+    if re.search(r"\d['\"apm]*(?:,| and) ?['\"]?\d", text):
+        return "give one time; for several use twice_daily(), cron() or a task for each"
+    if text.startswith(("sun", "mon", "tue", "wed", "thu", "fri", "sat")):
+        return 'weekdays go in days(), or in one list: weekly_on(["Mon", "Thu"], "08:00")'
+    return 'write "00:00" to "23:59", or "3pm"'
 
 
 def parse_window(start: TimeOfDay, end: TimeOfDay, *, inside: bool) -> Window:
@@ -56,6 +68,12 @@ def parse_window(start: TimeOfDay, end: TimeOfDay, *, inside: bool) -> Window:
     if str(end).strip() in ("24", "24:00", "24:00:00"):
         end = "23:59"
     first, last = parse_time_of_day(start), parse_time_of_day(end)
+    unmarked = all(re.fullmatch(r"\s*[1-9][\d:]*\s*", str(value)) for value in (start, end))
+    if unmarked and last.hour < first.hour <= 12 and not isinstance(end, time):
+        raise ValueError(
+            f"{start!r} to {end!r} may end in the afternoon or the next morning;"
+            f' write "{last.hour + 12}:{last:%M}" or "{last:%H:%M}"'
+        )
     if first.second:
         raise ValueError(f"a window starts on a whole minute; drop the seconds from {start!r}")
     return Window(first.hour * 60 + first.minute, last.hour * 60 + last.minute, inside)

@@ -37,12 +37,18 @@ def test_days_are_cronsims():
         ("28W 2", "2027-02-26 2028-02-28"),
         # It never leaves its month: 1 May is a Saturday, and 1 August a Sunday.
         ("1W 4,5,8", "2027-04-01 2027-05-03 2027-08-02"),
+        ("LW 1,2,5", "2027-01-29 2027-02-26 2027-05-31"),
         ("15W 5,8", "2027-05-14 2027-08-16"),
     ],
 )
 def test_the_nearest_working_day(dates, days):
     found = slots(f"0 0 {dates} *", len(days.split()))
     assert [str(slot.date()) for slot in found] == days.split()
+
+
+def test_days_are_counted_back_from_the_last():
+    found = slots("0 0 L-3 1,2 *", 4)
+    assert [f"{slot:%m-%d}" for slot in found] == ["01-28", "02-25", "01-28", "02-26"]
 
 
 @pytest.mark.parametrize(

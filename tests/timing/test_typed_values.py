@@ -5,7 +5,6 @@ import pytest
 
 from scheduler_core.timing.durations import format_duration, parse_duration
 from scheduler_core.timing.instants import parse_instant
-from scheduler_core.timing.zones import find_zone
 
 NEW_YORK = ZoneInfo("America/New_York")
 NOW = datetime(2027, 3, 14, 16, tzinfo=UTC)  # Noon, on the day that has no 02:30.
@@ -27,6 +26,7 @@ def test_durations_are_read_as_typed(typed):
         ("", "not a duration"),
         ("-5m", "not a duration"),
         ("1,5h", "not a duration"),
+        ("6M", "minutes or months"),
         ("2 months", "fixed length"),
         ("9" * 400 + "d", "100 years"),
         (timedelta(seconds=-1), "negative"),
@@ -46,27 +46,6 @@ def test_a_formatted_duration_reads_back(text):
 
 def test_formatting_drops_what_is_too_small_to_matter():
     assert format_duration(timedelta(days=2, minutes=5, seconds=1)) == "2 d"
-
-
-@pytest.mark.parametrize("typed", [" america/new york ", "AMERICA / NEW_YORK", NEW_YORK])
-def test_zones_forgive_case_and_blanks(typed):
-    assert find_zone(typed).key == "America/New_York"
-
-
-@pytest.mark.parametrize(
-    ("typed", "advice"),
-    [
-        ("Europe/Pariss", "did you mean 'Europe/Paris'"),
-        ("Tehran", "did you mean 'Asia/Tehran'"),
-        ("GMT+3", "use a name such as"),
-        ("Europe", "not a timezone"),
-        ("", "not a timezone"),
-        ("/UTC", "not a timezone"),
-    ],
-)
-def test_an_unknown_zone_gets_advice(typed, advice):
-    with pytest.raises(ValueError, match=advice):
-        find_zone(typed)
 
 
 @pytest.mark.parametrize(

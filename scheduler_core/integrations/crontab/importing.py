@@ -8,7 +8,7 @@ from scheduler_core.errors import RefusedError
 from scheduler_core.integrations.crontab.conversion import Converter, Note, OwnLine, Statement
 from scheduler_core.integrations.crontab.printing import as_python, printable
 from scheduler_core.integrations.crontab.reading import Unreadable, read_lines
-from scheduler_core.timing.zones import find_zone
+from scheduler_core.timing.zones import system_zone
 
 
 class Imported(NamedTuple):
@@ -49,7 +49,9 @@ def machine_timezone() -> str:
     try:
         name = get_localzone_name()
         # With no zone set up at all, the C library uses UTC.
-        return find_zone(name if name or os.path.exists("/etc/localtime") else "UTC").key
+        if not name and os.path.exists("/etc/localtime"):
+            raise LookupError(name)
+        return system_zone(name or "UTC").key
     except (LookupError, ValueError, OSError):
         raise RefusedError(
             "This machine's timezone has no name. Give it with --timezone."
