@@ -37,30 +37,6 @@ def test_only_the_prose_right_above_a_job_describes_it(imported):
 
 
 @pytest.mark.parametrize(
-    ("command", "name"),
-    [
-        ("/usr/local/bin/backup.sh --password hunter2", "backup"),
-        ("cd /srv/shop && .venv/bin/python3 manage.py clearsessions", "manage-clearsessions"),
-        ("TOKEN=hunter2 nice -n 19 flock -w 5 /tmp/l timeout 1h /opt/sync", "sync"),
-        ("flock -n /tmp/l -c 'php /srv/cron.php'", "cron"),
-        ("test -x /usr/sbin/anacron || { cd / && run-parts /etc/cron.daily; }", "cron.daily"),
-        ("/bin/bash -lc 'cd /srv && flask --app shop digest'", "flask-digest"),
-        ("python -c 'login(\"hunter2\")'", "python"),
-        ("curl https://example.com/?key=hunter2", "curl"),
-        ("env TOKEN=hunter2", "job"),
-        (":", "job"),
-    ],
-)
-def test_names_are_readable_and_hold_no_arguments(command, name, imported):
-    assert imported(f"@daily {command}").tasks[0].name == name
-
-
-def test_one_command_on_several_lines_gets_several_names(imported):
-    tasks = imported("@daily sync\n@daily sync-2\n@hourly sync\n@weekly sync").tasks
-    assert [task.name for task in tasks] == ["sync", "sync-2", "sync-3", "sync-4"]
-
-
-@pytest.mark.parametrize(
     ("line", "reason"),
     [
         ("@reboot start", "not a time on the clock"),

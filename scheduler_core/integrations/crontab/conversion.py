@@ -1,6 +1,5 @@
 """What each line of a crontab becomes."""
 
-import pwd
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -8,9 +7,17 @@ from typing import NamedTuple
 
 from scheduler_core.definition.arguments import mail_addresses, on_one_line
 from scheduler_core.errors import RefusedError
+from scheduler_core.integrations.crontab.columns import check_columns
 from scheduler_core.integrations.crontab.frequency import Call, frequency_calls
 from scheduler_core.integrations.crontab.naming import Names
-from scheduler_core.integrations.crontab.reading import Comment, Job, Line, Unreadable, Variable
+from scheduler_core.integrations.crontab.reading import (
+    Comment,
+    Job,
+    Line,
+    Unreadable,
+    Variable,
+    home_of,
+)
 from scheduler_core.timing.zones import find_zone
 
 _OWN_LINE = re.compile(r"""\sschedule\s+(?:run|work)(?![^\s;&|>)'"])""")
@@ -94,7 +101,7 @@ class Converter:
             yield Note(number, "Debian's cron drops blanks at the end of a value, quoted or not")
         try:
             if name == "CRON_TZ" and value:
-                find_zone(value)
+                _check_zone(value)
             if name == "MAILTO":
                 _recipients(value)
         except ValueError as error:
@@ -106,6 +113,8 @@ class Converter:
         self._unset.pop(name, None)
         if name in _VARIABLE_NOTES:
             yield Note(number, _VARIABLE_NOTES[name])
+        if re.search(r"\s#", value):
+            yield Note(number, "cron has no comments after a value, so the # is part of this one")
         if name == "PATH" and re.search(r"[$~]", value):
             yield Note(number, "cron did not expand $ or ~ in PATH, and neither does this")
         if name == "MAILTO" and any(to.endswith("@localhost") for to in _recipients(value)):
@@ -118,15 +127,14 @@ class Converter:
             return
         try:
             frequency, notes = frequency_calls(job.expression)
-            self._check(job)
+            notes += check_columns(job, self._variables.get("PATH", ""))
+            self._check_variables(job)
         except ValueError as error:
             yield from comments
             yield Unreadable(job.number, job.text, str(error))
             return
         if job.standard_input:
             notes.append("cron cut the command at its bare % and sent the rest as standard input")
-        if job.user and not _home_of(job.user):
-            notes.append(f"this machine has no user {job.user!r}")
         calls = [
             Call("exec", (self._program(job),)),
             Call("name", (self._names.for_command(job.command),)),
@@ -137,9 +145,7 @@ class Converter:
         yield from (Note(job.number, note) for note in notes)
         yield Statement([*calls, *frequency], self._shared(job.user))
 
-    def _check(self, job: Job) -> None:
-        if job.user is None and (user := re.match(r"(root|www-data|nobody)\s", job.command)):
-            raise ValueError(f"{user[1]!r} looks like a user column; import with --system")
+    def _check_variables(self, job: Job) -> None:
         # `rm -r $DIR/*` must not run without its variable.
         for name in (*_AFFECTING_EVERY_JOB, *re.findall(r"\$\{?(\w+)", job.command)):
             if name in self._unset:
@@ -160,7 +166,7 @@ class Converter:
         zone = find_zone(variables.pop("CRON_TZ", "") or self._timezone)
         # Cron lets no crontab change this one.
         variables.pop("LOGNAME", None)
-        home = _home_of(user) if user else self._home
+        home = home_of(user) if user else self._home
         calls = [
             Call("timezone", (zone.key,)),
             Call("cwd", (variables.get("HOME") or home or f"~{user}",)),
@@ -174,16 +180,17 @@ class Converter:
         return calls
 
 
+def _check_zone(name: str) -> None:
+    if find_zone(name).key.startswith(("UTC+", "UTC-")):
+        raise ValueError(
+            "cron reads an offset in CRON_TZ with the opposite sign, or not at all;"
+            " name the zone, or drop the line and give the offset to --timezone"
+        )
+
+
 def _recipients(mailto: str) -> tuple[str, ...]:
     named = mailto.replace(",", " ").split()
     if not all(re.fullmatch(r"[\w.+=%'-]+(?:@[\w.-]+)?", name) for name in named):
         raise ValueError("MAILTO must be addresses or users, with commas between them")
     addresses = [name if "@" in name else f"{name}@localhost" for name in named]
     return mail_addresses(addresses) if addresses else ()
-
-
-def _home_of(user: str) -> str | None:
-    try:
-        return pwd.getpwnam(user).pw_dir
-    except KeyError:
-        return None

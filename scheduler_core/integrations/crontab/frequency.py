@@ -49,6 +49,11 @@ def frequency_calls(expression: str) -> tuple[list[Call], list[str]]:
                 f"the range {low}-{high} runs backwards, which crons read in different ways;"
                 " write it as two ranges"
             )
+    minute, hour, day, _, weekday = tidy.split()
+    if minute == "*" and re.fullmatch(r"\*/\d+|\d+", hour):
+        notes.append("with * as its minute it runs 60 times in each of its hours; for once, use 0")
+    if "*" not in (day[0], weekday[0]):
+        notes.append("cron runs it on its days of the month and also on its weekdays, as does this")
     return _fluent(*tidy.split()) or [Call("cron", (tidy,))], notes
 
 

@@ -1,21 +1,35 @@
-"""Readable names for imported jobs. They leave out arguments, which may hold a password."""
+"""Names for imported jobs, after the program that does the work.
+
+A name leaves out arguments, which may hold a password. An unknown option may take one as its
+value, so the search for the work stops there.
+"""
 
 import re
-import shlex
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from os.path import basename
+from getopt import GetoptError
+from typing import NamedTuple
 
-# Commands that set the scene for the one that does the work.
-_PREPARATION = re.compile(r"cd|test|\[\[?|\.|source|sleep|export|umask|set|command|which|if|fi")
-# Programs that run another, with the number of their own arguments that are not options.
-_WRAPPERS = {"flock": 1, "timeout": 1} | dict.fromkeys(
-    ("nice", "ionice", "env", "nohup", "sudo", "chronic", "cronic", "run-one", "exec", "then"), 0
+from scheduler_core.integrations.crontab.programs import (
+    INTERPRETERS,
+    ROLES,
+    WITH_SUBCOMMAND,
+    WRAPPERS,
+    program_of,
 )
-_OPTION_WITH_VALUE = re.compile(r"-[uwEsk]|--(?:user|wait|timeout|signal|app|env-file)|-[Ae]")
-_INTERPRETER = re.compile(r"(?:python|php|perl|ruby|node|(?:ba|da|z)?sh)[\d.]*|run-parts")
-_WITH_SUBCOMMAND = re.compile(r"manage\.py|django-admin|artisan|flask|rake|console|git|certbot")
+from scheduler_core.integrations.crontab.shell_words import simple_commands
+
+_EXTENSION = re.compile(r"\.(?:sh|bash|py|php|phar|pl|rb|[cm]?js|ts|jar|dll|R)$")
+_SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
+_PREPARING = ("activate", "install", "ci", "pull", "login", "build")
+
+
+class _Work(NamedTuple):
+    name: str
+    # The place of its program in ROLES, or past them for one that does the job's work.
+    rank: int = len(ROLES)
+
+
+_NOTHING = _Work("job", -1)
 
 
 class Names:
@@ -26,7 +40,11 @@ class Names:
         self._uses: Counter[str] = Counter()
 
     def for_command(self, command: str) -> str:
-        stem = name = _stem(command)
+        try:
+            work = _of_line(command)
+        except RecursionError:
+            work = _NOTHING
+        stem = name = "-".join(re.findall(r"\w[\w.:]*", work.name))[:60] or "job"
         while name in self._taken:
             self._uses[stem] += 1
             name = f"{stem}-{self._uses[stem] + 1}"
@@ -34,47 +52,89 @@ class Names:
         return name
 
 
-def _stem(command: str) -> str:
-    commands = list(_simple_commands(command))
-    working = [words for words in commands if not _PREPARATION.fullmatch(words[0])]
-    words = (working or commands or [["job"]])[0]
-    program, rest = basename(words[0]), words[1:]
-    operands = list(_operands(rest))
-    if program in _WRAPPERS and (inner := operands[_WRAPPERS[program] :]):
-        rest = rest[rest.index(inner[0]) :]
-        return _stem(rest[0] if " " in rest[0] else shlex.join(rest))
-    if _INTERPRETER.fullmatch(program) and operands:
-        if not any(re.fullmatch(r"-l?c|-[er]", word) for word in rest[: rest.index(operands[0])]):
-            program, operands = basename(operands[0].rstrip("/")), operands[1:]
-        elif program.endswith("sh"):
-            return _stem(operands[0])
-    name = re.sub(r"\.(?:sh|bash|py|php|pl|rb|js)$", "", program)
-    if _WITH_SUBCOMMAND.fullmatch(program) and operands and re.fullmatch(r"[\w:-]+", operands[0]):
-        name += f"-{operands[0]}"
-    return "-".join(re.findall(r"\w[\w.:]*", name))[:60] or "job"
+def _of_line(line: str) -> _Work:
+    commands = map(_of_command, simple_commands(line))
+    return max(commands, key=lambda work: work.rank, default=_NOTHING)
 
 
-def _operands(words: list[str]) -> Iterator[str]:
-    for before, word in zip(["", *words], words, strict=False):
-        if not (word.startswith("-") or _OPTION_WITH_VALUE.fullmatch(before)) and (
-            not word.isdecimal() or not before.startswith("-")
-        ):
-            yield word
+def _of_command(words: list[str]) -> _Work:
+    while words and re.match(r"[^\s/=]+=", words[0]):
+        words = words[1:]
+    if not words or words[0].startswith("-"):
+        return _NOTHING
+    if re.search(r"\s", words[0]) and not re.fullmatch(r"[/.~][\w /.-]+\.(?:sh|py)", words[0]):
+        return _of_line(words[0])
+    program, rest = program_of(words[0]), words[1:]
+    if program == "_" or "://" in words[0]:
+        return _NOTHING
+    rank = next((n for n, role in enumerate(ROLES) if program in role), len(ROLES))
+    itself = _Work(_EXTENSION.sub("", program), rank)
+    try:
+        if program in WRAPPERS:
+            return _wrapped(program, rest)
+        if program in INTERPRETERS:
+            return _script(program, rest) or itself
+        if program in WITH_SUBCOMMAND:
+            return _subcommand(program, rest, itself)
+    except GetoptError:
+        pass
+    return itself
 
 
-def _simple_commands(line: str) -> Iterator[list[str]]:
-    """The words of each command in a shell line, without its leading variables."""
-    tokens = shlex.shlex(line[:1000], posix=True, punctuation_chars=True)
-    tokens.whitespace_split = True
-    words: list[str] = []
-    # A line that was cut at a % often ends inside quotes.
-    with suppress(ValueError):
-        for token in tokens:
-            if re.fullmatch(r"[;&|(){}!]+", token):
-                if words:
-                    yield words
-                words = []
-            elif words or not re.match(r"\w+=", token):
-                words.append(token)
-    if words:
-        yield words
+def _wrapped(wrapper: str, words: list[str]) -> _Work:
+    usage = WRAPPERS[wrapper]
+    # To su and env a lone dash is an option.
+    options, rest = usage.parse([word for word in words if word != "-"])
+    count = 0 if wrapper == "runuser" and options.keys() & {"-u", "--user"} else usage.operands
+    own, rest = rest[:count], rest[count:]
+    if wrapper == "docker run":
+        return _in_new_container(own, rest, options.get("--entrypoint"))
+    if own:
+        later, rest = usage.parse(rest)
+        options |= later
+    line = options.get("-c", options.get("--command")) if "command=" in usage.long else None
+    if wrapper == "ssh":
+        line = " ".join(rest)
+    work = _of_command(rest) if line is None else _of_line(line)
+    # With no command, ssh keeps a tunnel open or runs what its key is tied to.
+    return _Work(wrapper) if work is _NOTHING and wrapper == "ssh" else work
+
+
+def _in_new_container(image: list[str], words: list[str], entrypoint: str | None) -> _Work:
+    program = re.sub(r"[:@].*", "", program_of("".join(image)))
+    if entrypoint or program in WITH_SUBCOMMAND:
+        return _of_command([entrypoint or program, *words])
+    # What follows an image may be an argument to its own program.
+    if words and re.fullmatch(r"[a-z][a-z_-]*", _EXTENSION.sub("", program_of(words[0]))):
+        return _of_command(words) if ":" not in words[0] else _Work(program)
+    return _Work(program)
+
+
+def _script(interpreter: str, words: list[str]) -> _Work | None:
+    if interpreter == "java" and "-jar" in words:
+        words = words[words.index("-jar") + 1 :]
+    options, rest = INTERPRETERS[interpreter].parse(words)
+    if not rest or rest[0] == "-":
+        return None
+    if interpreter.endswith("sh") and "-c" in options:
+        return _of_line(rest[0])
+    return _of_command(rest)
+
+
+def _subcommand(program: str, words: list[str], itself: _Work) -> _Work:
+    _, rest = WITH_SUBCOMMAND[program].parse(words)
+    if not rest or not _SUBCOMMAND.fullmatch(rest[0]):
+        return itself
+    verb, *rest = rest
+    if program == "docker" and verb in ("compose", "container"):
+        return _of_command(["docker-compose" if verb == "compose" else program, *rest])
+    if (wrapper := f"{program.removesuffix('-compose')} {verb}") in WRAPPERS:
+        return _wrapped(wrapper, rest)
+    if program in ("npm", "pnpm", "yarn") and verb in ("run", "run-script"):
+        _, rest = WITH_SUBCOMMAND[program].parse(rest)
+        return _Work(rest[0]) if rest and _SUBCOMMAND.fullmatch(rest[0]) else itself
+    if program == "yarn":
+        return _Work(verb)
+    if program == "docker" and rest[:1] == ["prune"]:
+        verb += "-prune"
+    return _Work(f"{itself.name}-{verb}", 1 if verb in _PREPARING else itself.rank)

@@ -1,13 +1,21 @@
 """The lines of a crontab, as cron reads them."""
 
+import pwd
 import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from scheduler_core.errors import RefusedError
+from scheduler_core.timing import other_forms
+from scheduler_core.timing.expressions import MACROS
+from scheduler_core.timing.fields import MONTH_NAMES
 
 MAX_BYTES = 1_000_000
+NO_USER_COLUMN = (
+    "it has no user before the command; add one, or import a user's crontab without --system"
+)
 
+_MONTHS = frozenset(name[:3] for name in MONTH_NAMES)
 _VARIABLE = re.compile(r"""(?P<q>["']?)(?P<name>[^\s="']+)(?P=q)\s*=\s*(?P<value>.*)""")
 # Jinja, ERB and autoconf; not Go's {{.Name}}, which `docker --format` takes.
 _PLACEHOLDER = re.compile(
@@ -79,17 +87,36 @@ def read_lines(text: str, *, system: bool) -> Iterator[Line]:
             yield Unreadable(number, line, str(error), variable["name"] if variable else None)
 
 
+def home_of(user: str) -> str | None:
+    try:
+        return pwd.getpwnam(user).pw_dir
+    except KeyError:
+        return None
+
+
 def _variable(number: int, line: str, found: re.Match[str]) -> Variable:
     name, value = found["name"], found["value"]
     if line.startswith("export "):
         raise ValueError("cron does not know `export`; write NAME=value")
     if not (name.isascii() and name.isidentifier()):
         raise ValueError("a variable's name must be letters, digits and _ only")
+    _, *rest_of_line = value.split() or [""]
+    if value[:1] not in "'\"" and _is_job(rest_of_line):
+        raise ValueError("cron takes this whole line as a variable; give the job a line of its own")
     if value.startswith(("'", '"')):
         value, quote, rest = value[1:].partition(value[0])
         if not quote or rest:
             raise ValueError("a quoted value must end, with its quote, at the end of the line")
     return Variable(number, name, value)
+
+
+def _is_job(words: list[str]) -> bool:
+    fields = other_forms.time_fields(words)
+    if len(fields) == len(words):
+        return False
+    return (len(fields) >= 5 and "*" in "".join(fields)) or (
+        len(fields) == 1 and fields[0] in MACROS
+    )
 
 
 def _job(number: int, line: str, system: bool) -> Job:
@@ -98,24 +125,49 @@ def _job(number: int, line: str, system: bool) -> Job:
     if not re.match(r"[\d*@~]", entry):
         raise ValueError("it is not a comment, a variable or a job")
     time_fields = 1 if entry.startswith("@") else 5
+    _check_time_fields(entry.split(), time_fields, system)
     *fields, command = entry.split(None, time_fields + system)
     if len(fields) < time_fields + system:
-        user = ", a user" if system else ""
-        raise ValueError(f"a job needs five time fields or a macro{user} and a command")
-    after_time = fields[-1] if system else command.split()[0]
-    if re.fullmatch(r"[*?]|(?:\*/)?\d[\d,/-]*", after_time):
-        raise ValueError("it has more than five time fields, and cron has no seconds or years")
-    if system and not re.fullmatch(r"\w[\w.@-]*\$?", after_time):
-        raise ValueError(f"{after_time!r} is not a user; a user's own crontab takes no --system")
+        columns = ", a user" if system else ""
+        raise ValueError(f"a job needs five time fields or a macro{columns} and a command")
+    user = fields[-1] if system else None
+    if user and not re.fullmatch(r"\w[\w.@-]*\$?", user):
+        raise ValueError(NO_USER_COLUMN)
     if command.startswith("-"):
-        raise ValueError("options before the command differ from one cron to another; remove them")
+        advice = "options before the command differ from one cron to another; remove them"
+        raise ValueError(f"{advice}, or add the user if it is missing" if system else advice)
     if (len(command) - len(command.rstrip("\\"))) % 2:
         raise ValueError("cron does not continue a line after a backslash; join the lines")
     command, standard_input = _split_at_percent(command)
     if not command.strip():
         raise ValueError("it has no command before the %")
     expression = " ".join(fields[:time_fields])
-    return Job(number, line, expression, after_time if system else None, command, standard_input)
+    return Job(number, line, expression, user, command, standard_input)
+
+
+def _check_time_fields(words: list[str], expected: int, system: bool) -> None:
+    """Cron would take a sixth field for the command, and the command for a missing fifth."""
+    if words[0].lower() == "@every":
+        raise ValueError("@every is not cron's; write five time fields, such as */5 * * * *")
+    if blank := other_forms.blank_in_field(words):
+        raise ValueError(blank)
+    after = words[expected:]
+    # A sixth field is a weekday or a year, so jan is a user; sun may be one too.
+    named = after and (after[0][:3] in _MONTHS or (system and home_of(after[0])))
+    if after and not named and other_forms.is_time_field(after[0]):
+        if expected == 1:
+            raise ValueError("a time field follows the macro; write one or the other")
+        fields = words[:5] + other_forms.time_fields(after)
+        raise ValueError(
+            "it has more than five time fields, and cron has no seconds or years."
+            f" {other_forms.five_of(fields)}"
+        )
+    count = len(other_forms.time_fields(words))
+    if count < expected and not any(map(other_forms.is_time_field, words[count:expected])):
+        raise ValueError(
+            f"it starts with only {count} of the five time fields: minute, hour,"
+            " day of the month, month and weekday"
+        )
 
 
 def _split_at_percent(text: str) -> tuple[str, str]:
