@@ -37,6 +37,7 @@ from scheduler_core.integrations.crontab.importing import machine_timezone
         ("0 3 * * * alice cd /srv && ./report", "--system"),
         ("0 3 * * * shop /usr/bin/php report.php", "--system"),
         ("0 3 * * * git cd /srv && git gc", "--system"),
+        ("\x1b[32m0 3 * * * report\x1b[0m", "colour code"),
         ("CRON_TZ=EST", "America/New_York"),
         ("CRON_TZ=Etc/GMT+3", "behind UTC"),
         ("CRON_TZ=UTC+03:00", "opposite sign"),
@@ -97,6 +98,7 @@ def test_a_user_may_have_the_name_of_a_program_or_a_month(line, imported):
         ("* */2 * * * report", "60 times"),
         ("0 3 1-7 * 1 report", "and also on its weekdays"),
         ("A=1 # one\n@daily report", "no comments after a value"),
+        ("@daily report\xa0--all", "no-break space"),
         ("@daily alice /srv/report", "if it is a user"),
     ],
 )

@@ -14,6 +14,7 @@ CRONTAB = "A=1\n# پشتیبان‌گیری\n30 2 * * * backup --all\n"
         CRONTAB.replace("\n", "  \n\t"),
         CRONTAB.replace("30 2 * * * ", "30\t2  *\t* *\t\t"),
         CRONTAB.rstrip(),
+        CRONTAB.replace("* ", "*\xa0"),
         f"\ufeff{CRONTAB}",
     ],
 )

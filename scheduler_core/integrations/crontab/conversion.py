@@ -135,6 +135,8 @@ class Converter:
             return
         if job.standard_input:
             notes.append("cron cut the command at its bare % and sent the rest as standard input")
+        if "\xa0" in job.command:
+            notes.append("its command has a no-break space, at which a shell does not part words")
         calls = [
             Call("exec", (self._program(job),)),
             Call("name", (self._names.for_command(job.command),)),

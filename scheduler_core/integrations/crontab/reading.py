@@ -76,10 +76,12 @@ def read_lines(text: str, *, system: bool) -> Iterator[Line]:
         if not line:
             continue
         if line.startswith("#"):
-            yield Comment(number, line.lstrip("#").strip())
+            yield Comment(number, line.lstrip("#").strip().replace("\xa0", " "))
             continue
         variable = _VARIABLE.fullmatch(line.removeprefix("export ").lstrip())
         try:
+            if line.startswith("\x1b"):
+                raise ValueError("it starts with a terminal's colour code; save it as plain text")
             if placeholder := _PLACEHOLDER.search(line):
                 raise ValueError(f"{placeholder[0].strip()} is a template placeholder; fill it in")
             yield _variable(number, line, variable) if variable else _job(number, line, system)
