@@ -6,9 +6,16 @@ from typing import NamedTuple
 
 from scheduler_core.engine.core import Engine
 from scheduler_core.errors import RefusedError, StoreError
-from scheduler_core.running.alerts.destinations import all_destinations, urls_for
-from scheduler_core.running.alerts.messages import compose, send
-from scheduler_core.store import activity
+from scheduler_core.running.alerts import undelivered
+from scheduler_core.running.alerts.destinations import (
+    Destination,
+    all_destinations,
+    key_of,
+    urls_for,
+)
+from scheduler_core.running.alerts.fitting import send
+from scheduler_core.running.alerts.messages import compose
+from scheduler_core.store import activity, outbox
 from scheduler_core.store.outbox import Alert
 from scheduler_core.store.records import Actor
 
@@ -18,6 +25,7 @@ _AT_ONCE = 16
 class Delivery(NamedTuple):
     # Holds no secret.
     destination: str
+    # Also where the test arrived, and real alerts do not.
     error: str | None
 
 
@@ -31,12 +39,35 @@ def send_test_alert(engine: Engine, actor: Actor, name: str | None = None) -> li
     ]
     if not targets:
         raise RefusedError("Alerts go nowhere. Set SCHEDULE_NOTIFY, or notify() on a task.")
-    text = f"{actor.name} sent this test from {engine.settings.host}. Alerts reach you."
-    message = compose(engine.settings, [Alert("test", "Test alert from Tickboard", text, "/")])
+    troubles = _troubles(engine)
+
+    def test(target: Destination) -> str | None:
+        trouble = troubles.get(key_of(target.url))
+        text = f"{actor.name} sent this test from {engine.settings.host}."
+        if trouble:
+            text += " Some real alerts have not reached you: run flask schedule doctor."
+        alert = Alert("test", "Test alert from Tickboard", text, "/")
+        if failure := send(engine, target.url, compose(engine.settings, [alert])):
+            return failure.cause
+        return trouble and f"real alerts, although this test arrived. {trouble}"
+
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        errors = list(pool.map(lambda target: send(engine, target.url, message), targets))
+        errors = list(pool.map(test, targets))
     # Alerts have to work without the database.
     with suppress(StoreError), engine.store.write() as tx:
         detail = f"{errors.count(None)} of {len(errors)} sent"
         activity.log(tx, actor, "test-alert", task=task.name if task else None, detail=detail)
     return [Delivery(target.label, error) for target, error in zip(targets, errors, strict=True)]
+
+
+def _troubles(engine: Engine) -> dict[str, str]:
+    """By destination, what is stuck or was lately given up."""
+    found, zone = {}, engine.settings.zone
+    with suppress(StoreError), engine.store.read() as tx:
+        for key, loss in outbox.losses(tx).items():
+            if undelivered.is_fresh(loss, tx.now):
+                found[key] = undelivered.describe_loss(loss, zone)
+        for backlog in outbox.backlogs(tx):
+            if undelivered.is_stuck(backlog, tx.now):
+                found[backlog.destination] = undelivered.describe_backlog(backlog, zone)
+    return found

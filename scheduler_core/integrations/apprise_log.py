@@ -18,7 +18,7 @@ _SHORTEST_SECRET = 4
 _LONGEST_CAUSE = 400
 _BLAME_BY_STATUS: dict[str, Blame] = {
     **dict.fromkeys(("400", "406", "413", "414", "415", "422", "431", "451"), "message"),
-    **dict.fromkeys(("401", "404", "410", "429"), "destination"),
+    "429": "destination",
 }
 _UNREACHABLE = (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH)
 

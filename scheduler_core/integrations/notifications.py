@@ -1,17 +1,21 @@
 """Sending a message through Apprise. Its URLs are secrets, so no error quotes one."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from inspect import signature
 from threading import Thread
 from typing import Any
 
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat
+from apprise.conversion import convert_between
 
 from scheduler_core.integrations.apprise_log import ServiceLog
 from scheduler_core.integrations.send_failure import Failure
 from scheduler_core.timing.durations import format_duration
 
 UNUSABLE = Failure("Apprise cannot use this URL", "destination")
+# For the markup between a title and a body that share a field, and the counter of a split.
+_SEAM = 20
 
 
 class Service:
@@ -21,9 +25,22 @@ class Service:
         self._url = url
         self._plugin = plugin
 
+    @property
+    def title_limit(self) -> int:
+        """Zero where the title becomes the first line of the body."""
+        return max(int(self._plugin.title_maxlen), 0)
+
+    def fits(self, title: str, body: str) -> bool:
+        """Apprise does not say which services count bytes, or count the title in. Assume both."""
+        size = self._size(self._within_lines(title, body))
+        if title:
+            size += self._size(title) + _SEAM
+        return not 0 < int(self._plugin.body_maxlen) < size
+
     def notify(self, title: str, body: str, tone: str, limit: timedelta) -> Failure | None:
         """`tone` is info, success, warning or failure."""
         log = self._plugin.logger = ServiceLog(self._url)
+        body = self._within_lines(title, body)
         taken = []
 
         def send() -> None:
@@ -38,6 +55,25 @@ class Service:
         if thread.is_alive():
             return Failure(f"gave no answer within {format_duration(limit)}")
         return None if any(taken) else log.failure()
+
+    def _size(self, text: str) -> int:
+        """As it is sent: escaped for the service's format, and with two bytes to end a line."""
+        plugin: Any = self._plugin
+        # From Apprise 2, a service may have several formats, and a dialect of Markdown.
+        is_new = hasattr(plugin, "resolve_format")
+        form = plugin.resolve_format(NotifyFormat.TEXT) if is_new else plugin.notify_format
+        convert: Callable[..., str] = convert_between
+        forms = [convert(NotifyFormat.TEXT, form, text)]
+        if hasattr(plugin, "dialect_convert"):
+            forms.append(plugin.dialect_convert(forms[0], form))
+        return max(len(each.encode(errors="replace")) + each.count("\n") for each in forms)
+
+    def _within_lines(self, title: str, body: str) -> str:
+        """Apprise would drop the lines beyond a service's limit."""
+        lines = body.count("\n") + 1 + bool(title and not self.title_limit)
+        if 0 < self._plugin.body_max_line_count < lines:
+            return " | ".join(filter(None, body.splitlines()))
+        return body
 
 
 def find_service(url: str) -> Service | None:

@@ -4,11 +4,16 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from scheduler_core.store.alert_tables import outbox
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.statements import batches
+
+# The kind of the alert that counts those which waited too long.
+EXPIRED = "expired"
+# A row of this kind waits no more. It stays for `doctor`, and `not_before` is when it was given up.
+_GIVEN_UP = "given_up"
 
 
 class Alert(NamedTuple):
@@ -27,11 +32,26 @@ class Backlog(NamedTuple):
     error: str | None
 
 
-def add(tx: Transaction, addressed: Sequence[tuple[str, Alert]]) -> None:
+class Loss(NamedTuple):
+    """The alerts that were given up for one destination, with the time and cause of the last."""
+
+    titles: list[str]
+    at: datetime
+    error: str
+
+
+def add(tx: Transaction, addressed: Sequence[tuple[str, Alert]], **state: Any) -> None:
     fresh = {"environment_id": tx.environment_id, "created_at": tx.now, "not_before": tx.now}
-    rows = [{**fresh, "tries": 0, "destination": to, **alert._asdict()} for to, alert in addressed]
+    fresh |= {"tries": 0, **state}
+    rows = [{**fresh, "destination": to, **alert._asdict()} for to, alert in addressed]
     if rows:
         tx.connection.execute(insert(outbox), rows)
+
+
+def add_to(tx: Transaction, backlog: Backlog, alert: Alert) -> None:
+    """As the oldest of the backlog, sharing its wait."""
+    state = {"tries": backlog.tries, "not_before": backlog.not_before, "error": backlog.error}
+    add(tx, [(backlog.destination, alert)], created_at=backlog.since, **state)
 
 
 def backlogs(tx: Transaction) -> list[Backlog]:
@@ -41,17 +61,20 @@ def backlogs(tx: Transaction) -> list[Backlog]:
         func.count(),
         func.min(row.created_at),
         *(func.max(column) for column in (row.tries, row.not_before, row.error)),
-    ).where(row.environment_id == tx.environment_id)
+    ).where(_waits(tx))
     return [Backlog(*found) for found in tx.connection.execute(query.group_by(row.destination))]
 
 
-def waiting(tx: Transaction, destination: str) -> dict[int, Alert]:
+def waiting(tx: Transaction, destination: str, before: datetime | None = None) -> dict[int, Alert]:
     """By id, oldest first."""
     query = select(outbox.c.id, *(outbox.c[field] for field in Alert._fields)).where(
-        outbox.c.environment_id == tx.environment_id, outbox.c.destination == destination
+        _waits(tx), outbox.c.destination == destination
     )
+    if before:
+        query = query.where(outbox.c.created_at < before)
     rows = tx.connection.execute(query.order_by(outbox.c.id))
-    return {alert_id: Alert(*rest) for alert_id, *rest in rows}
+    found = {alert_id: Alert(*rest) for alert_id, *rest in rows}
+    return dict(sorted(found.items(), key=lambda item: item[1].kind != EXPIRED))
 
 
 def change(tx: Transaction, ids: Iterable[int], **values: Any) -> None:
@@ -64,6 +87,29 @@ def remove(tx: Transaction, ids: Iterable[int]) -> None:
         tx.connection.execute(delete(outbox).where(outbox.c.id.in_(batch)))
 
 
-def expire(tx: Transaction, before: datetime) -> None:
-    old = outbox.c.environment_id == tx.environment_id, outbox.c.created_at < before
-    tx.connection.execute(delete(outbox).where(*old))
+def give_up(tx: Transaction, ids: Iterable[int], error: str) -> None:
+    change(tx, ids, kind=_GIVEN_UP, not_before=tx.now, error=error)
+
+
+def losses(tx: Transaction) -> dict[str, Loss]:
+    """By destination."""
+    row = outbox.c
+    query = select(row.destination, row.title, row.not_before, row.error).where(_is_given_up(tx))
+    titles: dict[str, list[str]] = {}
+    found = {}
+    for to, title, at, error in tx.connection.execute(query.order_by(row.not_before, row.id)):
+        titles.setdefault(to, []).append(title)
+        found[to] = Loss(titles[to], at, error)
+    return found
+
+
+def forget_losses(tx: Transaction, before: datetime) -> None:
+    tx.connection.execute(delete(outbox).where(_is_given_up(tx), outbox.c.not_before < before))
+
+
+def _waits(tx: Transaction) -> ColumnElement[bool]:
+    return (outbox.c.environment_id == tx.environment_id) & (outbox.c.kind != _GIVEN_UP)
+
+
+def _is_given_up(tx: Transaction) -> ColumnElement[bool]:
+    return (outbox.c.environment_id == tx.environment_id) & (outbox.c.kind == _GIVEN_UP)

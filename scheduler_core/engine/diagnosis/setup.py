@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping
 
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.decision import complaint, describe_hold
-from scheduler_core.engine.diagnosis.answers import Finding, Fix, command, lifting
+from scheduler_core.engine.diagnosis.answers import Finding, Fix, Severity, command, lifting
 from scheduler_core.engine.status import Board, unshared_store_warning
 from scheduler_core.errors import SettingError
 from scheduler_core.integrations.mail import mail_server
+from scheduler_core.running.alerts import undelivered
 from scheduler_core.running.alerts.destinations import all_destinations
-from scheduler_core.running.phrases import counted, listed, moment
+from scheduler_core.running.phrases import counted, listed
+from scheduler_core.store import outbox
 from scheduler_core.store.outbox import Backlog
 from scheduler_core.store.records import FAILURES
 
@@ -75,15 +77,26 @@ def examine_board(engine: Engine, board: Board) -> Iterator[Finding]:
 
 
 def examine_outbox(engine: Engine, backlogs: list[Backlog]) -> Iterator[Finding]:
-    destinations = all_destinations(engine)
+    destinations, zone = all_destinations(engine), engine.settings.zone
+    with engine.store.read() as tx:
+        losses, now = outbox.losses(tx), tx.now
     for backlog in backlogs:
-        if backlog.error and (destination := destinations.get(backlog.destination)):
-            message = (
-                f"{counted(backlog.size, 'alert')} could not be sent to {destination.label} "
-                f"since {moment(backlog.since, engine.settings.zone)}: {backlog.error}"
-            )
+        if not undelivered.is_stuck(backlog, now):
+            continue
+        if destination := destinations.get(backlog.destination):
+            message = f"For {destination.label}, {undelivered.describe_backlog(backlog, zone)}"
             fix = Fix("Check the destination. Ticks keep trying.", _TEST_ALERT, "test-alert")
             yield Finding("alerts_undelivered", "problem", message, fix)
+        else:
+            message = f"A URL that is no longer set did not get {counted(backlog.size, 'alert')}."
+            fix = Fix("Look for failures in the history.", command("history"))
+            yield Finding("alerts_orphaned", "notice", message, fix)
+    for key, loss in losses.items():
+        if destination := destinations.get(key):
+            message = f"For {destination.label}, {undelivered.describe_loss(loss, zone)}"
+            severity: Severity = "problem" if undelivered.is_fresh(loss, now) else "notice"
+            fix = Fix("Look at those tasks, and at the destination's limits.", command("history"))
+            yield Finding("alerts_given_up", severity, message, fix)
 
 
 def examine_forking(engine: Engine, obstacles: Mapping[str, str | None]) -> Iterator[Finding]:

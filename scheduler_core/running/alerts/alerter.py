@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
-from functools import cached_property
+from datetime import datetime, timedelta
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from scheduler_core.errors import SchedulerError, StoreError
-from scheduler_core.running.alerts import outage, review
+from scheduler_core.integrations.send_failure import Failure
+from scheduler_core.running.alerts import outage, review, undelivered
+from scheduler_core.running.alerts.delivery import Delivery
 from scheduler_core.running.alerts.destinations import Destination, all_destinations
-from scheduler_core.running.alerts.messages import Message, compose, send
+from scheduler_core.running.alerts.fitting import send
+from scheduler_core.running.alerts.messages import Draft
+from scheduler_core.running.phrases import counted
 from scheduler_core.running.runtime import Steps
 from scheduler_core.store import incidents, outbox
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.outbox import Alert
+from scheduler_core.store.outbox import Alert, Backlog
 from scheduler_core.store.records import Run
 
 if TYPE_CHECKING:
@@ -22,7 +26,6 @@ if TYPE_CHECKING:
 # Runs that end this close together share a message.
 _GATHER_SECONDS = 2.0
 _FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=25), timedelta(minutes=15)
-_GIVE_UP_AFTER = timedelta(days=7)
 _REMEMBER_FOR = timedelta(days=400)
 
 
@@ -30,6 +33,7 @@ class _Parcel(NamedTuple):
     destination: Destination
     alerts: dict[int, Alert]
     tries: int
+    error: str | None
 
 
 class Alerter:
@@ -57,10 +61,10 @@ class Alerter:
 
     def report_outage(self, error: SchedulerError) -> None:
         """With no database there is no outbox: the next tick tries again what fails here."""
-        message = compose(self._runtime.settings, [outage.beginning(self._runtime, error)])
+        alert = outage.beginning(self._runtime, error)
         for key, destination in self._destinations.items():
             if outage.mark(self._runtime, key):
-                self._supervisor.start(self._report_outage_to(key, destination, message))
+                self._supervisor.start(self._report_outage_to(key, destination, alert))
 
     @cached_property
     def _destinations(self) -> dict[str, Destination]:
@@ -97,47 +101,70 @@ class Alerter:
         outbox.add(tx, [(key, outage.ending(self._runtime)) for key in told])
         review.sweep(self._runtime, tx)
         if self._wants_pruning:
-            outbox.expire(tx, tx.now - _GIVE_UP_AFTER)
+            undelivered.expire(self._runtime, tx, set(self._destinations))
             incidents.forget(tx, tx.now - _REMEMBER_FOR)
 
     def _lease(self, tx: Transaction) -> list[_Parcel]:
-        # An errand may have to wait for a free place before its own time limit begins.
-        until = tx.now + 2 * self._runtime.settings.hook_timeout + timedelta(minutes=1)
         parcels = []
-        for backlog in outbox.backlogs(tx):
-            destination = self._destinations.get(backlog.destination)
-            if destination and backlog.not_before <= tx.now:
-                parcel = _Parcel(
-                    destination, outbox.waiting(tx, backlog.destination), backlog.tries
-                )
-                outbox.change(tx, parcel.alerts, not_before=until)
-                parcels.append(parcel)
+        for backlog in self._due(tx):
+            alerts = outbox.waiting(tx, backlog.destination)
+            outbox.change(tx, alerts, not_before=self._end_of_lease(tx))
+            destination = self._destinations[backlog.destination]
+            parcels.append(_Parcel(destination, alerts, backlog.tries, backlog.error))
         return parcels
 
+    def _due(self, tx: Transaction) -> list[Backlog]:
+        known = (each for each in outbox.backlogs(tx) if each.destination in self._destinations)
+        return [backlog for backlog in known if backlog.not_before <= tx.now]
+
+    def _end_of_lease(self, tx: Transaction) -> datetime:
+        # An errand may have to wait for a free place before its own time limit begins.
+        return tx.now + 2 * self._runtime.settings.hook_timeout + timedelta(minutes=1)
+
     def _deliver(self, parcel: _Parcel) -> Steps[None]:
-        message = compose(self._runtime.settings, list(parcel.alerts.values()))
-        error = yield from self._send(parcel.destination, message)
+        sends = 0
+
+        def send_leased(draft: Draft) -> Steps[Failure | None]:
+            nonlocal sends
+            if sends:
+                # A lease lasts for one send.
+                with suppress(StoreError), self._runtime.store.write() as tx:
+                    outbox.change(tx, delivery.unsettled, not_before=self._end_of_lease(tx))
+            sends += 1
+            return (yield from self._send(parcel.destination, draft))
+
+        delivery = Delivery(self._runtime.settings, parcel.alerts, send_leased)
+        error = yield from delivery.run(parcel.tries, parcel.error)
+        self._warn(parcel.destination, delivery, error)
         # If this fails, the lease runs out and the message comes twice: better than never.
         with suppress(StoreError), self._runtime.store.write() as tx:
+            outbox.remove(tx, delivery.sent)
+            for ids, cause in delivery.given_up:
+                outbox.give_up(tx, ids, cause)
             if error:
                 wait = min(_FIRST_RETRY * 2 ** min(parcel.tries, 10), _LONGEST_RETRY)
                 retry = {"tries": parcel.tries + 1, "not_before": tx.now + wait, "error": error}
-                outbox.change(tx, parcel.alerts, **retry)
-                return
-            outbox.remove(tx, parcel.alerts)
-            # What was added under our lease has nobody else to send it before the next tick.
-            if any(backlog.not_before <= tx.now for backlog in outbox.backlogs(tx)):
+                outbox.change(tx, delivery.unsettled, **retry)
+            elif self._due(tx):
+                # What was added under our lease has nobody else to send it before the next tick.
                 self._call_round()
 
-    def _report_outage_to(self, key: str, destination: Destination, what: Message) -> Steps[None]:
-        if (yield from self._send(destination, what)):
+    def _report_outage_to(self, key: str, destination: Destination, alert: Alert) -> Steps[None]:
+        delivery = Delivery(self._runtime.settings, {0: alert}, partial(self._send, destination))
+        error = yield from delivery.run()
+        self._warn(destination, delivery, error)
+        if error:
             outage.unmark(self._runtime, key)
 
-    def _send(self, destination: Destination, message: Message) -> Steps[str | None]:
-        reply = yield from self._supervisor.errands.run(send, destination.url, message)
-        error: str | None = reply.error or reply.result
+    def _send(self, destination: Destination, draft: Draft) -> Steps[Failure | None]:
+        reply = yield from self._supervisor.errands.run(send, destination.url, draft)
+        if reply.error:
+            return Failure(reply.error)
+        return Failure(*reply.result) if reply.result else None
+
+    def _warn(self, destination: Destination, delivery: Delivery, error: str | None) -> None:
+        warn = self._supervisor.reporter.warning
+        for ids, cause in delivery.given_up:
+            warn(f"{counted(len(ids), 'alert')} to {destination.label} had to be given up: {cause}")
         if error:
-            self._supervisor.reporter.warning(
-                f"An alert to {destination.label} will be tried again: {error}"
-            )
-        return error
+            warn(f"An alert to {destination.label} will be tried again: {error}")

@@ -1,50 +1,71 @@
-"""From the alerts that wait for one destination to the one message that it gets."""
+"""From the alerts that wait for one destination to what its message has to say."""
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
-from scheduler_core.running.runtime import Runtime
 from scheduler_core.settings import Settings
-from scheduler_core.store.outbox import Alert
+from scheduler_core.store.outbox import EXPIRED, Alert
 
-_LISTED = 20
+LISTED = 20
+_WORST_FIRST = ("failure", "warning", "success", "info")
 _TONES = {"recovered": "success", "slow": "warning", "missed": "warning", "test": "info"}
-_WORDS = {"condition_error": "with a failing condition", "slow": "running long"}
+_WORDS = {
+    "condition_error": "with a failing condition",
+    "slow": "running long",
+    "database": "database outage",
+    EXPIRED: "notice of old alerts",
+}
 
 
-class Message(NamedTuple):
+class Draft(NamedTuple):
+    """A message before it is fitted to its destination."""
+
+    # Names the environment.
+    prefix: str
     title: str
-    body: str
     tone: str
+    alerts: Sequence[Alert]
+    # How many it stands for, listed or not.
+    total: int
+    # The dashboard's; without it there are no links.
+    address: str | None
+    # In bytes, for a destination that takes less than Apprise believes.
+    room: int | None = None
 
 
-def compose(settings: Settings, alerts: Sequence[Alert]) -> Message:
-    prefix = "" if settings.environment == "production" else f"[{settings.environment}] "
-    # Stable, so that good news gives way to bad where the list is cut.
-    shown = sorted(range(len(alerts)), key=lambda n: alerts[n].kind == "recovered")[:_LISTED]
-    paragraphs = [_paragraph(settings, alerts[n].text, alerts[n].link) for n in sorted(shown)]
-    if len(alerts) > _LISTED:
-        paragraphs.append(_paragraph(settings, f"And {len(alerts) - _LISTED:,} more.", "/"))
-    kinds = Counter(alert.kind for alert in alerts)
-    tones = {_TONES.get(kind, "failure") for kind in kinds}
-    tone = next(each for each in ("failure", "warning", "success", "info") if each in tones)
-    title = alerts[0].title
-    if len(alerts) > 1:
-        counts = (f"{n:,} {_WORDS.get(kind, kind.replace('_', ' '))}" for kind, n in kinds.items())
-        title = f"Scheduled tasks: {', '.join(counts)}"
-    return Message(" ".join(f"{prefix}{title}".split()), "\n\n".join(paragraphs), tone)
+def compose(settings: Settings, alerts: Sequence[Alert]) -> Draft:
+    return Draft(
+        prefix="" if settings.environment == "production" else f"[{settings.environment}] ",
+        title=alerts[0].title if len(alerts) == 1 else tally(alerts),
+        tone=_WORST_FIRST[min(map(_rank, alerts))],
+        alerts=alerts if len(alerts) <= LISTED else [alerts[n] for n in worst_first(alerts)],
+        total=len(alerts),
+        address=settings.public_url,
+    )
 
 
-def send(runtime: Runtime, url: str, message: Message) -> str | None:
-    """Returns what went wrong. A supervisor calls this only as an errand."""
-    from scheduler_core.integrations.notifications import UNUSABLE, find_service
-
-    service = find_service(url)
-    failure = service.notify(*message, runtime.settings.hook_timeout) if service else UNUSABLE
-    return failure.cause if failure else None
+def tally(alerts: Sequence[Alert]) -> str:
+    kinds = Counter(alert.kind for alert in sorted(alerts, key=_rank))
+    counts = (f"{n:,} {_WORDS.get(kind, kind.replace('_', ' '))}" for kind, n in kinds.items())
+    return f"Scheduled tasks: {', '.join(counts)}"
 
 
-def _paragraph(settings: Settings, text: str, link: str) -> str:
-    address = settings.public_url
-    return f"{text}\n{address.rstrip('/')}{link}" if address and link else text
+def worst_first(alerts: Sequence[Alert]) -> list[int]:
+    """The places of those that a message lists when it cannot hold them all."""
+    # A title starts with its task's name.
+    troubled_later: set[str] = set()
+    current = []
+    for place, alert in reversed(list(enumerate(alerts))):
+        if alert.kind != "recovered":
+            troubled_later.update(accumulate(f"{word} " for word in alert.title.split(" ")))
+        elif alert.title.removesuffix("recovered") in troubled_later:
+            # Listed after the newer failure, it would say that all is well.
+            continue
+        current.append(place)
+    return sorted(current, key=lambda place: (_rank(alerts[place]), place))[:LISTED]
+
+
+def _rank(alert: Alert) -> int:
+    return _WORST_FIRST.index(_TONES.get(alert.kind, "failure"))

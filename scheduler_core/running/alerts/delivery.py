@@ -1,0 +1,111 @@
+"""Getting alerts past a destination that refuses some messages, and sparing one that is down.
+
+An answer often does not tell the two apart. So an alert is given up only when the destination has
+taken, in its place, a notice that counts it.
+"""
+
+from collections.abc import Callable, Mapping
+
+from scheduler_core.integrations.send_failure import Failure
+from scheduler_core.running.alerts.messages import LISTED, Draft, compose, tally, worst_first
+from scheduler_core.running.runtime import Steps
+from scheduler_core.settings import Settings
+from scheduler_core.store.outbox import Alert
+
+_MOST_PARTS = 8
+_SMALL, _TINY = 400, 140
+
+
+class Delivery:
+    """One try at the alerts that wait for a destination. Alerts go by their ids."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        alerts: Mapping[int, Alert],
+        send: Callable[[Draft], Steps[Failure | None]],
+    ) -> None:
+        self._settings = settings
+        self._alerts = alerts
+        self._send = send
+        self._failure = Failure("")
+        self.sent: list[int] = []
+        # With the cause of the refusal.
+        self.given_up: list[tuple[list[int], str]] = []
+
+    @property
+    def unsettled(self) -> list[int]:
+        settled = {*self.sent, *(each for part, _ in self.given_up for each in part)}
+        return [each for each in self._alerts if each not in settled]
+
+    def run(self, tries: int = 0, last_error: str | None = None) -> Steps[str | None]:
+        """Returns why some alerts still wait."""
+        everything = list(self._alerts)
+        if (yield from self._offer(everything, self._draft(everything))):
+            return None
+        cause, blame = self._failure
+        if blame == "destination":
+            return cause
+        if blame != "message" or cause == last_error:
+            # It is probably down. Now and then, one harmless message finds out.
+            if tries < 2 or tries % 2:
+                return cause
+            notice = self._notice(everything, "A message about this failed, and is tried again.")
+            if not (yield from self._offer([], notice)):
+                return cause
+            if (yield from self._offer(everything, self._draft(everything))):
+                return None
+        return None if (yield from self._in_parts(everything)) else cause
+
+    def _in_parts(self, refused: list[int]) -> Steps[bool]:
+        """Halving finds both a size that passes and an alert that does not."""
+        listed = refused
+        if len(refused) > LISTED:
+            listed = [refused[place] for place in worst_first(list(self._alerts.values()))]
+        parts, taken = [listed], 0
+        while parts and taken < _MOST_PARTS:
+            part = parts.pop(0)
+            if part is not listed and (yield from self._offer(part, self._draft(part))):
+                taken += 1
+            elif self._failure.blame == "destination":
+                return False
+            elif len(part) > 1:
+                parts[:0] = part[: len(part) // 2], part[len(part) // 2 :]
+            elif (yield from self._in_brief(part)):
+                taken += 1
+            else:
+                return False
+        rest = self.unsettled
+        return not rest or (yield from self._in_brief(rest))
+
+    def _in_brief(self, part: list[int]) -> Steps[bool]:
+        whole = self._draft(part)
+        small = whole._replace(address=None, room=_SMALL)
+        titles = [alert._replace(text=alert.title) for alert in whole.alerts]
+        for draft in (small, small._replace(alerts=titles, room=_TINY)):
+            if (yield from self._offer(part, draft)):
+                return True
+            if self._failure.blame == "destination":
+                return False
+        cause = self._failure.cause
+        notice = self._notice(part, "The details were refused. See the dashboard.")
+        if not (yield from self._offer([], notice)):
+            return False
+        self.given_up.append((part, cause))
+        return True
+
+    def _offer(self, part: list[int], draft: Draft) -> Steps[bool]:
+        if failure := (yield from self._send(draft)):
+            self._failure = failure
+            return False
+        self.sent += part
+        return True
+
+    def _draft(self, part: list[int]) -> Draft:
+        return compose(self._settings, [self._alerts[each] for each in part])
+
+    def _notice(self, part: list[int], remark: str) -> Draft:
+        """Holds counts only: no name, cause or link that could be refused."""
+        title = tally([self._alerts[each] for each in part])
+        alert = Alert("notice", title, f"{title}. {remark}", "")
+        return self._draft(part)._replace(title=title, alerts=[alert], total=1, room=_TINY)

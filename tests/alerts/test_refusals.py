@@ -1,0 +1,156 @@
+"""Destinations with limits that Apprise does not know, and destinations that are down."""
+
+import re
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from scheduler_core.running.alerts.delivery import Delivery
+from scheduler_core.running.alerts.fitting import send
+from scheduler_core.store.outbox import Alert
+from tests.diagnosis.ticking import minutes, ticks
+
+SETTINGS = SimpleNamespace(
+    environment="production",
+    public_url="https://shop.example.com/schedule",
+    hook_timeout=timedelta(seconds=60),
+)
+
+
+def deliver(url, names, reason="exit code 1", **earlier):
+    def send_here(draft):
+        yield None
+        return send(SimpleNamespace(settings=SETTINGS), url, draft)
+
+    def steps():
+        delivery.error = yield from delivery.run(**earlier)
+
+    alerts = [Alert("failed", f"{n} failed", f"{n} failed: {reason}.", "/runs/1") for n in names]
+    delivery = Delivery(SETTINGS, dict(zip(names, alerts, strict=True)), send_here)
+    list(steps())
+    return delivery
+
+
+def jobs(count):
+    return [f"job-{number}" for number in range(count)]
+
+
+def bodies(webhook):
+    return "\n".join(message["message"] for message in webhook.taken())
+
+
+def findings(project):
+    return {each["code"]: each for each in project.json("doctor", code=None)}
+
+
+@pytest.mark.parametrize(("count", "limit"), [(20, 1000), (20, 260), (1200, 1000), (1200, 260)])
+def test_too_large_a_message_comes_in_a_few_parts_that_name_or_count_all(webhook, count, limit):
+    webhook.http.refuse = lambda body: len(body) > limit and 413
+    delivery = deliver(webhook.url(), jobs(count))
+    assert (delivery.error, delivery.given_up, delivery.sent) == (None, [], jobs(count))
+    named = re.findall(r"job-\d+", bodies(webhook))
+    counted = re.findall(r"And ([\d,]+) more", bodies(webhook))
+    assert named == jobs(len(named))
+    assert len(named) + sum(int(each.replace(",", "")) for each in counted) == count
+    assert len(webhook.taken()) <= 9
+
+
+@pytest.mark.parametrize("refused", [b"xxx", b"https://"])
+def test_an_alert_comes_without_the_cause_or_link_that_is_refused(webhook, refused):
+    webhook.http.refuse = lambda body: refused in body and 400
+    assert deliver(webhook.url(), ["report"], "x" * 2500).sent == ["report"]
+    assert webhook.titles() == ["report failed"]
+
+
+@pytest.mark.parametrize(("status", "tries"), [(400, 0), (403, 2), (404, 2), (500, 2), (502, 4)])
+def test_a_refused_alert_is_counted_and_takes_no_other_with_it(webhook, status, tries):
+    webhook.http.refuse = lambda body: b"poison" in body and status
+    delivery = deliver(webhook.url(), ["a", "poison", "b", "c"], tries=tries)
+    assert (delivery.error, delivery.sent) == (None, ["a", "b", "c"])
+    ((ids, cause),) = delivery.given_up
+    assert (ids, f"error={status}" in cause) == (["poison"], True)
+    assert "1 failed. The details were refused." in bodies(webhook)
+
+
+@pytest.mark.parametrize(("status", "most"), [(400, 18), (401, 11), (429, 8), (503, 11)])
+def test_a_destination_that_takes_nothing_loses_nothing_and_is_not_flooded(webhook, status, most):
+    webhook.http.status, error = status, None
+    for tries in range(8):
+        delivery = deliver(webhook.url(), jobs(17), tries=tries, last_error=error)
+        assert delivery.unsettled == jobs(17)
+        error = delivery.error
+    assert 8 <= len(webhook.http.requests) <= most
+
+
+@pytest.mark.parametrize("status", [429, 500])
+def test_what_is_left_waits_when_the_destination_fails_between_parts(webhook, status):
+    webhook.http.refuse = lambda body: status if webhook.taken() else len(body) > 1000 and 413
+    delivery = deliver(webhook.url(), jobs(16))
+    assert delivery.error
+    assert (delivery.sent, delivery.unsettled) == (jobs(8), jobs(16)[8:])
+
+
+def test_a_mail_server_that_refuses_one_alert(smtp):
+    smtp.refuse = lambda content: b"poison" in content and "554 5.7.1 Looks like spam"
+    url = f"mailto://127.0.0.1:{smtp.port}?from=cron@example.com&to=ops@example.com"
+    assert deliver(url, ["poison", "report"]).sent == ["report"]
+    assert [m["Subject"] for m in smtp.inbox] == ["Scheduled tasks: 1 failed", "report failed"]
+
+
+def test_seventeen_failures_and_the_next_pass_a_limit_of_2000(alerted, webhook):
+    webhook.http.refuse = lambda body: len(body) > 2000 and 400
+    alerted.env["SCHEDULE_PUBLIC_URL"] = SETTINGS.public_url
+    alerted.define("""
+        for number in range(17):
+            schedule.exec("false").name(f"nightly-export-{number}").hourly()
+        schedule.exec("false").name("later").hourly_at(1)
+    """)
+    ticks(alerted, "03:00", "03:01")
+    assert len(set(re.findall(r"export-\d+ failed on web-1: exit code 1", bodies(webhook)))) == 17
+    assert webhook.titles()[-1] == "later failed"
+    assert alerted.cli("test-alert").stdout.startswith("Sent to")
+
+
+def test_stuck_and_given_up_alerts_are_admitted(each_database, webhook):
+    project = each_database
+    webhook.http.refuse = lambda body: b"poison" in body and 500
+    project.env["SCHEDULE_NOTIFY"] = webhook.url()
+    project.define("""
+        schedule.exec("false").name("poison").daily_at("03:00")
+        schedule.exec("false").name("later").daily_at("03:01")
+    """)
+    ticks(project, "03:00")
+    tested = project.cli("test-alert", code=1)
+    assert (tested.stdout, "1 alert could not be sent" in tested.stderr) == ("", True)
+    assert "have not reached you" in bodies(webhook)
+    assert "had to be given up" in ticks(project, *minutes("03:01", 3))
+    assert webhook.titles()[-1] == "later failed"
+    assert "given up (poison failed)" in project.cli("test-alert", code=1).stderr
+    found = findings(project)
+    assert found["alerts_given_up"]["severity"] == "problem"
+    assert "alerts_undelivered" not in found
+    project.set_time("2027-03-02 04:00")
+    assert findings(project)["alerts_given_up"]["severity"] == "notice"
+
+
+def test_alerts_that_waited_seven_days_are_counted_when_the_destination_is_back(alerted, webhook):
+    webhook.http.status = 503
+    alerted.define("""
+        schedule.exec("false").name("first").cron("0 3 1 3 *")
+        schedule.exec("false").name("second").cron("0 3 9 3 *")
+    """)
+    ticks(alerted, "03:00", "2027-03-09 03:00", "2027-03-17 03:00", "2027-03-25 03:00")
+    assert "alerts_undelivered" in findings(alerted)
+    webhook.http.status = 200
+    ticks(alerted, "2027-03-25 04:00", "2027-03-25 05:00")
+    assert webhook.titles() == ["2 of the alerts could not be sent"]
+    assert "The first was from 2027-03-01 03:00" in bodies(webhook)
+
+
+def test_doctor_tells_of_alerts_for_a_url_that_was_replaced(alerted, webhook):
+    webhook.http.status = 404
+    alerted.define('schedule.exec("false").hourly()')
+    ticks(alerted, "03:00")
+    alerted.env["SCHEDULE_NOTIFY"] = webhook.url("/new")
+    assert "did not get 1 alert" in findings(alerted)["alerts_orphaned"]["message"]
