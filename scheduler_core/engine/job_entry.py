@@ -4,37 +4,25 @@ The supervisor is a fresh `flask` process. So a job behaves the same in any work
 and the worker needs neither the database nor, with RQ, the app.
 """
 
-import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from flask import current_app, has_app_context
 
+from scheduler_core.engine.job_messages import give_up, split_verdict
 from scheduler_core.running.processes import ProcessId
 
 if TYPE_CHECKING:
     from scheduler_core.engine.core import Engine
 
-_VERDICT_MARK = "\0tickboard-verdict:"
 _QUOTED_CHARACTERS = 2000
 
 
 class JobFailedError(Exception):
     """Raised in the worker, so that the queue too counts the job as failed."""
-
-
-class Verdict(NamedTuple):
-    """What the supervisor tells the worker."""
-
-    is_failure: bool
-    summary: str
-
-    def __str__(self) -> str:
-        return _VERDICT_MARK + json.dumps(self)
 
 
 def run_from_rq(run_id: int, job_id: str) -> str:
@@ -70,26 +58,32 @@ def _run(engine: "Engine | None", run_id: int, job_id: str, workers: list[int]) 
         ) as supervisor:
             try:
                 supervisor.wait()
-            except BaseException:
-                # The worker is giving the job up. SIGHUP stops it with no grace period.
-                supervisor.send_signal(signal.SIGHUP)
+            except BaseException as error:
+                give_up(printed.fileno(), _cause_of(error))
                 raise
         printed.seek(0)
-        said, found, rest = printed.read().decode(errors="replace").partition(_VERDICT_MARK)
-    if not found:
+        said, verdict = split_verdict(printed.read().decode(errors="replace"))
+    if verdict is None:
         last_words = said.strip()[-_QUOTED_CHARACTERS:]
         if engine:
             from scheduler_core.engine.job_run import fail_untaken
 
-            fail_untaken(engine, run_id, job_id, last_words)
+            fail_untaken(engine, run_id, job_id, last_words or f"code {supervisor.returncode}")
         raise JobFailedError(
             f"the supervisor of run {run_id} ended with code {supervisor.returncode}\n{last_words}"
         )
     sys.stderr.write(said)
-    verdict = Verdict(*json.loads(rest.partition("\n")[0]))
     if verdict.is_failure:
         raise JobFailedError(verdict.summary)
     return verdict.summary
+
+
+def _cause_of(interruption: BaseException) -> str:
+    """A worker ends a job by raising in it, and tells the job no more than that."""
+    # The last is what a cold shutdown raises in Celery's solo pool.
+    if isinstance(interruption, SystemExit | KeyboardInterrupt | NotImplementedError):
+        return "a shutdown, a revoke or a lost connection to the broker"
+    return type(interruption).__name__
 
 
 def _flask_command(engine: "Engine | None") -> list[str]:

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.handover import refuse_invalid, task_of
-from scheduler_core.engine.job_entry import Verdict
+from scheduler_core.engine.job_messages import Verdict, WorkerNotices
 from scheduler_core.engine.recovery import end_run, is_past_start_deadline, never_taken
 from scheduler_core.errors import StoreError
 from scheduler_core.running.logs import plain_text
@@ -27,7 +27,7 @@ _QUOTED_CHARACTERS = 2000
 def supervise_job(
     engine: Engine, run_id: int, job_id: str, workers: Sequence[ProcessId], reporter: Reporter
 ) -> Verdict:
-    """`workers` are the processes that wait for this one. The job does not outlive them."""
+    """`workers` wait for this process, the worker proper last. The job does not outlive them."""
     # Read before the supervisor is made, which must see what `define` functions leave open.
     tasks = engine.tasks
     with Supervisor(engine, reporter) as supervisor:
@@ -46,7 +46,7 @@ def supervise_job(
             return Verdict(run.status in FAILURES, f"dropped: {_summary(run)}")
         if run.is_live:
             (watch,) = refuse_invalid(supervisor.supervise([(task_of(tasks, run), run)]))
-            supervisor.start(_end_with_workers(watch, workers))
+            supervisor.start(_end_with_workers(supervisor, watch, workers))
             supervisor.wait()
             run = watch.run
         else:
@@ -111,11 +111,24 @@ def _take_up(engine: Engine, tx: Transaction, run_id: int, job_id: str) -> tuple
     return runs.get(tx, run.id), True
 
 
-def _end_with_workers(watch: Watch, workers: Sequence[ProcessId]) -> Steps[None]:
+def _end_with_workers(
+    supervisor: Supervisor, watch: Watch, workers: Sequence[ProcessId]
+) -> Steps[None]:
+    """Nobody asked the scheduler to stop such a run, so it is `lost`, which is alerted."""
+    notices, host = WorkerNotices(), watch.run.host
     while watch.run.is_live and not watch.stop:
-        if not all(worker.is_alive() for worker in workers):
-            watch.stop = Ending("lost", f"its worker on {watch.run.host} died")
+        alive = [worker.is_alive() for worker in workers]
+        if cause := notices.given_up_for():
+            watch.stop = Ending("lost", f"its worker on {host} cancelled it ({cause})")
+        elif alive and not alive[-1]:
+            watch.stop = Ending("lost", f"its worker on {host} died")
+        elif not all(alive):
+            watch.stop = Ending("lost", f"the worker's process for it on {host} was killed")
         yield None
+    # A service manager may signal the whole of the worker's unit, this process included.
+    is_stopped = watch.stop and watch.stop.status == "stopped"
+    if is_stopped and supervisor.is_shutting_down and not watch.run.stop_requested_by:
+        watch.stop = Ending("lost", f"its supervisor on the worker {host} was shut down")
 
 
 def _summary(run: Run) -> str:

@@ -1,5 +1,6 @@
 """A real Redis on loopback, and projects whose jobs go through it."""
 
+import signal
 import subprocess
 import textwrap
 
@@ -80,8 +81,8 @@ class RQProject(QueueProject):
     def setup(self):
         return f"app.config['SCHEDULE_QUEUE'] = {self.redis.url!r}\n"
 
-    def worker(self, *arguments):
-        return self.start_worker(BIN / "flask", "schedule", "queue", "work", *arguments)
+    def worker(self, *arguments, **options):
+        return self.start_worker(BIN / "flask", "schedule", "queue", "work", *arguments, **options)
 
     def drain(self):
         assert self.worker("--stop-when-empty").wait(60) == 0, self.worker_log()
@@ -99,11 +100,16 @@ class CeleryProject(QueueProject):
             "app.config['SCHEDULE_QUEUE'] = celery\n"
         )
 
-    def worker(self, *arguments, module="app"):
+    def worker(self, *arguments, module="app", **options):
         quick = ["--without-mingle", "--without-gossip", "--concurrency=1", "--loglevel=INFO"]
         return self.start_worker(
-            BIN / "celery", "-A", f"{module}:celery", "worker", *quick, *arguments
+            BIN / "celery", "-A", f"{module}:celery", "worker", *quick, *arguments, **options
         )
+
+
+def with_hangups(handling):
+    """Options for a new process, which would otherwise inherit what `nohup` did to the tests."""
+    return {"preexec_fn": lambda: signal.signal(signal.SIGHUP, handling)}
 
 
 def kill_family(process):

@@ -1,11 +1,12 @@
 import signal
 
 from rq import Queue, Worker
+from rq.serializers import JSONSerializer
 
 from scheduler_core.engine import manual, queues
 from scheduler_core.store import activity
 from scheduler_core.store.records import Actor
-from tests.queues.brokers import PASSWORD
+from tests.queues.brokers import PASSWORD, with_hangups
 from tests.support.project import BIN
 from tests.support.waiting import wait_until
 
@@ -34,11 +35,13 @@ def test_the_apps_own_queue_gives_the_name_the_connection_and_the_serializer(rq)
     rq.define(f"""
         import redis, rq
         connection = redis.Redis("127.0.0.1", {rq.redis.port}, password={PASSWORD!r})
-        app.config["SCHEDULE_QUEUE"] = rq.Queue("shop", connection, serializer="json")
+        app.config["SCHEDULE_QUEUE"] = rq.Queue(
+            "shop", connection=connection, serializer="rq.serializers.JSONSerializer"
+        )
         schedule.job(print).name("job").every_minute()
     """)
     rq.tick()
-    (job,) = Queue("shop", rq.redis.client, serializer="json").jobs
+    (job,) = Queue("shop", connection=rq.redis.client, serializer=JSONSerializer).jobs
     assert job.args == [1, rq.run("job").job_id]
     rq.drain()
     assert rq.statuses() == ["succeeded"]
@@ -142,7 +145,7 @@ def test_a_lane_that_waits_for_a_job_ends_with_its_tick(rq):
             schedule.job(print).name("job")
             schedule.call(print).name("after")
     """)
-    tick = rq.spawn("run")
+    tick = rq.spawn("run", **with_hangups(signal.SIG_DFL))
     wait_until(lambda: Queue(connection=rq.redis.client).count)
     tick.send_signal(signal.SIGHUP)
     tick.wait(60)
@@ -166,7 +169,7 @@ def test_a_test_run_follows_its_job_through_the_queue(rq):
     rq.drain()
     assert (test.communicate(timeout=60)[0], test.returncode) == ("hello\n", 0)
 
-    test = rq.spawn("test", "job")
+    test = rq.spawn("test", "job", **with_hangups(signal.SIG_DFL))
     test.stderr.readline()
     test.send_signal(signal.SIGHUP)
     assert test.wait(60) == 1

@@ -115,7 +115,9 @@ class RQBroker(Broker):
 
     def _queue(self, name: str, connection: Redis) -> Queue:
         given = self._given
-        return Queue(name, connection, job_class=given.job_class, serializer=given.serializer)
+        return Queue(
+            name, connection=connection, job_class=given.job_class, serializer=given.serializer
+        )
 
     def _live_workers(self) -> list[BaseWorker]:
         listed = Worker.all(self._redis, serializer=self._given.serializer)
