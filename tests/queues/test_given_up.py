@@ -1,10 +1,9 @@
 """A job that its worker gives up is lost and alerted, and does not start again."""
 
-import os
 import signal
 
 import pytest
-from celery import Celery
+from celery import VERSION, Celery
 from rq.command import send_stop_job_command
 
 from scheduler_core.running.processes import ProcessId
@@ -72,7 +71,8 @@ def test_celery_cancels_on_a_lost_connection_and_delivers_again(celery, begin, r
     assert reason_of_loss(celery) == CANCELLED
 
 
-@pytest.mark.parametrize("pool", ["prefork", "solo"])
+# An older solo pool lets its job finish.
+@pytest.mark.parametrize("pool", ["prefork", "solo"] if VERSION >= (5, 5) else ["prefork"])
 def test_celerys_cold_shutdown(celery, begin, reason_of_loss, pool):
     begin(celery, f"--pool={pool}").send_signal(signal.SIGQUIT)
     assert reason_of_loss(celery) == CANCELLED
@@ -95,16 +95,17 @@ def test_a_revoke_that_terminates(celery, begin, reason_of_loss, name, reason):
 
 
 def test_a_job_cancelled_while_its_supervisor_starts_does_not_start(celery):
-    celery.define(
-        '"supervise" in sys.argv and linger()\n'
-        'schedule.job(mark, "ran").name("long").hourly().on_failure(lambda: mark("hook"))'
-    )
+    celery.define("""
+        if "supervise" in sys.argv:
+            mark("pid", os.getpid())
+            while not os.fstat(1).st_size:
+                time.sleep(0.02)
+        schedule.job(mark, "ran").name("long").hourly().on_failure(lambda: mark("hook"))
+    """)
     celery.tick()
     celery.worker()
-    supervisor = celery.lingering()
+    celery.lingering()
     revoke(celery, "SIGTERM")
-    wait_until(lambda: os.path.getsize(f"/proc/{supervisor}/fd/1"))
-    celery.release()
     assert (celery.ended("long").status, celery.run("long").reason) == ("lost", CANCELLED)
     wait_until(lambda: "hook" in celery.ledger())
     assert "ran" not in celery.ledger()
