@@ -66,9 +66,15 @@ def _from_toolbar(toolbar: Any, guest: _Guest) -> None:
     toolbar._show_toolbar = guest.spared(toolbar._show_toolbar)
 
 
+def _from_minifying(minifier: Any, guest: _Guest) -> None:
+    """It would rewrite our scripts, and the blanks in what a task printed."""
+    minifier.bypass = [*minifier.bypass, rf"^{guest.blueprint.name}\."]
+
+
 _EXEMPTIONS: dict[tuple[str, str], Callable[[Any, _Guest], None]] = {
     ("flask_debugtoolbar", "DebugToolbarExtension"): _from_toolbar,
     ("flask_limiter", "Limiter"): _from_rate_limits,
+    ("flask_minify", "Minify"): _from_minifying,
     ("flask_seasurf", "SeaSurf"): _from_csrf,
     ("flask_wtf", "CSRFProtect"): _from_csrf,
 }

@@ -8,6 +8,7 @@ from flask_compress import Compress
 from flask_cors import CORS
 from flask_debugtoolbar import DebugToolbarExtension
 from flask_limiter import Limiter
+from flask_minify import Minify
 from flask_seasurf import SeaSurf
 from flask_talisman import Talisman
 from flask_wtf import CSRFProtect
@@ -16,6 +17,7 @@ from limits.storage import MemoryStorage
 from scheduler_core import Scheduler
 from scheduler_core.engine.tokens import add_token
 from tests.support.dashboard import SHELL, Client
+from tests.support.project import CHECKOUT
 
 OURS = ["/", "/assets/dashboard.js", "/api/status", "/metrics", "/healthz"]
 # The schedule has never ticked, so it is not healthy.
@@ -44,7 +46,7 @@ def site_with(request, tmp_path):
     def make(extend):
         app = Flask("shop", instance_path=str(tmp_path))
         app.config.update(SECRET_KEY="dev", RATELIMIT_STORAGE_URI="memory://")
-        app.add_url_rule("/shop", "shop", lambda: "<body>shop</body>", methods=["GET", "POST"])
+        app.add_url_rule("/shop", "shop", lambda: "<body>the  shop</body>", methods=["GET", "POST"])
         for step in [extend, Scheduler][:: 1 if "before" in request.param else -1]:
             step(app)
         made.append(Site(app))
@@ -56,8 +58,6 @@ def site_with(request, tmp_path):
 
 
 def limiters(*each):
-    """The limiters stay on the app, as they hold one another only weakly."""
-
     def extend(app):
         app.limiters = [
             Limiter(lambda: "everyone", app=app, key_prefix=str(number), **options)
@@ -165,6 +165,12 @@ def test_a_hook_cannot_have_our_answers_cached(site_with):
 def test_pages_can_be_compressed(site_with):
     page = site_with(Compress).open_up().get(headers={"Accept-Encoding": "gzip"})
     assert "Tickboard" in gzip.decompress(page.data).decode()
+
+
+def test_only_the_hosts_answers_are_minified(site_with):
+    site = site_with(Minify)
+    assert site.get("/assets/log.js").data == (CHECKOUT / "static/log.js").read_bytes()
+    assert "the shop" in site.http.get("/shop").text
 
 
 def test_the_debug_toolbar_stays_on_the_hosts_pages(site_with):
