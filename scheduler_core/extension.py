@@ -4,8 +4,10 @@ import atexit
 import gc
 import sys
 import threading
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import click
 from flask import Flask
 
 from scheduler_core.cli import ScheduleGroup
@@ -31,14 +33,15 @@ class Scheduler(Schedule):
         self.clock = clock or Clock()
         self._authorizer: Authorizer | None = None
         if app is not None:
+            self._factories = None
             self.init_app(app)
 
     def init_app(self, app: Flask) -> None:
         """Add the commands, the dashboard and the API. Starts nothing and opens nothing."""
         if "scheduler" in app.extensions:
             raise RuntimeError("This application has a Scheduler already; import that one.")
-        mount = app.extensions["scheduler"] = Mount(app, self)
-        app.cli.add_command(ScheduleGroup(mount.engine))
+        mount = app.extensions["scheduler"] = Mount(app, self, self._add_app(sys._getframe(1)))
+        app.cli.add_command(ScheduleGroup(mount.engine, mount.note_invocation))
         # A Celery worker has imported this before it imports the app.
         if celery_signals := sys.modules.get("celery.signals"):
             # In a worker, nothing else may refer to an app that a factory made.
@@ -57,16 +60,26 @@ class Scheduler(Schedule):
 class Mount:
     """One application's engine, made on first use: a site's start does not load SQLAlchemy."""
 
-    def __init__(self, app: Flask, scheduler: Scheduler) -> None:
+    def __init__(self, app: Flask, scheduler: Scheduler, number: int) -> None:
         self.scheduler = scheduler
         self._app = app
-        self._boot = Boot.of_this_process()
-        if self._boot.only_schedules:
+        self._number = number
+        self._engine: Engine | None = None
+        self._making = threading.Lock()
+        self._adopt(Boot.of_this_process())
+
+    def note_invocation(self, launcher: click.Context, command: Sequence[str]) -> None:
+        if (boot := self.boot.invoked(launcher, command)) is not self.boot:
+            self._adopt(boot)
+
+    def _adopt(self, boot: Boot) -> None:
+        self.boot = boot
+        if self._engine:
+            self._engine.boot = boot
+        if boot.only_schedules:
             collector.relax()
             # The process is ending by then, and need not look for garbage first.
             atexit.register(gc.freeze)
-        self._engine: Engine | None = None
-        self._making = threading.Lock()
 
     def engine(self) -> "Engine":
         with self._making:
@@ -84,4 +97,4 @@ class Mount:
     def new_engine(self) -> "Engine":
         from scheduler_core.engine.core import Engine
 
-        return Engine(self._app, self.scheduler, self._boot, self.scheduler.clock)
+        return Engine(self._app, self.scheduler, self.boot, self.scheduler.clock, self._number)

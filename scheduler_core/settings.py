@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
-from dotenv import dotenv_values, find_dotenv
+from dotenv import dotenv_values
 from flask import Flask
 from flask.helpers import get_load_dotenv
 
@@ -32,6 +33,7 @@ class Settings:
     environment: str
     host: str
     app: str | None
+    launcher: tuple[str, ...] = field(repr=False)
     fork: bool
     max_concurrent: int
     max_output: int
@@ -55,25 +57,40 @@ class Settings:
         return folder
 
 
+def read_env_files(directory: Path) -> dict[str, str | None]:
+    """The nearest .flaskenv and .env from there upward, as `flask` finds them."""
+    found: dict[str, str | None] = {}
+    for name in (".flaskenv", ".env"):
+        paths = (folder / name for folder in (directory, *directory.parents))
+        if path := next((p for p in paths if os.path.exists(p) and not os.path.isdir(p)), None):
+            try:
+                found |= dotenv_values(path, encoding="utf-8-sig")
+            except (OSError, UnicodeError) as error:
+                raise SettingError(
+                    f"{path} cannot be read ({error}). If its settings reach this process "
+                    "another way, set FLASK_SKIP_DOTENV=1."
+                ) from None
+    return found
+
+
 class SettingSource:
     """Looks a key up where a user may have put it."""
 
     def __init__(self, app: Flask) -> None:
+        self._app = app
         self._config = app.config
 
     @cached_property
     def _dotenv(self) -> dict[str, str | None]:
         # `flask` loads these files and gunicorn does not; both must end up with one database.
         found: dict[str, str | None] = {}
-        for name in (".flaskenv", ".env") if get_load_dotenv() else ():
-            if path := find_dotenv(name, usecwd=True):
-                try:
-                    found |= dotenv_values(path, encoding="utf-8-sig")
-                except (OSError, UnicodeError) as error:
-                    raise SettingError(
-                        f"{path} cannot be read ({error}). If its settings reach this process "
-                        "another way, set FLASK_SKIP_DOTENV=1."
-                    ) from None
+        # A launcher finds them before or after the app's `os.chdir`.
+        mount = self._app.extensions.get("scheduler")
+        directories = [mount.boot.directory] if mount else []
+        with suppress(FileNotFoundError):
+            directories.insert(0, Path.cwd())
+        for directory in dict.fromkeys(directories) if get_load_dotenv() else ():
+            found |= read_env_files(directory)
         return found
 
     def get(self, key: str, parse: Callable[[Any], T], default: T) -> T:
@@ -99,6 +116,7 @@ def load_settings(app: Flask) -> Settings:
         environment=get("SCHEDULE_ENVIRONMENT", _text(64), "production"),
         host=get("SCHEDULE_HOST", _text(255), socket.gethostname()),
         app=get("SCHEDULE_APP", str, None),
+        launcher=get("SCHEDULE_LAUNCHER", parse_launcher, ()),
         fork=get("SCHEDULE_FORK", parse_switch, True),
         max_concurrent=get("SCHEDULE_MAX_CONCURRENT", _count, 32),
         max_output=get("SCHEDULE_MAX_OUTPUT", _size, 5 * MIB),
@@ -155,6 +173,12 @@ def _text(limit: int) -> Callable[[Any], str]:
         return str(value)
 
     return parse
+
+
+def parse_launcher(value: Any) -> tuple[str, ...]:
+    """Such as "manage.py --config prod.cfg". A `schedule` at its end is not part of it."""
+    words = shlex.split(value) if isinstance(value, str) else [os.fspath(word) for word in value]
+    return tuple(words[:-1] if words[1:][-1:] == ["schedule"] else words)
 
 
 def parse_switch(value: Any) -> bool:

@@ -3,7 +3,7 @@
 import io
 import subprocess
 import sys
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
 from datetime import datetime
 from unittest.mock import patch
 
@@ -55,7 +55,8 @@ def run_task(app: Flask, name: str) -> Run:
     """Run a task in this process, where the test's mocks apply, and return how it went.
 
     Retries follow at once, and its hook functions are called; one that raises fails the test.
-    Pings, mail, alerts, signals, output files, `timeout` and `user` are left out.
+    Pings, mail, alerts, signals, `sys.excepthook`, output files,
+    `timeout` and `user` are left out.
     """
     engine = _engine(app)
     task = _valid_tasks(engine).find(name)._replace(user=None)
@@ -63,7 +64,7 @@ def run_task(app: Flask, name: str) -> Run:
     run = Run(task.name, 0, 0, "", None, now, 1, "manual", "queued", host=engine.settings.host)
     _call_hooks(app, task, run)
     while True:
-        code, output = _attempt(app, task, Surroundings.of(task, run))
+        code, output = _attempt(engine, task, Surroundings.of(task, run))
         run = run._replace(output=run.output + output, **ending_of(code)._asdict())
         if run.succeeded or run.attempt > task.retries:
             break
@@ -90,7 +91,7 @@ def _instant(engine: Engine, instant: datetime | str) -> datetime:
     return parse_instant(text, engine.settings.zone, engine.clock.now())
 
 
-def _attempt(app: Flask, task: Task, around: Surroundings) -> tuple[int, str]:
+def _attempt(engine: Engine, task: Task, around: Surroundings) -> tuple[int, str]:
     if task.kind == "exec":
         done = subprocess.run(
             task.target,
@@ -105,12 +106,12 @@ def _attempt(app: Flask, task: Task, around: Surroundings) -> tuple[int, str]:
     stream = io.TextIOWrapper(captured, encoding="utf-8", write_through=True)
     with (
         patch.dict("os.environ", around.env),
-        patch.object(sys, "stdin", io.StringIO()),
+        patch.multiple(sys, stdin=io.StringIO(), argv=sys.argv[:1], excepthook=sys.__excepthook__),
         chdir(around.cwd or "."),
         redirect_stdout(stream),
         redirect_stderr(stream),
     ):
-        code = perform(app, task)
+        code = perform(engine, task, ExitStack())
     return code, captured.getvalue().decode(errors="replace")
 
 

@@ -46,9 +46,19 @@ _COMMANDS = {
 
 
 class ScheduleGroup(click.Group):
-    def __init__(self, engine: "Callable[[], Engine]") -> None:
+    def __init__(
+        self,
+        engine: "Callable[[], Engine]",
+        note_invocation: Callable[[click.Context, list[str]], None],
+    ) -> None:
         super().__init__("schedule", help="Run and inspect the scheduled tasks.")
         self._engine = engine
+        self._note_invocation = note_invocation
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.parent:
+            self._note_invocation(ctx.parent, [ctx.info_name or "", *args])
+        return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)

@@ -1,7 +1,6 @@
 """flask schedule crontab show | install | remove | import"""
 
 import os
-import sys
 
 import click
 
@@ -65,7 +64,9 @@ def remove(engine: Engine) -> None:
 @pass_engine
 def trial(engine: Engine) -> None:
     """What `install` runs in cron's environment."""
-    click.echo(cron_trial.answer_trial(engine, sys.stdin.read()))
+    # Past `sys.stdin` and `sys.stdout`, which the app may have replaced.
+    with open(0, closefd=False) as question, open(1, "w", closefd=False) as answer:
+        print(cron_trial.answer_trial(engine, question.read()), file=answer)
 
 
 def _report(change: cron_install.Change, *, otherwise: str) -> None:
@@ -80,5 +81,9 @@ def _report(change: cron_install.Change, *, otherwise: str) -> None:
 
 
 def _say(text: str) -> None:
-    # As bytes, because a path need not be valid in the terminal's encoding.
-    click.echo(os.fsencode(text))
+    if text.isascii():
+        click.echo(text)
+        return
+    # As bytes, because a path need not be valid in the encoding of `sys.stdout`.
+    with open(1, "wb", closefd=False) as output:
+        output.write(os.fsencode(f"{text}\n"))

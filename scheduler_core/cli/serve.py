@@ -16,8 +16,7 @@ from scheduler_core.cli.shared import pass_engine
 from scheduler_core.cli.user import host_decides, offer_first_account
 from scheduler_core.engine.accounts import has_accounts
 from scheduler_core.engine.core import Engine
-from scheduler_core.running.boot import original_environment
-from scheduler_core.running.releases import lasting_directory
+from scheduler_core.running.processes import ended_children
 from scheduler_core.settings import url_prefix
 
 _GUNICORN = {
@@ -28,7 +27,7 @@ _GUNICORN = {
     "loglevel": "warning",
     # It would record the token of the first-account link.
     "accesslog": None,
-    # All instances on a machine would share its one path.
+    # All instances on a machine would share its one path. Older releases have no such socket.
     "control_socket_disable": True,
 }
 
@@ -87,8 +86,9 @@ def _listen(host: str, port: int) -> socket.socket:
 
 class _Children:
     def __init__(self, engine: Engine) -> None:
-        self._directory = lasting_directory()
-        self._flask = engine.boot.lasting_command(engine.app, engine.settings.app, self._directory)
+        self._directory = engine.boot.lasting_directory
+        self._flask = engine.boot.lasting_command(engine.app, engine.settings.app)
+        self._environment = engine.boot.environment(self._directory)
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -100,7 +100,7 @@ class _Children:
             [*self._flask, "schedule", *arguments],
             stdin=subprocess.DEVNULL,
             cwd=self._directory,
-            env={**original_environment(), "PWD": str(self._directory)},
+            env=self._environment,
             # A terminal's Ctrl-C is to reach them once, through us.
             start_new_session=True,
             **options,
@@ -112,8 +112,11 @@ class _Children:
         failure = None
         while self._running:
             time.sleep(0.1)
+            codes = dict(ended_children())
             for name, child in list(self._running.items()):
-                if (code := child.poll()) is None:
+                # Sending it a signal may have collected its code already.
+                code = child.returncode = codes.get(child.pid, child.returncode)
+                if code is None:
                     continue
                 del self._running[name]
                 if not self._stopping:
@@ -136,7 +139,8 @@ def _run_gunicorn(app: Flask, listener: int) -> None:
     class Server(BaseApplication):  # type: ignore[misc]
         def load_config(self) -> None:
             for key, value in {**_GUNICORN, "bind": f"fd://{listener}"}.items():
-                self.cfg.set(key, value)
+                if key in self.cfg.settings:
+                    self.cfg.set(key, value)
 
         def load(self) -> Flask:
             return app

@@ -6,6 +6,7 @@ from types import FrameType, MappingProxyType
 from typing import Any, Self, TypeVar
 
 from scheduler_core.definition.constraints import Constraints
+from scheduler_core.definition.factories import Origin
 from scheduler_core.definition.frequencies import Frequencies
 from scheduler_core.definition.options import Options
 from scheduler_core.definition.reporting import Reporting
@@ -48,7 +49,7 @@ class Group(Chain):
 class TaskBuilder(Chain):
     """One task's chain."""
 
-    __slots__ = ("_code", "_groups", "_instruction", "_work")
+    __slots__ = ("_code", "_groups", "_instruction", "_origin", "_work")
 
     def __init__(self, work: Work, caller: FrameType, groups: tuple[Group, ...]) -> None:
         # Recorder.__init__ in line: this runs for every task at every tick.
@@ -58,6 +59,7 @@ class TaskBuilder(Chain):
         self._code = caller.f_code
         self._instruction = caller.f_lasti
         self._groups = groups
+        self._origin: Origin | None = None
 
 
 class TaskDecorator(TaskBuilder):

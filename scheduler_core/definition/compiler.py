@@ -11,7 +11,7 @@ import click
 from scheduler_core.definition import arguments, targets
 from scheduler_core.definition.builders import Chain, Group, TaskBuilder
 from scheduler_core.definition.line_numbers import LineNumbers
-from scheduler_core.definition.targets import CommandCheck
+from scheduler_core.definition.targets import CommandCheck, CommandFinder
 from scheduler_core.definition.task import MAX_NAME_LENGTH, Task
 from scheduler_core.definition.terms import Term, resolve
 from scheduler_core.timing.timetable import Timetable
@@ -27,11 +27,17 @@ _Levels = tuple[tuple[Term, ...], ...]
 class Compiler:
     """Compiles chains under one app's defaults, zone and commands."""
 
-    def __init__(self, defaults: Sequence[Chain], timezone: str, has_command: CommandCheck) -> None:
+    def __init__(
+        self,
+        defaults: Sequence[Chain],
+        timezone: str,
+        has_command: CommandCheck,
+        find_command: CommandFinder,
+    ) -> None:
         self._defaults = defaults
         self._timezone = find_zone(timezone).key
-        self._has_command = has_command
-        self._command_problems: dict[tuple[str, ...], str | None] = {}
+        self._check_command = cache(has_command)
+        self._find_command = find_command
         self._lines = LineNumbers()
         self._inherited = cache(self._inherit)
         self._timetables: dict[object, Timetable | None] = {}
@@ -51,12 +57,16 @@ class Compiler:
                 not args and not kwargs and isinstance(target, click.Command)
             ):
                 kind = "command"
-                target, args = targets.read_command(target, args)
-                error = error or self._check_command(target)
+                target, args = targets.read_command(target, args, self._find_command)
+                error = error or self._check_command(targets.command_line(target, args))
             else:
                 targets.check_callable(kind, target)
+                error = error or targets.why_idle(target)
+            if "hooks" in settings or "conditions" in settings:
+                error = error or _idle_callback(settings)
             if name is None:
-                name, problem = _name_by_default(kind, target, args)
+                written = targets.read_command(*builder._work[1:3]) if kind == "command" else None
+                name, problem = _name_by_default(kind, *(written or (target, args)))
                 error = error or problem
         except ValueError as problem:
             name, error = name or f"unnamed {kind}", str(problem)
@@ -87,13 +97,6 @@ class Compiler:
             settings = _merge(settings, chain._settings)
         return settings, tuple(chain._terms for chain in chains if chain._terms)
 
-    def _check_command(self, target: tuple[str, ...] | click.Command) -> str | None:
-        if not isinstance(target, tuple):
-            return None
-        if target not in self._command_problems:
-            self._command_problems[target] = self._has_command(target)
-        return self._command_problems[target]
-
     def _timetable(self, levels: _Levels, own: tuple[Term, ...], timezone: str) -> Timetable | None:
         key = (levels, own, timezone)
         timetable = self._timetables.get(key)
@@ -114,6 +117,17 @@ def _merge(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> dict[str, Any]
     elif "on_every_server" in inner:
         merged.pop("on_one_server", None)
     return merged
+
+
+def _idle_callback(settings: Mapping[str, Any]) -> str | None:
+    callbacks = [("a hook", hook.target) for hook in settings.get("hooks", ())]
+    callbacks += [(f"{each.word}()", each.test) for each in settings.get("conditions", ())]
+    for place, function in callbacks:
+        if isinstance(function, click.Command):
+            return f"{place} is given the click command {function.name!r}; give a function"
+        if problem := targets.why_idle(function):
+            return f"{place}: {problem}"
+    return None
 
 
 def _finish(settings: dict[str, Any], kind: str) -> None:

@@ -28,6 +28,17 @@ class Recorder:
         self._settings[field] = (*self._settings.get(field, ()), *values)
         return self
 
+    def _go_on_with(self, other: "Recorder") -> Self:
+        """As if the other chain had been written on this one."""
+        for field, value in other._settings.items():
+            if isinstance(value, tuple):
+                self._add(field, *value)
+            elif isinstance(value, dict):
+                self._settings[field] = self._settings.get(field, {}) | value
+            else:
+                self._set(field, value, field)
+        return self._time(*other._terms)
+
     def _time(self, *terms: Term) -> Self:
         self._terms += terms
         return self

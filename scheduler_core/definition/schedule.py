@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar, overload
@@ -21,7 +21,8 @@ from scheduler_core.definition.builders import (
     Work,
 )
 from scheduler_core.definition.compiler import Compiler, fit_name, with_unique_names
-from scheduler_core.definition.targets import CommandCheck, callable_name
+from scheduler_core.definition.factories import Factories, Origin
+from scheduler_core.definition.targets import CommandCheck, CommandFinder, callable_name
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 
@@ -36,6 +37,7 @@ class _Deferred(NamedTuple):
     file: str
     line: int
     groups: tuple[Group, ...]
+    origin: Origin | None
 
 
 @dataclass(eq=False)
@@ -61,21 +63,29 @@ class Schedule:
         self._lasting = _Page()
         self._thread = _ThreadState()
         self._dynamic = False
+        # None where one app is all that there will be.
+        self._factories: Factories | None = Factories()
+        self._factory_defaults: list[tuple[Origin, Chain]] = []
 
     def command(
         self,
         command: str | Sequence[Argument] | click.Command,
         /,
-        *args: Argument | Sequence[Argument],
+        *args: Argument | Sequence[Argument] | Mapping[str, Any],
     ) -> TaskBuilder:
-        """Schedule one of the app's commands: what follows `flask`, or a click command."""
-        return self._record(("command", _frozen(command), args, NO_KEYWORDS), sys._getframe(1))
+        """Schedule one of the app's commands: what follows `flask`, or a click command.
+
+        Options may be a mapping: `command("purge", {"--days": 7, "--force": False})`.
+        """
+        work: Work = ("command", _frozen(command), args and _frozen(args), NO_KEYWORDS)
+        return self._record(work, sys._getframe(1))
 
     def exec(
         self, program: Path | Sequence[Argument], /, *args: Argument | Sequence[Argument]
     ) -> TaskBuilder:
         """Schedule a program: a list runs with no shell, a string with `/bin/sh -c`."""
-        return self._record(("exec", _frozen(program), args, NO_KEYWORDS), sys._getframe(1))
+        work: Work = ("exec", _frozen(program), args and _frozen(args), NO_KEYWORDS)
+        return self._record(work, sys._getframe(1))
 
     def call(self, function: Callable[..., object], /, *args: Any, **kwargs: Any) -> TaskBuilder:
         """Schedule a function, plain or async, to be called in an app context."""
@@ -94,6 +104,7 @@ class Schedule:
         work: Work = ("call", UNBOUND, (), NO_KEYWORDS)
         decorator = TaskDecorator(work, sys._getframe(1), self._thread.groups)
         decorator._register = self._register
+        decorator._origin = self._origin(sys._getframe(1))
         self._register(decorator)
         if function is UNBOUND:
             return decorator
@@ -107,15 +118,17 @@ class Schedule:
     def defaults(self) -> Chain:
         """Settings for every task, under its groups' and its own."""
         page = self._thread.page
+        if origin := self._origin(sys._getframe(1)):
+            self._factory_defaults.append((origin, chain := Chain()))
+            return chain
         return (page if page and not _module_being_imported() else self._lasting).defaults
 
     def define(self, function: _Definer) -> _Definer:
         """Have this function add tasks each time the schedule is read, in an app context."""
         caller = sys._getframe(1)
         self._dynamic = True
-        self._register(
-            _Deferred(function, caller.f_code.co_filename, caller.f_lineno, self._thread.groups)
-        )
+        file, line = caller.f_code.co_filename, caller.f_lineno
+        self._register(_Deferred(function, file, line, self._thread.groups, self._origin(caller)))
         return function
 
     @property
@@ -123,17 +136,54 @@ class Schedule:
         """Whether the tasks can differ from one `compile` to the next."""
         return self._dynamic
 
-    def compile(self, *, timezone: str, has_command: CommandCheck) -> TaskSet:
-        """Call the `define` functions and build every task. Faults make tasks invalid."""
-        defaults = [self._lasting.defaults]
-        entries = self._expand(self._lasting, defaults)
-        compile_task = Compiler(defaults, timezone, has_command).compile
+    def compile(
+        self,
+        *,
+        timezone: str,
+        has_command: CommandCheck,
+        find_command: CommandFinder = lambda _line: None,
+        app: int = 0,
+    ) -> TaskSet:
+        """Call the `define` functions and build every task. Faults make tasks invalid.
+
+        `app` is the number that `_add_app` gave.
+        """
+        others = self._for_other_apps(app)
+        defaults: list[Chain] = []
+        entries = self._expand(self._lasting, defaults, others)
+        own = Chain()._go_on_with(self._lasting.defaults)
+        for _, chain in self._factory_defaults:
+            if id(chain) not in others:
+                own._go_on_with(chain)
+        defaults.insert(0, own)
+        compile_task = Compiler(defaults, timezone, has_command, find_command).compile
         tasks = [entry if isinstance(entry, Task) else compile_task(entry) for entry in entries]
         complete = not (self._dynamic and any(isinstance(entry, Task) for entry in entries))
         return TaskSet(with_unique_names(tasks), complete=complete)
 
+    def _add_app(self, caller: FrameType) -> int:
+        return self._factories.add_app(caller) if self._factories else 0
+
+    def _origin(self, caller: FrameType) -> Origin | None:
+        """Only for what a function adds, since a module runs once."""
+        if not self._factories or self._thread.page or caller.f_code.co_name == "<module>":
+            return None
+        return self._factories.origin(caller)
+
+    def _for_other_apps(self, app: int) -> set[int]:
+        """The ids of the entries and defaults that other calls of the app's factory added."""
+        if not (self._factories and self._factories.has_several_apps):
+            return set()
+        added: list[tuple[Origin | None, object]] = [*self._factory_defaults]
+        for entry in self._lasting.entries:
+            added.append((entry._origin if isinstance(entry, TaskBuilder) else entry.origin, entry))
+        positions = self._factories.for_others(app, [origin for origin, _ in added])
+        return {id(added[position][1]) for position in positions}
+
     def _record(self, work: Work, caller: FrameType) -> TaskBuilder:
         builder = TaskBuilder(work, caller, self._thread.groups)
+        if self._factories:
+            builder._origin = self._origin(caller)
         self._register(builder)
         return builder
 
@@ -154,10 +204,14 @@ class Schedule:
     def _leave_group(self) -> None:
         self._thread.groups = self._thread.groups[:-1]
 
-    def _expand(self, page: _Page, defaults: list[Chain]) -> list[TaskBuilder | Task]:
+    def _expand(
+        self, page: _Page, defaults: list[Chain], left_out: set[int]
+    ) -> list[TaskBuilder | Task]:
         """A page's chains, with each `define` function's in its place, or else its failure."""
         expanded: list[TaskBuilder | Task] = []
         for entry in page.entries:
+            if left_out and id(entry) in left_out:
+                continue
             if isinstance(entry, TaskBuilder):
                 expanded.append(entry)
                 continue
@@ -168,7 +222,7 @@ class Schedule:
                 expanded.append(_failure(entry, error))
             else:
                 defaults.append(written.defaults)
-                expanded += self._expand(written, defaults)
+                expanded += self._expand(written, defaults, left_out)
         return expanded
 
     def _call_definer(self, deferred: _Deferred) -> _Page:
@@ -189,9 +243,15 @@ class Schedule:
         return page
 
 
-def _frozen(target: object) -> object:
-    """A list as it is now, since a loop may go on to change it."""
-    return tuple(target) if type(target) is list else target
+def _frozen(target: Any) -> Any:
+    """As it is now: a loop may go on to change it, and an iterator can be read only once."""
+    if isinstance(target, str):
+        return target
+    if isinstance(target, list | tuple | Iterator):
+        return tuple(map(_frozen, target))
+    if isinstance(target, Mapping):
+        return {key: _frozen(value) for key, value in target.items()}
+    return target
 
 
 def _module_being_imported() -> str | None:
@@ -209,7 +269,7 @@ def _module_being_imported() -> str | None:
 def _failure(deferred: _Deferred, error: BaseException) -> Task:
     from traceback import walk_tb
 
-    function, file, line, _ = deferred
+    function, file, line, *_ = deferred
     # The deepest line in the function's own file says more than one inside a library.
     file = getattr(getattr(function, "__code__", None), "co_filename", file)
     lines = [n for frame, n in walk_tb(error.__traceback__) if frame.f_code.co_filename == file]

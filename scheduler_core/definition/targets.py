@@ -1,40 +1,64 @@
 """What each kind of task is given to run, and the name that it gets by default."""
 
+import inspect
 import os
 import re
 import shlex
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from functools import partial
+from types import FunctionType, MethodType
 from typing import Any
 
 import click
 
-from scheduler_core.definition import arguments
 from scheduler_core.definition.builders import UNBOUND
+from scheduler_core.definition.command_options import as_written, spell_out
+from scheduler_core.definition.words import split_line, with_arguments, words_of
+from scheduler_core.errors import NotFoundError
 
-CommandCheck = Callable[[tuple[str, ...]], str | None]
+# The words after `flask`. A click command may stand for those that name it.
+CommandLine = tuple[Any, ...]
+CommandCheck = Callable[[CommandLine], str | None]
+CommandFinder = Callable[[CommandLine], click.Command | None]
+
+_GENERATORS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
-def read_command(given: Any, extra: tuple[Any, ...]) -> tuple[Any, tuple[str, ...]]:
-    """A command's target and arguments. Raises ValueError."""
+def read_command(
+    given: Any, extra: tuple[Any, ...], find_command: CommandFinder = lambda _line: None
+) -> tuple[Any, tuple[str, ...]]:
+    """A command's target and arguments. Raises ValueError.
+
+    A mapping of options stays as it was written where `find_command` has no answer.
+    """
+    line: CommandLine
     if isinstance(given, str):
-        words = _split(given)
+        line = split_line(given)
     elif isinstance(given, click.Command):
-        return given, _words(extra)
+        line = (given,)
     elif isinstance(given, list | tuple):
-        words = _words(given)
+        line, extra = (), (*given, *extra)
+        if given and isinstance(given[0], click.Command):
+            line, extra = extra[:1], extra[1:]
     else:
         raise ValueError(
             f"command() takes a command line, a list or a click command, not"
             f" {type(given).__name__}; for a function use call()"
         )
-    if extra:
-        words += _words(extra)
-    if words and words[0] == "flask":
-        words = words[1:]
-    if not words:
+    for part in extra:
+        if not isinstance(part, Mapping):
+            line += words_of([part])
+        elif line := _without_flask(line):
+            command = _found(find_command, line)
+            line += spell_out(part, command) if command else as_written(part)
+    if not (line := _without_flask(line)):
         raise ValueError("command() is given no command; write what follows `flask`")
-    return words, ()
+    return (line, ()) if isinstance(line[0], str) else (line[0], line[1:])
+
+
+def command_line(target: Any, args: tuple[str, ...]) -> CommandLine:
+    return target if isinstance(target, tuple) else (target, *args)
 
 
 def read_program(given: Any, extra: tuple[Any, ...]) -> str | tuple[str, ...]:
@@ -44,10 +68,12 @@ def read_program(given: Any, extra: tuple[Any, ...]) -> str | tuple[str, ...]:
             raise ValueError("exec() is given an empty line; write what it should run")
         if "\0" in given:
             raise ValueError("the line holds a NUL character; remove it")
-        return f"{given} {shlex.join(_words(extra))}" if extra else given
+        if "#" in given and all(row.lstrip()[:1] in ("", "#") for row in given.split("\n")):
+            raise ValueError("exec() is given only a comment; write what it should run")
+        return with_arguments(given, words_of(extra)) if extra else given
     if not isinstance(given, list | tuple | os.PathLike):
         raise ValueError(f"exec() takes a list or a shell line, not {type(given).__name__}")
-    words = _words((given, *extra))
+    words = words_of((given, *extra))
     if not words or not words[0]:
         raise ValueError("exec() is given no program; put it first in the list")
     return words
@@ -63,6 +89,26 @@ def check_callable(kind: str, given: Any) -> None:
             f"{kind}() takes a function, not {type(given).__name__}; pass it without calling it,"
             f" as in {kind}(prune, days=7)"
         )
+
+
+def why_idle(function: Any) -> str | None:
+    """Why a call would return without having done the work, if so."""
+    while isinstance(function, partial):
+        function = function.func
+    if isinstance(function, FunctionType | MethodType):
+        if getattr(function, "__code__", None) and function.__code__.co_flags & _GENERATORS:
+            return (
+                f"{function.__name__} is a generator, so calling it does none of its work;"
+                " give a function that loops over it"
+            )
+    elif isinstance(function, type):
+        methods = (name for name in ("__call__", "handle", "run") if name in dir(function))
+        if method := next(methods, None):
+            made = f"{function.__name__}()" + ("" if method == "__call__" else f".{method}")
+            return (
+                f"{function.__name__} is a class, so calling it only makes an object; give {made}"
+            )
+    return None
 
 
 def default_name(kind: str, target: Any, args: tuple[Any, ...]) -> str | None:
@@ -89,21 +135,30 @@ def callable_name(target: Any) -> str:
         # Its registered name is its function's unless it was set.
         return str(target.name)
     named = target if hasattr(target, "__qualname__") else type(target)
-    return ".".join(filter(None, (getattr(named, "__module__", None), named.__qualname__)))
+    module = getattr(named, "__module__", None)
+    if module == "__main__":
+        module = _main_module()
+    return ".".join(filter(None, (module, named.__qualname__)))
 
 
-def _split(line: str) -> tuple[str, ...]:
-    # shlex takes as long as all the rest of compiling a task.
-    if '"' not in line and "'" not in line and "\\" not in line and line.isprintable():
-        return tuple(line.split())
+def _main_module() -> str:
+    """What a web server would call the launcher's module, so that both name its tasks alike."""
+    main = sys.modules["__main__"]
+    if spec := getattr(main, "__spec__", None):
+        return str(spec.name)
+    return os.path.basename(getattr(main, "__file__", "__main__")).removesuffix(".py")
+
+
+def _without_flask(line: CommandLine) -> CommandLine:
+    return line[1:] if line and line[0] == "flask" else line
+
+
+def _found(find_command: CommandFinder, line: CommandLine) -> click.Command | None:
     try:
-        return _words(shlex.split(line))
-    except ValueError as error:
-        raise ValueError(f"the command line cannot be read ({error}); pass a list") from None
-
-
-def _words(values: Any) -> tuple[str, ...]:
-    return tuple(arguments.system_text(word, "an argument") for word in arguments.flatten(values))
+        return find_command(line)
+    except NotFoundError:
+        # The check of the whole line reports it, once the task has its name.
+        return None
 
 
 def _is_plain(word: str) -> bool:

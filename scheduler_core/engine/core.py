@@ -2,7 +2,6 @@
 
 import threading
 from datetime import datetime, timedelta
-from functools import partial
 
 from flask import Flask
 
@@ -10,7 +9,8 @@ from scheduler_core.clock import Clock
 from scheduler_core.definition.schedule import Schedule
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.running.boot import Boot
-from scheduler_core.running.commands import command_error
+from scheduler_core.running.commands import Commands
+from scheduler_core.running.own_launcher import known_launcher
 from scheduler_core.running.processes import own_age
 from scheduler_core.running.runtime import Runtime
 from scheduler_core.settings import load_settings
@@ -21,11 +21,15 @@ _DEFINITIONS_FRESH_SECONDS = 2
 
 
 class Engine(Runtime):
-    def __init__(self, app: Flask, schedule: Schedule, boot: Boot, clock: Clock) -> None:
+    def __init__(
+        self, app: Flask, schedule: Schedule, boot: Boot, clock: Clock, app_number: int
+    ) -> None:
         settings = load_settings(app)
         super().__init__(app, settings, clock, Store(settings, clock), boot)
         self.schedule = schedule
+        self._app_number = app_number
         self._tasks: TaskSet | None = None
+        self._knew_launcher = False
         self._read_at = 0.0
         self._reading = threading.RLock()
 
@@ -46,14 +50,20 @@ class Engine(Runtime):
 
     def reread_tasks(self) -> TaskSet:
         with self._reading, self.app.app_context():
+            self._knew_launcher = bool(known_launcher(self))
+            commands = Commands(self.app, self.boot, has_unseen=self._knew_launcher)
             self._tasks = self.schedule.compile(
-                timezone=self.settings.zone.key, has_command=partial(command_error, self.app)
+                timezone=self.settings.zone.key,
+                has_command=commands.problem,
+                find_command=commands.find,
+                app=self._app_number,
             )
             self._read_at = self.clock.monotonic()
             return self._tasks
 
     def refresh_tasks(self) -> None:
-        """For a long-lived process: `define` functions may answer differently by now."""
+        """For a long-lived process: `define` functions, or the ticks' launcher, may be others."""
         age = self.clock.monotonic() - self._read_at
-        if self.schedule.is_dynamic and age > _DEFINITIONS_FRESH_SECONDS:
+        is_stale = self.schedule.is_dynamic and age > _DEFINITIONS_FRESH_SECONDS
+        if is_stale or bool(known_launcher(self)) != self._knew_launcher:
             self.reread_tasks()

@@ -10,7 +10,6 @@ from scheduler_core.engine.cron_trial import try_under_cron
 from scheduler_core.errors import RefusedError
 from scheduler_core.integrations.crontab import user_crontab
 from scheduler_core.integrations.crontab.own_line import TickLine, variables_above
-from scheduler_core.running.releases import lasting_directory
 
 
 class Change(NamedTuple):
@@ -72,7 +71,7 @@ def _left_alone(engine: Engine) -> list[str]:
 
 
 def _refuse_root_in_anothers_project(engine: Engine) -> None:
-    for folder in (lasting_directory(), engine.settings.state_dir):
+    for folder in (engine.boot.lasting_directory, engine.settings.state_dir):
         if os.geteuid() == 0 and folder.exists() and (owner := folder.stat().st_uid):
             name = user_name(owner)
             raise RefusedError(

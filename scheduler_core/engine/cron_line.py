@@ -2,33 +2,39 @@
 
 import os
 import pwd
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
-
-from dotenv import dotenv_values, find_dotenv
 
 from scheduler_core.clock import MINUTE
 from scheduler_core.engine.core import Engine
-from scheduler_core.errors import RefusedError
+from scheduler_core.errors import RefusedError, SettingError
 from scheduler_core.integrations.crontab import error_log, own_line, user_crontab
 from scheduler_core.integrations.crontab.error_log import LoggedError
 from scheduler_core.integrations.crontab.importing import own_home
 from scheduler_core.integrations.crontab.own_line import TickLine, option_value
-from scheduler_core.running.boot import lasting_value, original_environment
+from scheduler_core.running.boot import original_environment
+from scheduler_core.running.command_line import (
+    is_python,
+    lasting_value,
+    split_options,
+    split_script,
+)
 from scheduler_core.running.releases import (
-    lasting_directory,
     lasting_path,
     same_in_any_release,
     through_current,
 )
+from scheduler_core.settings import read_env_files
 from scheduler_core.store.limits import TICK_OVERDUE_AFTER
 
 _FLASK_OPTIONS = {"FLASK_APP": ("--app", "-A"), "FLASK_ENV_FILE": ("--env-file", "-e")}
 
 
 def wanted_line(engine: Engine, *, every: int = 1) -> str:
-    directory = lasting_directory()
+    directory = engine.boot.lasting_directory
     if current := through_current(directory):
         raise RefusedError(
             f"{directory} is one release, and the line would run it after every deploy. "
@@ -40,8 +46,8 @@ def wanted_line(engine: Engine, *, every: int = 1) -> str:
 
 def flask_words(engine: Engine) -> list[str]:
     """What comes before `schedule`, with the options that this shell gave as variables."""
-    directory = lasting_directory()
-    words = engine.boot.lasting_command(engine.app, engine.settings.app, directory)
+    directory = engine.boot.lasting_directory
+    words = engine.boot.lasting_command(engine.app, engine.settings.app)
     shell = original_environment()
     for variable, (long, short) in _FLASK_OPTIONS.items():
         if shell.get(variable) and option_value(words, long, short) is None:
@@ -63,7 +69,8 @@ def installed_lines(engine: Engine) -> list[TickLine]:
 
 
 def lines_in(engine: Engine, text: str, *, source: str = "crontab") -> list[TickLine]:
-    found = own_line.find_tick_lines(text, source=source, home=own_home())
+    launcher = Path((engine.boot.program or ("flask",))[-1]).name
+    found = own_line.find_tick_lines(text, source=source, home=own_home(), launcher=launcher)
     return [line for line in found if _is_ours(engine, line)]
 
 
@@ -111,7 +118,7 @@ def user_name(uid: int) -> str:
 
 
 def _is_ours(engine: Engine, line: TickLine) -> bool:
-    here = lasting_directory()
+    here = engine.boot.lasting_directory
     # A project that has moved is still known by its state folder.
     has_moved = line.log == log_path(engine) and not os.path.exists(line.directory)
     if not (has_moved or same_in_any_release(line.directory, here)):
@@ -122,30 +129,42 @@ def _is_ours(engine: Engine, line: TickLine) -> bool:
     if not engine.boot.program:
         # A web server loaded the app, so there are no `flask` options to compare.
         return True
-    ours = _application(tuple(flask_words(engine)), {}, here)
-    return ours == _application(line.options, dict(line.variables), line.directory)
+    words = flask_words(engine)
+    ours = _application(Path(words[0]), words[1:], {}, here)
+    return ours == _application(line.interpreter, line.options, line.variables, line.directory)
 
 
 def _application(
-    options: tuple[str, ...], variables: dict[str, str], directory: Path
-) -> tuple[str, str | None]:
-    """Tells apart two apps, or two env files, in one folder, however each is spelled."""
+    interpreter: Path, words: Sequence[str], variables: Mapping[str, str], directory: Path
+) -> tuple[object, ...]:
+    """Tells apart the launchers, apps and settings of one folder, however each is spelled."""
+    launcher, options = _launcher_and_options(interpreter, words)
     app, env_file = (
         option_value(options, long, short) or variables.get(variable)
         for variable, (long, short) in _FLASK_OPTIONS.items()
     )
-    file, _, name = (app or _default_app()).partition(":")
+    file, _, name = (app or _default_app(directory)).partition(":")
     module = os.path.relpath(directory / file, directory).removesuffix(".py").replace("/", ".")
     if name.removesuffix("()") in ("app", "application", "create_app", "make_app"):
         name = ""
-    return f"{module}:{name}", env_file and os.path.relpath(directory / env_file, directory)
+    flasks = {option for pair in _FLASK_OPTIONS.values() for option in pair}
+    own = [
+        os.path.relpath(directory / word, directory)
+        for before, word in pairwise(["", *options])
+        if word and flasks.isdisjoint((before, word)) and word not in ("--debug", "--no-debug")
+    ]
+    env_file = env_file and os.path.relpath(directory / env_file, directory)
+    return launcher, module, name, env_file, sorted(own)
 
 
-def _default_app() -> str:
+def _launcher_and_options(interpreter: Path, words: Sequence[str]) -> tuple[str, list[str]]:
+    script, options = split_script(words) if is_python(interpreter) else ([], list(words))
+    return Path(script[-1] if script else interpreter).stem, split_options(options)
+
+
+def _default_app(directory: Path) -> str:
     """What `flask` loads under cron, where this shell's FLASK_APP is not set."""
-    for name in (".env", ".flaskenv"):
-        if (path := find_dotenv(name, usecwd=True)) and (
-            app := dotenv_values(path).get("FLASK_APP")
-        ):
+    with suppress(SettingError):
+        if app := read_env_files(directory).get("FLASK_APP"):
             return app
-    return "wsgi" if os.path.exists("wsgi.py") else "app"
+    return "wsgi" if os.path.exists(directory / "wsgi.py") else "app"

@@ -15,7 +15,6 @@ from scheduler_core.errors import RefusedError
 from scheduler_core.integrations.crontab.importing import own_home
 from scheduler_core.integrations.crontab.own_line import in_directory
 from scheduler_core.running.boot import original_environment
-from scheduler_core.running.releases import lasting_directory
 
 # The app may print as it loads.
 _ANSWER = "tickboard-trial: "
@@ -40,9 +39,10 @@ def try_under_cron(engine: Engine, variables: Mapping[str, str]) -> list[str]:
             "Add SHELL=/bin/sh as its last line."
         )
     words = [*flask_words(engine), "schedule", "crontab", "trial"]
+    line = in_directory(str(engine.boot.lasting_directory), words)
     try:
         done = subprocess.run(
-            [environment["SHELL"], "-c", in_directory(str(lasting_directory()), words)],
+            [environment["SHELL"], "-c", line],
             input=json.dumps(_facts(engine)),
             capture_output=True,
             text=True,

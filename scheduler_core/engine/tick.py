@@ -15,6 +15,7 @@ from scheduler_core.engine.sub_minute import SubMinuteLoop
 from scheduler_core.engine.warming_up import refuse_if_stale, warm_up
 from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.running.liveness import lease_lapsed
+from scheduler_core.running.own_launcher import remember_launcher
 from scheduler_core.running.runtime import Reporter, Steps
 from scheduler_core.running.supervisor import Supervisor
 from scheduler_core.store import holds, locks, settling
@@ -40,6 +41,7 @@ def run_tick(
     `schedule work` names it instead, and the tick waits for it to come.
     """
     engine.reread_tasks()
+    remember_launcher(engine)
     with Supervisor(engine, reporter) as supervisor:
         tick = _Tick(engine, supervisor, started, minute)
         if tick.minute - engine.clock.now() > _TIME_TO_WARM_UP:

@@ -11,8 +11,7 @@ from types import FrameType
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.engine.core import Engine
 from scheduler_core.errors import StaleTickError
-from scheduler_core.running.boot import original_environment
-from scheduler_core.running.releases import lasting_directory
+from scheduler_core.running.processes import ended_children
 
 BOOT_LEAD = timedelta(seconds=5)
 _LOOK_EVERY = 0.2
@@ -29,11 +28,11 @@ class Worker:
     ) -> None:
         self._clock = engine.clock
         self._warn = warn
-        self._directory = lasting_directory()
-        flask = engine.boot.lasting_command(engine.app, engine.settings.app, self._directory)
+        self._directory = engine.boot.lasting_directory
+        flask = engine.boot.lasting_command(engine.app, engine.settings.app)
         self._command = [*flask, "schedule", "run", *(["--quiet"] if quiet else [])]
         # Without what `flask` took from .env, so that each tick reads that file anew.
-        self._environment = {**original_environment(), "PWD": str(self._directory)}
+        self._environment = engine.boot.environment(self._directory)
         self._first_minute = minute_of(engine.process_start())
         self._end = self._first_minute + max_time if max_time is not None else None
         self._ticks: dict[int, tuple[datetime, subprocess.Popen[bytes]]] = {}
@@ -83,22 +82,20 @@ class Worker:
             os.kill(tick.pid, signal.SIGTERM)
 
     def _reap(self) -> None:
-        """Any child, not only ticks: as PID 1 of a container we inherit every orphan."""
-        with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] not in self._ticks:
-                    continue
-                minute, tick = self._ticks.pop(ended[0])
-                code = tick.returncode = os.waitstatus_to_exitcode(ended[1])
-                if self._signalled:
-                    continue
-                if code == StaleTickError.EXIT_CODE:
-                    self._boot(minute)
-                    continue
-                self.last_tick_failed = code != 0
-                # Any other failure has printed its own cause.
-                if code < 0:
-                    self._warn(f"The tick of {minute:%H:%M} UTC was killed by signal {-code}.")
+        for pid, code in ended_children():
+            if pid not in self._ticks:
+                continue
+            minute, tick = self._ticks.pop(pid)
+            tick.returncode = code
+            if self._signalled:
+                continue
+            if code == StaleTickError.EXIT_CODE:
+                self._boot(minute)
+                continue
+            self.last_tick_failed = code != 0
+            # Any other failure has printed its own cause.
+            if code < 0:
+                self._warn(f"The tick of {minute:%H:%M} UTC was killed by signal {-code}.")
 
     def _on_signal(self, number: int, _frame: FrameType | None) -> None:
         # TERM gives runs their grace period; a second Ctrl-C stops them at once.

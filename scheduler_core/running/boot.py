@@ -1,48 +1,97 @@
-"""How to start this same application again in a fresh interpreter."""
+"""How to start this same application again: the command line, its directory and its variables."""
 
 import os
 import re
 import sys
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import click
 from flask import Flask
-from flask.cli import FlaskGroup
+from flask.cli import FlaskGroup, ScriptInfo
+from flask.cli import cli as flask_cli
 
-from scheduler_core.running.releases import lasting_path
+from scheduler_core.running.command_line import lasting_words, split_options, split_script
+from scheduler_core.running.releases import lasting_directory
+from scheduler_core.running.start_directory import (
+    AT_IMPORT,
+    find_start_directory,
+    script_directory,
+    working_directory,
+)
 
 _HOSTING_COMMANDS = ("child", "queue", "serve")
-_OPTIONS_WITH_VALUE = ("--app", "-A", "--env-file", "-e")
-_OPTION_WITH_ITS_VALUE = re.compile(r"(--app|--env-file)=(.*)|(-A|-e)(.+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Boot:
-    # If `flask` loaded the app: the interpreter and script, and the options before the command.
-    program: tuple[str, ...] | None
+    # Where the process began, whatever `os.chdir` did since.
+    directory: Path
+    # If a launcher (`flask`, or a script of the app's own) loaded the app: the interpreter and the
+    # script, and the options before the command.
+    program: tuple[str, ...] | None = None
     options: tuple[str, ...] = ()
     # The two words after them, such as "schedule run".
     command: tuple[str, ...] = ()
+    # That of the launcher's group.
+    context: click.Context | None = None
 
     @classmethod
     def of_this_process(cls) -> "Boot":
         """Call while the app is being loaded: later, in a request, the command line is unknown."""
         context = click.get_current_context(silent=True)
-        if context is None or not isinstance(context.find_root().command, FlaskGroup):
-            return cls(None)
-        arguments = sys.argv[1:]
-        count = 0
-        while count < len(arguments) and arguments[count].startswith("-"):
-            count += 2 if arguments[count] in _OPTIONS_WITH_VALUE else 1
-        script = sys.orig_argv[1 : len(sys.orig_argv) - len(arguments)]
-        options, command = arguments[:count], arguments[count : count + 2]
-        return cls((sys.executable, *script), tuple(options), tuple(command))
+        while context and not isinstance(context.command, FlaskGroup):
+            context = context.parent
+        if context and (boot := cls._launched(context, _words_after_options(context))):
+            return boot
+        # A web server or a worker, whose command line names the app's module.
+        modules = [word.partition(":")[0] for word in sys.argv[1:] if _names_app(word)]
+        return cls(find_start_directory(working_directory(), modules, ()), context=context)
+
+    def invoked(self, context: click.Context, command: Sequence[str]) -> "Boot":
+        """What is known once a group calls `schedule`. It may have made the app long before."""
+        if self.program and self.context is context:
+            return self
+        if boot := self._launched(context, command):
+            return boot
+        # A test runner calls it, or a scheduled command does.
+        is_new_launcher = isinstance(context.command, FlaskGroup) and not self.program
+        return replace(self, context=context) if is_new_launcher else self
+
+    @classmethod
+    def _launched(cls, context: click.Context, command: Sequence[str]) -> "Boot | None":
+        """None unless this process's own command line ends with `command`."""
+        words = sys.orig_argv[1:]
+        if not command or words[-len(command) :] != list(command):
+            return None
+        script, options = split_script(words[: -len(command)])
+        modules = script[-1:] if script[-2:-1] == ["-m"] else []
+        if (info := context.find_object(ScriptInfo)) and not info.create_app:
+            named = info.app_import_path
+            modules = [named.partition(":")[0]] if named else ["wsgi", "app"]
+        values = [word for word in split_options(options) if word and word[0] not in "-/"]
+        directory = script_directory() or find_start_directory(AT_IMPORT, modules, values)
+        program = (sys.executable, *script)
+        return cls(directory, program, tuple(options), tuple(command[:2]), context)
 
     @property
     def only_schedules(self) -> bool:
         """Whether this process is one of our commands, and will run none of the app's work."""
         return self.command[:1] == ("schedule",) and self.command[-1] not in _HOSTING_COMMANDS
+
+    @property
+    def has_own_launcher(self) -> bool:
+        return bool(self.program and self.context and self.context.command is not flask_cli)
+
+    @cached_property
+    def lasting_directory(self) -> Path:
+        return lasting_directory(self.directory)
+
+    def environment(self, directory: Path) -> dict[str, str]:
+        """For a new start there. A launcher loads .env and the app's own variables once more."""
+        return {**(original_environment() if self.program else os.environ), "PWD": str(directory)}
 
     def flask_command(self, app: Flask, configured_app: str | None) -> list[str]:
         """The arguments that come before `schedule ...`."""
@@ -50,38 +99,36 @@ class Boot:
             return [*self.program, *self.options]
         return [sys.executable, "-m", "flask", "--app", configured_app or _locate(app)]
 
-    def lasting_command(self, app: Flask, configured_app: str | None, directory: Path) -> list[str]:
-        """The same with absolute paths, for whichever release `directory` leads to by then."""
-        python, *rest = self.flask_command(app, configured_app)
-        words = [str(lasting_path(python, directory))]
-        if rest and not rest[0].startswith("-"):
-            script = lasting_path(rest.pop(0), directory)
-            # The script's first line names one release's Python, which keeps a tick that spans
-            # a deploy from importing some packages from each.
-            runs_itself = script.parent == Path(words[0]).parent and os.access(script, os.X_OK)
-            words = [str(script)] if runs_itself else [*words, str(script)]
-        for word in rest:
-            if joined := _OPTION_WITH_ITS_VALUE.fullmatch(word):
-                words.append(joined[1] or joined[3])
-                word = joined[2] or joined[4] or ""
-            words.append(lasting_value(words[-1], word, directory))
-        return words
-
-
-def lasting_value(option: str, value: str, directory: Path) -> str:
-    if option in ("--env-file", "-e"):
-        return str(lasting_path(value, directory))
-    if option in ("--app", "-A") and os.path.isabs(value):
-        file, colon, name = value.partition(":")
-        return f"{lasting_path(file, directory)}{colon}{name}"
-    return value
+    def lasting_command(self, app: Flask, configured_app: str | None) -> list[str]:
+        """The same with absolute paths, for whichever release `lasting_directory` leads to then."""
+        return lasting_words(self.flask_command(app, configured_app), self.lasting_directory)
 
 
 def original_environment() -> dict[str, str]:
-    """As this process was given it, before `flask` added .env and .flaskenv."""
+    """As this process was given it, before `flask` added .env and the app its own variables."""
     import psutil
 
-    return psutil.Process().environ()
+    try:
+        # setproctitle writes over the original.
+        return dict(os.environ if "setproctitle" in sys.modules else psutil.Process().environ())
+    except psutil.AccessDenied:
+        return dict(os.environ)
+
+
+def _words_after_options(context: click.Context) -> list[str]:
+    """What this group was left with, by its own parser, which alone knows what takes a value."""
+    words = _words_after_options(context.parent)[1:] if context.parent else sys.argv[1:]
+    try:
+        return list(context.command.make_parser(context).parse_args(words)[1])
+    except click.UsageError:
+        return []
+
+
+def _names_app(word: str) -> bool:
+    """As "shop:create_app()" does, and the name of a module that is being imported."""
+    name, colon, _ = word.partition(":")
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    return bool(spec and (colon or getattr(spec, "_initializing", False)))
 
 
 def _locate(app: Flask) -> str:

@@ -1,9 +1,7 @@
 """Inside a Python child, forked or fresh: wait for the order, then carry it out."""
 
-import io
 import os
 import pickle
-import sys
 
 from scheduler_core.running.runtime import Order, Runtime
 
@@ -17,12 +15,5 @@ def obey(runtime: Runtime) -> int:
     nothing = os.open(os.devnull, os.O_RDONLY)
     os.dup2(nothing, 0)
     os.close(nothing)
-    sys.stdin = sys.__stdin__
-    sys.stdout, sys.stderr = _unbuffered(1), _unbuffered(2)
     order: Order = pickle.loads(message)
     return order.function(runtime, *order.args)
-
-
-def _unbuffered(fd: int) -> io.TextIOWrapper:
-    raw = io.FileIO(fd, "w", closefd=False)
-    return io.TextIOWrapper(raw, encoding="utf-8", errors="backslashreplace", write_through=True)

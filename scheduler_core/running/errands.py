@@ -4,6 +4,7 @@ import json
 import math
 import os
 import signal
+import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,8 +12,11 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from scheduler_core.errors import SchedulerError
+from scheduler_core.running.app_context import app_context, take_over
 from scheduler_core.running.launcher import Child, PythonLauncher
+from scheduler_core.running.perform import report_uncaught
 from scheduler_core.running.runtime import Order, Reporter, Runtime, Steps
+from scheduler_core.running.stopping import end_processes, unwinding_on_sigterm
 from scheduler_core.timing.durations import format_duration
 
 _ANSWER_MARK = b"\0tickboard-answer:"
@@ -61,8 +65,7 @@ class Errands:
             if code is not None:
                 break
             if timed_out := now() - started >= limit.total_seconds():
-                for process in child.id.family():
-                    process.send(signal.SIGKILL)
+                yield from end_processes(self._runtime, child.id)
             yield max(0.001, (now() - started) / 10)
         printed, found, rest = received.partition(_ANSWER_MARK)
         if printed:
@@ -79,12 +82,17 @@ def _answer(
 ) -> int:
     # Should the supervisor die, nobody else would end a hook that hangs.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(math.ceil(limit.total_seconds()) + 5)
-    try:
-        with runtime.app.app_context():
-            reply = Reply(function(runtime, *args))
-    except BaseException as error:
-        reply = Reply(error=describe_error(error))
+    signal.alarm(math.ceil((limit + runtime.settings.stop_grace).total_seconds()) + 5)
+    with unwinding_on_sigterm():
+        try:
+            with app_context(runtime.app, take_over(runtime.boot)):
+                reply = Reply(function(runtime, *args))
+        except BaseException as error:
+            reply = Reply(error=describe_error(error))
+            # Our own report is the reply. An error tracker of the app's is to hear of it too.
+            is_apps = not isinstance(error, SchedulerError | SystemExit)
+            if is_apps and sys.excepthook is not sys.__excepthook__:
+                report_uncaught(error)
     with open(1, "wb", closefd=False) as answer:
         answer.write(_ANSWER_MARK + json.dumps(reply).encode() + b"\n")
     return 0

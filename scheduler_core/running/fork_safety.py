@@ -7,7 +7,6 @@ import atexit
 import fcntl
 import gc
 import io
-import logging
 import os
 import random
 import stat
@@ -19,8 +18,10 @@ from typing import Any
 
 from flask import Flask
 
+from scheduler_core.running.app_context import cleans_up_more
 from scheduler_core.running.phrases import counted
 from scheduler_core.running.runtime import Runtime
+from scheduler_core.running.streams import log_handlers, standard_streams
 
 _STANDARD_EXIT_HANDLERS = ("gc", "logging", "multiprocessing.util", "weakref")
 
@@ -57,17 +58,19 @@ class ForkSafety:
 
     def flush(self) -> None:
         """Write out what is buffered, or every child would write it again."""
-        handlers = [reference() for reference in logging._handlerList]  # type: ignore[attr-defined]
-        for buffered in (*reversed(handlers), *self.shared_files, sys.__stdout__, sys.__stderr__):
-            with suppress(OSError, ValueError):
-                if buffered is not None:
-                    buffered.flush()
+        buffers: list[Any] = [*reversed(log_handlers()), *self.shared_files, *standard_streams()]
+        for buffered in buffers:
+            # An app's own wrapper may have no `flush`.
+            with suppress(OSError, ValueError, AttributeError):
+                buffered.flush()
 
     def _inspect_process(self, runtime: Runtime) -> str | None:
         if not runtime.settings.fork:
             return "SCHEDULE_FORK is off"
         if sys.platform != "linux":
             return "the system libraries of macOS are not safe in a forked process"
+        if cleans_up_more(runtime.boot):
+            return "the launcher has something to clean up when its command ends"
         runtime.store.close()
         _close_flask_sqlalchemy_pools(runtime.app)
         if (threads := len(os.listdir("/proc/self/task"))) > 1:
@@ -83,7 +86,11 @@ class ForkSafety:
 
 
 def _is_safe_to_share(fd: int) -> bool:
-    mode = os.fstat(fd).st_mode
+    about = os.fstat(fd)
+    # It may be a second way to our own output, which in a run has to lead to the run's log.
+    if any(os.path.samestat(about, os.fstat(standard)) for standard in (1, 2)):
+        return False
+    mode = about.st_mode
     flags = fcntl.fcntl(fd, fcntl.F_GETFL)
     append_only = bool(flags & os.O_APPEND) and flags & os.O_ACCMODE == os.O_WRONLY
     return stat.S_ISCHR(mode) or (stat.S_ISREG(mode) and append_only)

@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 
 from scheduler_core.running import collector
 from scheduler_core.running.fork_safety import ForkSafety, open_descriptors
+from scheduler_core.running.streams import open_streams, unbuffer_streams
 
 _LIBC = ctypes.CDLL(None)
 _FINALIZING_SECONDS = 5
@@ -37,8 +38,12 @@ def live_and_exit(
     output: int,
     safety: ForkSafety,
     signal_handlers: Mapping[int, Any],
+    keeps_streams: bool,
 ) -> NoReturn:
-    """Never returns: the stack above is the supervisor's."""
+    """Never returns: the stack above is the supervisor's.
+
+    The app's own `sys.stdout` is kept, but not one that a test runner put there.
+    """
     code = 1
     try:
         # The collector then leaves the app's pages uncopied, and what is not frozen is the task's.
@@ -46,7 +51,10 @@ def live_and_exit(
         os.setsid()
         for number, handler in signal_handlers.items():
             signal.signal(number, handler)
+        unbuffer_streams()
         _rewire(gate, output, keep=safety.shared_descriptors)
+        if not keeps_streams or None in (sys.stdout, sys.stderr):
+            open_streams()
         # What the import made, such as a TemporaryDirectory, is the parent's to clean up.
         for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
             finalizer.atexit = False
@@ -74,10 +82,6 @@ def _rewire(gate: int, output: int, keep: set[int]) -> None:
         if fd not in keep:
             with suppress(OSError):
                 os.close(fd)
-    # Logging handlers hold on to the old streams.
-    for stream in (sys.__stdout__, sys.__stderr__):
-        if stream:
-            stream.reconfigure(line_buffering=True)
 
 
 def _shut_down(safety: ForkSafety, code: int) -> None:

@@ -1,6 +1,7 @@
 """Hooks, pings, mail and signals: which are due for a run, and carrying one out."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -55,7 +56,7 @@ def call_hook(function: Callable[..., object], run: Callable[[], Run]) -> None:
 
 def _takes_run(function: Callable[..., object]) -> bool:
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = _signature(function).parameters.values()
     except ValueError:
         return False
     # An optional parameter is usually a bound value, as in `lambda name=name: ...`.
@@ -64,6 +65,15 @@ def _takes_run(function: Callable[..., object]) -> bool:
         or (each.kind < each.VAR_POSITIONAL and (each.default is each.empty or each.name == "run"))
         for each in parameters
     )
+
+
+def _signature(function: Callable[..., object]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        # Or it would evaluate the annotations, whose names may exist for type checkers only.
+        return inspect.signature(function, annotation_format=Format.STRING)
+    return inspect.signature(function)
 
 
 def _label(hook: Hook) -> str:

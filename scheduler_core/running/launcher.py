@@ -7,13 +7,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+from scheduler_core.errors import RefusedError
+from scheduler_core.running import stand_ins
 from scheduler_core.running.child import obey
 from scheduler_core.running.fork_safety import ForkSafety
 from scheduler_core.running.forked import live_and_exit
+from scheduler_core.running.own_launcher import new_start
 from scheduler_core.running.processes import ProcessId
 from scheduler_core.running.runtime import Order, Runtime
 from scheduler_core.running.surroundings import Surroundings
 
+_SHELL = "/bin/sh"
 _WAIT_AT_GATE = "read -r _ || exit; exec </dev/null; "
 
 
@@ -71,17 +75,22 @@ def with_pipe(start: Callable[[int], Child]) -> Piped:
 
 
 def start_program(target: str | Sequence[str], output: int, around: Surroundings) -> Child:
+    has_shell = os.access(_SHELL, os.X_OK)
     if isinstance(target, str):
-        command = ["/bin/sh", "-c", _WAIT_AT_GATE + target]
+        if not has_shell:
+            raise RefusedError(f"a line needs {_SHELL}, which is not here; give exec() a list")
+        command = [_SHELL, "-c", _WAIT_AT_GATE + target]
+    elif has_shell:
+        command = [_SHELL, "-c", _WAIT_AT_GATE + 'exec "$@"', "sh", *target]
     else:
-        command = ["/bin/sh", "-c", _WAIT_AT_GATE + 'exec "$@"', "sh", *target]
+        command = [*stand_ins.command("gate"), *target]
     return _spawn(command, output, **around.popen_arguments())
 
 
 def start_interpreter(runtime: Runtime, output: int, env: Mapping[str, str] | None = None) -> Child:
-    command = runtime.boot.flask_command(runtime.app, runtime.settings.app)
-    environment = {**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})}
-    return _spawn([*command, "schedule", "child"], output, env=environment)
+    command, directory = new_start(runtime)
+    environment = {**runtime.boot.environment(directory), "PYTHONUNBUFFERED": "1", **(env or {})}
+    return _spawn([*command, "schedule", "child"], output, env=environment, cwd=directory)
 
 
 class PythonLauncher:
@@ -120,6 +129,7 @@ class PythonLauncher:
                     output=output,
                     safety=self.safety,
                     signal_handlers=self.signal_handlers,
+                    keeps_streams=bool(self._runtime.boot.program),
                 )
             return Child(pid, our_end)
 

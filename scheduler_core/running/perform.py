@@ -5,16 +5,19 @@ import inspect
 import sys
 import traceback
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, ExitStack
+from copy import copy
 from typing import Any
 
 import click
-from flask import Flask
 
-from scheduler_core.definition.targets import is_celery
+from scheduler_core.definition.targets import command_line, is_celery
 from scheduler_core.definition.task import Task
-from scheduler_core.errors import NotFoundError
-from scheduler_core.running.commands import script_info, top_command
+from scheduler_core.running.app_context import app_context, take_over
+from scheduler_core.running.app_logger import show_info
+from scheduler_core.running.commands import Commands
 from scheduler_core.running.runtime import Runtime
+from scheduler_core.running.stopping import unwinding_on_sigterm
 from scheduler_core.running.surroundings import Surroundings
 
 
@@ -29,16 +32,21 @@ def perform_order(runtime: Runtime, name: str, around: Surroundings, job_id: str
         from scheduler_core.integrations.queues.celery_tasks import act_as_worker
 
         act_as_worker(task, stores_result=job_id is not None)
-    return perform(runtime.app, task, job_id)
+    show_info(runtime.app)
+    sys.argv = sys.argv[:1]
+    with unwinding_on_sigterm():
+        return perform(runtime, task, take_over(runtime.boot), job_id)
 
 
-def perform(app: Flask, task: Task, job_id: str | None = None) -> int:
+def perform(runtime: Runtime, task: Task, taken: ExitStack, job_id: str | None = None) -> int:
     """Returns the exit code. What a callable returns is no part of it."""
+    context = app_context(runtime.app, taken)
     try:
-        with app.app_context():
-            if task.kind == "command":
-                _invoke_command(app, task)
-            elif _is_celery_job(task):
+        if task.kind == "command":
+            _invoke_command(runtime, task, context)
+            return 0
+        with context:
+            if _is_celery_job(task):
                 from scheduler_core.integrations.queues.celery_tasks import apply
 
                 apply(task, job_id)
@@ -50,12 +58,20 @@ def perform(app: Flask, task: Task, job_id: str | None = None) -> int:
         print(request.code, file=sys.stderr)
         return 1
     except BaseException as error:
-        trace = error.__traceback__
-        while trace and trace.tb_next and trace.tb_frame.f_code.co_filename == __file__:
-            trace = trace.tb_next
-        traceback.print_exception(type(error), error, trace)
+        report_uncaught(error)
         return 1
     return 0
+
+
+def report_uncaught(error: BaseException) -> None:
+    """As Python does before it exits, which is how error trackers hear of it."""
+    trace = error.__traceback__
+    while trace and trace.tb_next and trace.tb_frame.f_code.co_filename == __file__:
+        trace = trace.tb_next
+    try:
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+    except BaseException as failure:
+        traceback.print_exception(failure)
 
 
 def _is_celery_job(task: Task) -> bool:
@@ -65,23 +81,55 @@ def _is_celery_job(task: Task) -> bool:
 def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a plain or an `async` function to its end."""
     result = function(*args, **kwargs)
-    if inspect.isgenerator(result) or inspect.isasyncgen(result):
-        raise TypeError("it is a generator, so calling it does none of its work")
-    return asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result
+    return _refuse_undone(asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result)
 
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:
     return await awaitable
 
 
-def _invoke_command(app: Flask, task: Task) -> None:
-    command: click.Command | None
-    if isinstance(task.target, click.Command):
-        command, arguments = task.target, list(task.args)
-    else:
-        name, *arguments = task.target
-        command = top_command(app, name)
-    if command is None:
-        raise NotFoundError(f"there is no command {task.target[0]!r}")
-    # In standalone mode, so that a command's return value is not taken for an exit code.
-    command.main(arguments, prog_name=f"flask {command.name}", obj=script_info(app))
+def _refuse_undone(result: Any) -> Any:
+    """For what a decorator hid when the task was defined."""
+    if inspect.iscoroutine(result):
+        result.close()
+        raise TypeError("it returned a coroutine that nothing awaits, so its work was not done")
+    # What @contextmanager makes of a generator keeps it there.
+    inner = getattr(result, "gen", None) if type(result).__module__ == "contextlib" else result
+    if inspect.isgenerator(inner) or inspect.isasyncgen(inner):
+        raise TypeError("it is a generator, so calling it does none of its work")
+    return result
+
+
+def _invoke_command(runtime: Runtime, task: Task, context: AbstractContextManager[None]) -> None:
+    """Through the launcher's group, as from a shell.
+
+    That group's options and callback have had their turn in this process. So a copy without them
+    is called, and given what they left behind.
+    """
+    with ExitStack() as entered:
+        entered.enter_context(context)
+        line = command_line(task.target, task.args)
+        launcher, words, path = Commands(runtime.app, runtime.boot).resolve(line)
+        group: Any = copy(launcher.command)
+        invoke, find = group.invoke, group.get_command
+
+        def invoke_in_context(root: click.Context) -> Any:
+            root.params = launcher.params
+            root.meta.update(launcher.meta)
+            # In here, so that teardown functions get the error before click has printed it.
+            with entered.pop_all():
+                return _refuse_undone(invoke(root))
+
+        group.params, group.callback, group.load_dotenv = [], None, False
+        group.invoke = invoke_in_context
+        group.get_command = lambda root, name: path[0] if name == words[0] else find(root, name)
+        sys.argv = [*sys.argv[:1], *runtime.boot.options, *words]
+        # In standalone mode, so that a command's return value is not taken for an exit code.
+        group.main(
+            list(words),
+            launcher.info_name,
+            parent=launcher.parent,
+            obj=launcher.obj,
+            default_map=launcher.default_map,
+            auto_envvar_prefix=launcher.auto_envvar_prefix,
+        )

@@ -4,10 +4,11 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _LINUX = sys.platform == "linux"
 
@@ -81,6 +82,13 @@ def group_exists(group: int) -> bool:
     return True
 
 
+def ended_children() -> Iterator[tuple[int, int]]:
+    """Their PIDs and exit codes. Not only ours: process 1 of a container inherits every orphan."""
+    with suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            yield ended[0], os.waitstatus_to_exitcode(ended[1])
+
+
 @cache
 def this_machine() -> str:
     """One boot of one PID namespace. Host names are no use: containers share them."""
@@ -118,6 +126,16 @@ def _state(pid: int) -> _State | None:
 
     try:
         process = psutil.Process(pid)
-        return _State(int(process.create_time() * 1000), process.status() == psutil.STATUS_ZOMBIE)
+        return _State(
+            int(_recorded_start(process) * 1000), process.status() == psutil.STATUS_ZOMBIE
+        )
     except psutil.Error:
         return None
+
+
+def _recorded_start(process: Any) -> float:
+    """As the kernel noted it. psutil 7.1 began to shift `create_time()` when the clock is set."""
+    import psutil
+
+    options = {"monotonic": True} if psutil.version_info >= (7, 1) else {}
+    return float(process._proc.create_time(**options))

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from scheduler_core.definition.task import OutputFile, Task
+from scheduler_core.running import stand_ins
 
 # As output files these mean the scheduler's own, which is how containers log.
 _OWN_STREAMS = {
@@ -30,13 +31,14 @@ class Relay:
     def _start(self, paths: list[str]) -> "subprocess.Popen[bytes]":
         streams = (_OWN_STREAMS[path] for path in paths if path in _OWN_STREAMS)
         return subprocess.Popen(
-            [_tee(), "-a", *(path for path in paths if path not in _OWN_STREAMS)],
+            [*_tee(), *(path for path in paths if path not in _OWN_STREAMS)],
             stdin=self._source,
             stdout=next(streams, subprocess.DEVNULL),
             # SIGPIPE stays ignored, so that it goes on when nobody reads that stream any more.
             restore_signals=False,
             stderr=subprocess.DEVNULL,
-            env={},
+            # Some builds of Python find their own library by it.
+            env={key: os.environ[key] for key in ("LD_LIBRARY_PATH",) if key in os.environ},
             start_new_session=True,
         )
 
@@ -60,8 +62,9 @@ class Relay:
 
 
 @cache
-def _tee() -> str:
-    return shutil.which("tee") or "tee"
+def _tee() -> list[str]:
+    found = shutil.which("tee")
+    return [found, "-a"] if found else stand_ins.command("tee")
 
 
 def output_path(task: Task, file: OutputFile) -> Path:

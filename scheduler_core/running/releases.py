@@ -8,16 +8,11 @@ from pathlib import Path
 _IN_A_RELEASE = re.compile(r"(?P<root>.*)/releases/[^/]+(?P<below>/.*)?")
 
 
-def lasting_directory() -> Path:
-    """The working directory as the shell named it, or through `current` if that leads here."""
+def lasting_directory(directory: Path) -> Path:
+    """The directory as the shell named it, or through `current` if that leads there."""
     named = os.environ.get("PWD", "")
-    try:
-        directory = Path.cwd()
-    except FileNotFoundError:
-        # A web server may outlive the release that it started in.
-        return Path(named or "/")
     with suppress(OSError):
-        if os.path.isabs(named) and os.path.samefile(named, "."):
+        if os.path.isabs(named) and os.path.samefile(named, directory):
             directory = Path(named)
     # systemd and most deploy tools set no PWD.
     current = through_current(directory)
@@ -26,7 +21,7 @@ def lasting_directory() -> Path:
 
 def lasting_path(path: str | Path, directory: Path) -> Path:
     """An absolute path that goes through the symlinks that `directory` goes through."""
-    absolute = Path(os.path.abspath(path))
+    absolute = Path(os.path.normpath(directory.resolve() / path))
     for folder in (directory, *directory.parents):
         for name in (folder, folder.resolve()):
             if absolute.is_relative_to(name):

@@ -1,6 +1,10 @@
 """Ending a run's processes: TERM, and KILL for those that outlast the grace period."""
 
+import atexit
+import os
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from scheduler_core.running.processes import ProcessId
 from scheduler_core.running.runtime import Runtime, Steps
@@ -20,3 +24,35 @@ def end_processes(runtime: Runtime, leader: ProcessId) -> Steps[None]:
             for process in family | leader.family():
                 process.send(signal.SIGKILL)
         yield _LOOK_EVERY
+
+
+@contextmanager
+def unwinding_on_sigterm() -> Iterator[None]:
+    """In a child: have TERM run `finally` blocks, teardown and `atexit`, and then end the process.
+
+    An app that handles the signal itself is left to do so.
+    """
+    received = False
+
+    def unwind(number: int, _frame: object) -> None:
+        nonlocal received
+        received = True
+        restore()
+        raise SystemExit(128 + number)
+
+    def restore() -> None:
+        if signal.getsignal(signal.SIGTERM) is unwind:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, unwind)
+        # `multiprocessing` ends its workers with TERM, and counts on the usual effect.
+        os.register_at_fork(after_in_child=restore)
+    try:
+        yield
+    finally:
+        restore()
+        if received:
+            atexit._run_exitfuncs()
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTERM)

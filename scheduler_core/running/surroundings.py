@@ -27,6 +27,8 @@ class Surroundings(NamedTuple):
             "SCHEDULE_SLOT": run.slot.isoformat() if run.slot else "",
             "SCHEDULE_ATTEMPT": str(run.attempt),
         }
+        if task.cwd:
+            env["PWD"] = os.path.abspath(task.cwd)
         if user:
             env |= {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
         return cls({**env, **task.env}, task.cwd, user)

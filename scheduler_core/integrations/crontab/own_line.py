@@ -22,7 +22,6 @@ MAX_COMMAND_BYTES = 998
 
 _SEPARATORS = ("&&", "||", ";", "|", "&", "(", ")")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_PROGRAM = re.compile(r"flask|python[\d.]*")
 _QUIET_AND_REDIRECTIONS = re.compile(r"(?: -q| --quiet| --max-time[ =]\S+|(?: \d)? &?>[>&]? \S+)*")
 
 
@@ -37,7 +36,7 @@ class TickLine:
     expression: str
     user: str | None
     directory: Path
-    # The `flask` script or Python. A bare name if the line leaves it to PATH.
+    # Python, `flask` or the app's launcher. A bare name if the line leaves it to PATH.
     interpreter: Path
     # Those that come between the interpreter and `schedule`.
     options: tuple[str, ...]
@@ -104,7 +103,10 @@ def _quote(word: str) -> str:
     return "".join("\\%" if piece == "%" else shlex.quote(piece) for piece in pieces) or "''"
 
 
-def find_tick_lines(text: str, *, source: str, home: str) -> Iterator[TickLine]:
+def find_tick_lines(
+    text: str, *, source: str, home: str, launcher: str = "flask"
+) -> Iterator[TickLine]:
+    programs = re.compile(rf"flask|python[\d.]*|{re.escape(launcher)}")
     variables: dict[str, str] = {}
     for line in _lines(text, system=source != "crontab"):
         if isinstance(line, Variable):
@@ -112,7 +114,7 @@ def find_tick_lines(text: str, *, source: str, home: str) -> Iterator[TickLine]:
         elif "schedule" in line.command:
             # An open quote, or a --max-time that `work` would refuse: such a line never ticks.
             with suppress(ValueError):
-                if found := _recognise(line, source, {"HOME": home, **variables}):
+                if found := _recognise(line, source, {"HOME": home, **variables}, programs):
                     yield found
 
 
@@ -130,7 +132,9 @@ def _lines(text: str, *, system: bool) -> Iterator[Job | Variable]:
                 yield line._replace(number=number)
 
 
-def _recognise(job: Job, source: str, variables: dict[str, str]) -> TickLine | None:
+def _recognise(
+    job: Job, source: str, variables: dict[str, str], programs: re.Pattern[str]
+) -> TickLine | None:
     fields = len(job.expression.split()) + bool(job.user)
     log_folder, wrapped = error_log.unwrap(job.text.split(None, fields)[-1])
     if log_folder:
@@ -142,7 +146,7 @@ def _recognise(job: Job, source: str, variables: dict[str, str]) -> TickLine | N
     if end is None:
         return None
     start = max((i + 1 for i in range(end) if words[i] in _SEPARATORS), default=0)
-    named = (i for i in range(start, end) if _PROGRAM.fullmatch(os.path.basename(words[i])))
+    named = (i for i in range(start, end) if programs.fullmatch(os.path.basename(words[i])))
     program = next(named, start if log_folder else None)
     if program is None:
         return None

@@ -1,0 +1,65 @@
+"""The words of a launcher's command line: `python manage.py --config prod.cfg`."""
+
+import os
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from scheduler_core.running.releases import lasting_path
+
+_OPTION_WITH_ITS_VALUE = re.compile(r"(--[^=]+)=(.*)|(-A|-e)(.+)", re.DOTALL)
+
+
+def is_python(program: Path) -> bool:
+    return program.name.startswith(("python", "pypy"))
+
+
+def split_script(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """What follows `python`, as its own options with the script or module, and the rest."""
+    count = 0
+    while count < len(words) and words[count].startswith("-"):
+        if words[count] in ("-m", "-c"):
+            count += 1
+            break
+        if words[count].startswith("-m"):
+            return [*words[:count], "-m", words[count][2:]], list(words[count + 1 :])
+        count += 2 if words[count] in ("-X", "-W") else 1
+    return list(words[: count + 1]), list(words[count + 1 :])
+
+
+def split_options(words: Sequence[str]) -> list[str]:
+    """With `--config=prod.cfg` as two words."""
+    found: list[str] = []
+    for word in words:
+        joined = _OPTION_WITH_ITS_VALUE.fullmatch(word)
+        found += [part for part in joined.groups() if part is not None] if joined else [word]
+    return found
+
+
+def lasting_words(command: Sequence[str], directory: Path) -> list[str]:
+    """A command that begins with Python, with its paths absolute and through `directory`."""
+    script, options = split_script(command[1:])
+    python = lasting_path(command[0], directory)
+    words = [str(python), *script]
+    if script and script[-2:-1] not in (["-m"], ["-c"]):
+        file = lasting_path(script[-1], directory)
+        words[-1] = str(file)
+        # The script's first line names one release's Python, which keeps a tick that spans
+        # a deploy from importing some packages from each.
+        if len(script) == 1 and file.parent == python.parent and os.access(file, os.X_OK):
+            del words[0]
+    for before, word in pairwise(["", *options]):
+        *joined, value = split_options([word])
+        lasting = lasting_value(joined[0] if joined else before, value, directory)
+        words += [word] if lasting == value else [*joined, lasting]
+    return words
+
+
+def lasting_value(option: str, value: str, directory: Path) -> str:
+    if option in ("--env-file", "-e") and os.path.isfile(directory / value):
+        return str(lasting_path(value, directory))
+    file, colon, name = value.partition(":")
+    if os.path.isabs(file) and (lasting := lasting_path(file, directory)) != Path(file):
+        return f"{lasting}{colon}{name}"
+    return value
