@@ -7,6 +7,7 @@ from typing import Any
 
 from scheduler_core.clock import JUST, minute_number
 from scheduler_core.engine.core import Engine
+from scheduler_core.integrations import other_schedulers
 from scheduler_core.settings import Settings
 from scheduler_core.store import catalog, hosts
 from scheduler_core.store.database import Transaction
@@ -31,6 +32,7 @@ def record_tick(
     minutes = [*(previous.recent_minutes if previous else ()), minute_number(minute)]
     # What earlier ticks noted stays.
     about = {**(previous.profile if previous else {}), **profile(engine), "source": source}
+    about["other_scheduler"] = other_schedulers.running_here()
     if previous and not (unchanged and about["settings"] == previous.profile.get("settings")):
         about["changed_at"] = int(tx.now.timestamp())
     host = Host(

@@ -7,8 +7,10 @@ from scheduler_core.engine.core import Engine
 from scheduler_core.engine.diagnosis import machine, setup, ticks
 from scheduler_core.engine.diagnosis.answers import Finding, Fix, Severity
 from scheduler_core.engine.diagnosis.differences import examine_differences
+from scheduler_core.engine.diagnosis.other_schedulers import examine_other_schedulers
 from scheduler_core.engine.status import Board
 from scheduler_core.errors import SettingError, StoreError
+from scheduler_core.integrations import other_schedulers
 from scheduler_core.running.fork_safety import ForkSafety
 from scheduler_core.store import hosts, outbox
 
@@ -25,12 +27,15 @@ def examine(engine: Engine, *, fresh_process: bool = False) -> list[Finding]:
         obstacles[engine.settings.host] = ForkSafety(engine).obstacle
     # Before the store, since a boot that fails is the cause of the ticks that are absent.
     found = [*machine.examine_cron(engine), *setup.examine_definitions(engine)]
+    # In a web server, where the app may well want it, another scheduler says nothing about ticks.
+    others = {engine.settings.host: other_schedulers.running_here()} if fresh_process else {}
     try:
-        found += _with_store(engine, obstacles)
+        found += _with_store(engine, obstacles, others)
     except (StoreError, SettingError) as error:
         fix = Fix("Check that the database is up, and SCHEDULE_DATABASE_URL. No task starts now.")
         found.insert(0, Finding("database_unusable", "problem", str(error), fix))
         found += machine.examine_owners(engine, None)
+        found += examine_other_schedulers(others)
     return sorted(found, key=lambda finding: finding.severity != "problem")
 
 
@@ -39,7 +44,9 @@ def wrong_setting(error: SettingError) -> Finding:
     return Finding("setting_wrong", "problem", str(error), Fix("Correct that setting."))
 
 
-def _with_store(engine: Engine, obstacles: dict[str, str | None]) -> Iterator[Finding]:
+def _with_store(
+    engine: Engine, obstacles: dict[str, str | None], others: dict[str, str | None]
+) -> Iterator[Finding]:
     here = engine.settings.host
     with engine.store.read() as tx:
         skew = engine.clock.now() - tx.now
@@ -61,3 +68,5 @@ def _with_store(engine: Engine, obstacles: dict[str, str | None]) -> Iterator[Fi
         yield Finding("queue_unserved", severity, sentence, Fix(advice))
     recorded = {host.name: host.profile.get("fork_obstacle") for host in ticking}
     yield from setup.examine_forking(engine, recorded | obstacles)
+    recorded = {host.name: host.profile.get("other_scheduler") for host in ticking}
+    yield from examine_other_schedulers(recorded | others)

@@ -21,7 +21,7 @@ from flask import Flask
 from scheduler_core.running.app_context import cleans_up_more
 from scheduler_core.running.phrases import counted
 from scheduler_core.running.runtime import Runtime
-from scheduler_core.running.streams import log_handlers, standard_streams
+from scheduler_core.running.streams import leads_to_console, log_handlers, standard_streams
 
 _STANDARD_EXIT_HANDLERS = ("gc", "logging", "multiprocessing.util", "weakref")
 
@@ -86,11 +86,10 @@ class ForkSafety:
 
 
 def _is_safe_to_share(fd: int) -> bool:
-    about = os.fstat(fd)
-    # It may be a second way to our own output, which in a run has to lead to the run's log.
-    if any(os.path.samestat(about, os.fstat(standard)) for standard in (1, 2)):
+    # In a run, that has to lead to the run's log.
+    if leads_to_console(fd):
         return False
-    mode = about.st_mode
+    mode = os.fstat(fd).st_mode
     flags = fcntl.fcntl(fd, fcntl.F_GETFL)
     append_only = bool(flags & os.O_APPEND) and flags & os.O_ACCMODE == os.O_WRONLY
     return stat.S_ISCHR(mode) or (stat.S_ISREG(mode) and append_only)

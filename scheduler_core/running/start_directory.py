@@ -26,8 +26,8 @@ AT_IMPORT = working_directory()
 
 def find_start_directory(likely: Path, modules: Sequence[str], files: Sequence[str]) -> Path:
     """`likely`, unless the modules and files that the command line names speak for another."""
-    shells = Path(os.path.realpath(os.environ.get("PWD") or likely))
-    if shells == likely:
+    shells = _real(filter(None, [os.environ.get("PWD")]))
+    if shells == [likely]:
         return likely
     front = _put_in_front_of_path()
 
@@ -35,11 +35,11 @@ def find_start_directory(likely: Path, modules: Sequence[str], files: Sequence[s
         path = _real(sys.path) if directory == likely else front
         return (
             sum(_finds_module(directory, name, path) for name in modules)
-            + sum(2 for name in files if os.path.exists(directory / name))
+            + sum(2 for name in files if os.path.isfile(directory / name))
             + sum(_was_loaded(directory / name) for name in (".env", ".flaskenv"))
         )
 
-    best = max((likely, shells), key=evidence)
+    best = max((likely, *shells), key=evidence)
     if evidence(best):
         return best
     others = (folder for entry in front for folder in (entry, *entry.parents))

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 from contextlib import suppress
 from functools import partial
@@ -25,9 +26,14 @@ def standard_streams() -> list[Any]:
 
 def is_console(stream: Any) -> bool:
     try:
-        return stream.fileno() in (1, 2)
-    except (OSError, ValueError, AttributeError):
+        return leads_to_console(stream.fileno())
+    except (OSError, ValueError, TypeError, AttributeError):
         return False
+
+
+def leads_to_console(fd: int) -> bool:
+    """Whether it is standard output or error, or a second way there, as /dev/stdout is."""
+    return fd in (1, 2) or any(os.path.sameopenfile(fd, standard) for standard in (1, 2))
 
 
 def unbuffer_streams() -> None:
