@@ -81,14 +81,14 @@ def test_a_switch_doubles_and_loses_nothing(project, cron, deployed, ticker):
     deployed.cli("disable", "off")
     if ticker == "cron":
         deployed.cli("crontab", "install")
-    else:
-        project.set_time("03:00")
-        deployed.spawn("work")
 
     def pass_minute(minute):
         project.set_time(minute)
         if ticker == "cron":
             cron.start(project)
+        elif minute == "03:00":
+            # After the clock is set, or the process would seem to have begun at 02:59.
+            deployed.spawn("work")
         wait_until(
             lambda: [r for r in project.runs("beat") if r.slot == instant(minute) and r.succeeded]
         )
