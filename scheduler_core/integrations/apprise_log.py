@@ -12,7 +12,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import unquote
 
-from scheduler_core.integrations.send_failure import Blame, Failure, causes_of, says_too_large
+from scheduler_core.integrations.send_failure import (
+    Blame,
+    Failure,
+    causes_of,
+    says_too_large,
+    smtp_reply,
+)
 
 _SHORTEST_SECRET = 4
 _LONGEST_CAUSE = 400
@@ -119,11 +125,10 @@ def _explain(error: BaseException) -> Failure | None:
 
 
 def _smtp_answer(error: BaseException, code: int, reply: bytes | str) -> Failure:
-    reply = reply.encode() if isinstance(reply, str) else reply
     blame: Blame = "destination"
     if isinstance(error, smtplib.SMTPDataError):
         blame = "message" if code >= 500 else "unknown"
-    cause = f"the server answered {code} {reply.decode(errors='replace')}"
+    cause = f"the server answered {smtp_reply(code, reply)}"
     return Failure(cause, "message" if says_too_large(code, reply) else blame)
 
 

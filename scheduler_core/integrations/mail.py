@@ -1,78 +1,80 @@
 """Mailing a run's output over SMTP."""
 
 import smtplib
-import ssl
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from email.message import EmailMessage
-from email.utils import formataddr, formatdate, make_msgid
-from urllib.parse import parse_qsl, unquote, urlsplit
+from email.utils import formatdate, make_msgid
 
 from flask import Flask
 
-from scheduler_core.errors import SchedulerError, SettingError
-from scheduler_core.settings import Settings, SettingSource, parse_switch
+from scheduler_core.errors import SchedulerError
+from scheduler_core.integrations.mail_errors import explain
+from scheduler_core.integrations.mail_settings import MailServer, mail_server, suppression
+from scheduler_core.integrations.send_failure import says_too_large
+from scheduler_core.settings import Settings
 from scheduler_core.store.records import Run
 
 _TIMEOUT_SECONDS = 20
-
-
-@dataclass(frozen=True)
-class MailServer:
-    host: str
-    # Zero means the protocol's usual one.
-    port: int
-    implicit_tls: bool
-    starttls: bool
-    username: str | None
-    password: str = field(repr=False)
-    sender: str | None
-
-
-def mail_server(app: Flask, settings: Settings) -> MailServer:
-    """From SCHEDULE_MAIL_URL, else from the keys that Flask-Mail reads."""
-    get = SettingSource(app).get
-    sender = get("MAIL_DEFAULT_SENDER", lambda v: v if isinstance(v, str) else formataddr(v), None)
-    if settings.mail_url:
-        try:
-            return _from_url(settings.mail_url, sender)
-        except ValueError:
-            raise SettingError(
-                "SCHEDULE_MAIL_URL is not a URL such as "
-                "smtp://user:password@host:587?from=cron@example.com"
-            ) from None
-    if (host := get("MAIL_SERVER", str, None)) is None:
-        raise SettingError("neither SCHEDULE_MAIL_URL nor MAIL_SERVER is set")
-    return MailServer(
-        host=host,
-        port=get("MAIL_PORT", int, 0),
-        implicit_tls=get("MAIL_USE_SSL", parse_switch, False),
-        starttls=get("MAIL_USE_TLS", parse_switch, False),
-        username=get("MAIL_USERNAME", str, None),
-        password=get("MAIL_PASSWORD", str, ""),
-        sender=sender,
-    )
-
-
-def _from_url(text: str, default_sender: str | None) -> MailServer:
-    url = urlsplit(text)
-    if url.scheme not in ("smtp", "smtps") or not url.hostname:
-        raise ValueError(url.scheme)
-    query = dict(parse_qsl(url.query.replace("+", "%2B")))
-    return MailServer(
-        host=url.hostname,
-        port=url.port or 0,
-        implicit_tls=url.scheme == "smtps",
-        # A password never travels in the clear unless the URL says so.
-        starttls=parse_switch(query.get("tls", bool(url.username))),
-        username=unquote(url.username or "") or None,
-        password=unquote(url.password or ""),
-        sender=query.get("from", default_sender),
-    )
+_SHORTEST_OUTPUT = 200
+# Some servers refuse a large mail by hanging up. For a small one, that means something else.
+_LARGE_OUTPUT = 50_000
 
 
 def mail_output(app: Flask, settings: Settings, addresses: Sequence[str], run: Run) -> None:
+    if reason := suppression(app, settings):
+        raise SchedulerError(f"it was suppressed, because {reason}")
     server = mail_server(app, settings)
+    # None stands for all, and later attempts go only to those who refused for size.
+    owed: list[str] | None = None
+    refused: dict[str, tuple[int, bytes]] = {}
+    for output in _ever_shorter(run.output):
+        message = _message(server, settings, addresses, run, output)
+        with closing(_connect(server)) as smtp:
+            try:
+                answers = smtp.send_message(message, to_addrs=owed)
+            except smtplib.SMTPRecipientsRefused as error:
+                answers = error.recipients
+            except OSError as error:
+                complaint = explain(server, error, was_greeted=True)
+                if not _is_about_size(error, output):
+                    break
+                continue
+            finally:
+                # The mail's fate is settled, however the server takes its leave.
+                with suppress(OSError):
+                    smtp.quit()
+        refused = {to: why for to, why in refused.items() if to not in (owed or ())} | answers
+        if not refused:
+            return
+        complaint = explain(server, smtplib.SMTPRecipientsRefused(refused), was_greeted=True)
+        if not (owed := [to for to, why in answers.items() if says_too_large(*why)]):
+            break
+    raise SchedulerError(complaint)
+
+
+def _is_about_size(error: OSError, output: str) -> bool:
+    if isinstance(error, smtplib.SMTPResponseException):
+        return says_too_large(error.smtp_code, error.smtp_error)
+    return isinstance(error, smtplib.SMTPServerDisconnected) and len(output) > _LARGE_OUTPUT
+
+
+def _ever_shorter(output: str) -> Iterator[str]:
+    yield output
+    kept = len(output)
+    while kept > _SHORTEST_OUTPUT:
+        kept //= 3
+        start, end = output[: kept // 3], output[-(kept - kept // 3) :]
+        yield (
+            f"{start}\n\n[The output was cut here, because the whole was too large for the mail "
+            f"server: {len(output) - kept:,} characters are left out. The run's log has them.]"
+            f"\n\n{end}"
+        )
+
+
+def _message(
+    server: MailServer, settings: Settings, addresses: Sequence[str], run: Run, output: str
+) -> EmailMessage:
     message = EmailMessage()
     message["Subject"] = f"{run.name} {run.status.replace('_', ' ')} on {run.host}"
     message["From"] = server.sender or f"tickboard@{settings.host}"
@@ -82,25 +84,24 @@ def mail_output(app: Flask, settings: Settings, addresses: Sequence[str], run: R
     message["Auto-Submitted"] = "auto-generated"
     ending = f"\n[{run.reason}]\n" if run.reason else ""
     # Quoted-printable passes servers that refuse long lines or 8-bit text.
-    message.set_content(run.output + ending, cte="quoted-printable")
+    message.set_content(output + ending, cte="quoted-printable")
+    return message
+
+
+def _connect(server: MailServer) -> smtplib.SMTP:
+    smtp: smtplib.SMTP | None = None
+    address = server.host, server.port
     try:
-        _send(server, message)
-    except OSError as error:
-        raise SchedulerError(f"{server.host}: {error}") from None
-
-
-def _send(server: MailServer, message: EmailMessage) -> None:
-    if server.implicit_tls:
-        tls = ssl.create_default_context()
-        smtp: smtplib.SMTP = smtplib.SMTP_SSL(
-            server.host, server.port, timeout=_TIMEOUT_SECONDS, context=tls
-        )
-    else:
-        smtp = smtplib.SMTP(server.host, server.port, timeout=_TIMEOUT_SECONDS)
-    with smtp:
-        if server.starttls and not server.implicit_tls:
-            smtp.starttls(context=ssl.create_default_context())
+        if server.implicit_tls:
+            smtp = smtplib.SMTP_SSL(*address, timeout=_TIMEOUT_SECONDS, context=server.tls)
+        else:
+            smtp = smtplib.SMTP(*address, timeout=_TIMEOUT_SECONDS)
+            if server.starttls:
+                smtp.starttls(context=server.tls)
         if server.username:
             smtp.login(server.username, server.password)
-        if refused := smtp.send_message(message):
-            raise SchedulerError(f"{server.host} refused {', '.join(refused)}")
+    except (OSError, UnicodeError) as error:
+        if smtp:
+            smtp.close()
+        raise SchedulerError(explain(server, error, was_greeted=smtp is not None)) from None
+    return smtp

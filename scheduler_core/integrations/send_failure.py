@@ -7,7 +7,7 @@ Blame = Literal["message", "destination", "unknown"]
 
 _SMTP_SIZE_CODES = (523, 552)
 _SMTP_SIZE_WORDS = re.compile(
-    rb"\b[45]\.(3\.[14]|2\.3)\b|too (big|large|much)|message (size|length|too long)|size limit",
+    r"(?<![.\d])[45]\.(3\.[14]|2\.3)\b|too (big|large|much)|message (size|length)|size limit",
     re.IGNORECASE,
 )
 
@@ -19,9 +19,14 @@ class Failure(NamedTuple):
     blame: Blame = "unknown"
 
 
-def says_too_large(code: int, reply: bytes) -> bool:
+def says_too_large(code: int, reply: bytes | str) -> bool:
     """Mail servers do not agree on a code for it."""
-    return code in _SMTP_SIZE_CODES or bool(_SMTP_SIZE_WORDS.search(reply))
+    return code in _SMTP_SIZE_CODES or bool(_SMTP_SIZE_WORDS.search(smtp_reply(code, reply)))
+
+
+def smtp_reply(code: int, reply: bytes | str) -> str:
+    text = reply if isinstance(reply, str) else reply.decode(errors="replace")
+    return f"{code} {' '.join(text.split())[:200]}"
 
 
 def causes_of(error: BaseException | None) -> list[BaseException]:

@@ -21,7 +21,7 @@ def test_sixty_failures_on_two_hosts_and_a_recovery_send_two(each_database, webh
     assert project.statuses() == ["failed"] * 60 + ["succeeded"] * 2
     assert webhook.titles() == ["report failed", "report recovered"]
     assert [message["Subject"] for message in smtp.inbox] == webhook.titles()
-    assert "exit code 1" in smtp.inbox[0].get_content()
+    assert "exit code 1" in smtp.inbox[0].get_body(["plain"]).get_content()
     assert webhook.taken()[0]["message"].endswith("https://shop.example/schedule/runs/1")
 
 

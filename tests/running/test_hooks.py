@@ -102,6 +102,17 @@ def test_a_password_is_not_sent_to_a_mail_server_without_tls(project, smtp):
     assert smtp.inbox == []
 
 
+def test_a_suppressed_mail_is_noted_on_the_run_and_by_doctor(project, smtp):
+    project.define(f"""
+        app.config.update(TESTING=True, MAIL_SERVER="127.0.0.1", MAIL_PORT={smtp.port})
+        schedule.exec("echo hi").hourly().email_output_to("ops@example.com")
+    """)
+    project.tick()
+    assert "suppressed, because TESTING is on" in project.runs()[0].notes[0]
+    assert smtp.inbox == []
+    assert "mail_suppressed" in [each["code"] for each in project.json("doctor", code=None)]
+
+
 def test_signals_are_sent_outside_the_supervisor_and_one_receiver_cannot_stop_another(project):
     project.define("""
         import scheduler_core

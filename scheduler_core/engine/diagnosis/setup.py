@@ -8,7 +8,7 @@ from scheduler_core.engine.decision import complaint, describe_hold
 from scheduler_core.engine.diagnosis.answers import Finding, Fix, Severity, command, lifting
 from scheduler_core.engine.status import Board, unshared_store_warning
 from scheduler_core.errors import SettingError
-from scheduler_core.integrations.mail import mail_server
+from scheduler_core.integrations.mail_settings import mail_server, suppression
 from scheduler_core.running.alerts import undelivered
 from scheduler_core.running.alerts.destinations import all_destinations
 from scheduler_core.running.phrases import counted, listed
@@ -36,11 +36,15 @@ def examine_definitions(engine: Engine) -> Iterator[Finding]:
 def _mail(engine: Engine) -> Iterator[Finding]:
     mailing = [t.name for t in engine.tasks if any(hook.kind == "mail" for hook in t.hooks)]
     try:
-        if mailing:
+        if mailing and (reason := suppression(engine.app, engine.settings)):
+            message = f"The output of {listed(mailing)} is not mailed, because {reason}."
+            fix = Fix("To have it mailed all the same, set SCHEDULE_MAIL_URL.")
+            yield Finding("mail_suppressed", "notice", message, fix)
+        elif mailing:
             mail_server(engine.app, engine.settings)
     except SettingError as error:
         message = f"The output of {listed(mailing)} cannot be mailed: {error}."
-        fix = Fix("Set SCHEDULE_MAIL_URL, as in smtp://user:password@host:587?from=cron@host.")
+        fix = Fix("Correct that setting, or set SCHEDULE_MAIL_URL=smtp://user:password@host:587.")
         yield Finding("mail_not_set_up", "problem", message, fix)
 
 
