@@ -1,34 +1,54 @@
-"""Which tests are repeated at the lowest versions, and on the newest Python.
+"""Which tests are repeated at the lowest versions, on the newest Python, and with both.
 
-The lists name what is left out, so a new test is repeated unless it is added here.
+Repeating everything would take most of an hour. The lists name what is left out, so a new test is
+repeated unless it is added here. Each entry is the start of a test's id, below tests/.
 """
 
-from fnmatch import fnmatch
-
-# These run once: they try scripts in a browser, or chance, and not a library or the interpreter.
-_ONCE = ("*/test_browser_*", "tests/faults/*")
-
-# What these ask of a library, quicker tests ask too.
-_NOT_ABOUT_LIBRARIES = (
-    "tests/deploy/test_crontab_install.py*",
-    "tests/deploy/test_releases.py*",
-    "tests/deploy/test_work.py*",
-    "tests/engine/test_sub_minute.py*",
-    "tests/running/test_hooks.py*",
-    "tests/running/test_output.py*",
+# These try the browser, or endurance, and not a library or the interpreter.
+_ONCE = (
+    "alerts/test_changes",
+    "deploy/test_crontab_install",
+    "deploy/test_releases",
+    "engine/test_decisions",
+    "faults/",
+    "test_docs",
+    "web/test_browser_",
 )
+# What these ask of a library, quicker tests ask too.
+_NOT_LIBRARIES = (
+    "deploy/test_work",
+    "diagnosis/test_doctor",
+    "engine/test_sub_minute",
+    "running/test_app_habits",
+    "running/test_hooks",
+    "running/test_outcomes",
+    "running/test_output",
+    "running/test_small_systems",
+)
+# These work on rows, and other tests start the same processes.
+_NOT_INTERPRETER = ("diagnosis/test_why", "engine/test_misses", "queues/test_given_up")
+# With both, one file or so for each library is enough.
+_NOT_BOTH = (
+    "alerts/test_delivery",
+    "deploy/test_launchers",
+    "diagnosis/",
+    "engine/",
+    "queues/test_celery",
+    "queues/test_deliveries",
+    "queues/test_rq",
+)
+# Between them, these send most statements. Others are repeated on SQLite alone.
+_ON_EACH_DATABASE = ("alerts/test_delivery", "api/", "cli/", "engine/test_claims", "store/", "web/")
 
 
 def markers(test_id, parameters):
-    if _is_among(test_id, _ONCE):
-        return
-    if not _is_among(test_id, _NOT_ABOUT_LIBRARIES):
-        yield "libraries"
-    # The same code runs on SQLite, and the store's own tests try each driver.
-    repeats_on_a_server = parameters.get("each_database", "sqlite") != "sqlite"
-    if not repeats_on_a_server or test_id.startswith("tests/store/"):
-        yield "interpreter"
-
-
-def _is_among(test_id, patterns):
-    return any(fnmatch(test_id, pattern) for pattern in patterns)
+    is_in = test_id.removeprefix("tests/").startswith
+    if is_in(_ONCE):
+        return []
+    on_sqlite = parameters.get("each_database", "sqlite") == "sqlite"
+    has = {
+        "libraries": not is_in(_NOT_LIBRARIES) and (on_sqlite or is_in(_ON_EACH_DATABASE)),
+        "interpreter": not is_in(_NOT_INTERPRETER) and (on_sqlite or is_in("store/")),
+    }
+    has["both"] = all(has.values()) and not is_in(_NOT_BOTH)
+    return [name for name, applies in has.items() if applies]
