@@ -127,6 +127,6 @@ def test_a_wrong_name_gets_the_closest_match(project, command):
 
 
 def test_every_command_explains_itself():
-    group = ScheduleGroup(None)
+    group = ScheduleGroup(None, None)
     context = click.Context(group)
     assert all(group.get_command(context, name).help for name in group.list_commands(context))

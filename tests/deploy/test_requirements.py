@@ -19,6 +19,8 @@ FOR_USERS = [
     *(line for name in EXTRAS if not name.startswith(("test", "dev")) for line in EXTRAS[name]),
 ]
 EVERYTHING = [*PROJECT["dependencies"], *(line for extra in EXTRAS.values() for line in extra)]
+# annotationlib came with Python 3.14.
+STANDARD = sys.stdlib_module_names | {"annotationlib"}
 
 
 def versions(lines, operator, python="3.11"):
@@ -78,7 +80,7 @@ def test_all_that_is_imported_is_declared():
     providers, declared = packages_distributions(), names(FOR_USERS)
     undeclared = {
         module
-        for module in modules - sys.stdlib_module_names - {"scheduler_core"}
+        for module in modules - STANDARD - {"scheduler_core"}
         if declared.isdisjoint(map(canonicalize_name, providers.get(module, [module])))
     }
     assert undeclared == set()
