@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import NullPool, create_engine
 
-from scheduler_core.errors import SettingError
+from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.store import catalog
 from tests.store.drivers import POSTGRESQL, ask
 from tests.support.databases import PgBouncer, find_program
@@ -62,12 +62,21 @@ def test_ticks_that_migrate_at_once_run_a_slot_once(pgbouncer, new_url, tmp_path
 @each_driver
 def test_a_schema_holds_for_every_transaction(pgbouncer, new_url, open_store, scheme):
     url = new_url(scheme, "schema=Shop", server=pgbouncer)
+    with pytest.raises(StoreError, match="schema Shop, which does not exist"):
+        ask(open_store(url), "SELECT 1")
     as_the_app(url, 'CREATE SCHEMA "Shop"')
     for _ in range(2):
         assert ask(open_store(url), "SELECT count(*) FROM schedule_environments") == 1
     homes = "SELECT DISTINCT schemaname FROM pg_tables WHERE starts_with(tablename, 'schedule_')"
     assert as_the_app(url, homes) == ["Shop"]
     assert as_the_app(url, "SELECT current_schema()") == ["public"]
+
+
+@each_driver
+def test_the_databases_encoding_is_seen_through_it(pgbouncer, new_url, open_store, scheme):
+    url = new_url(scheme, server=pgbouncer, options="ENCODING 'LATIN1' TEMPLATE template0")
+    with open_store(url).write() as tx:
+        assert catalog.task_ids(tx, ["café 🎉"]) == {"café 🎉": 1}
 
 
 def test_a_startup_parameter_that_is_refused_gets_its_replacement(pgbouncer, new_url, open_store):

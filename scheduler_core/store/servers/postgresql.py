@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, event, func, select, text
 
-from scheduler_core.errors import SettingError
+from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.store.limits import TURN_SECONDS
 from scheduler_core.store.schema import foreign_encodings
 from scheduler_core.store.servers.drivers import with_driver
@@ -37,10 +37,22 @@ def open_postgresql(url: URL) -> Engine:
         raise SettingError(f"SCHEDULE_DATABASE_URL: PostgreSQL has no ssl_{name}. Remove it.")
     engine = (_open_pg8000 if url.get_driver_name() == "pg8000" else _open_libpq)(url, tls)
     if schemas:
-        names = (name.strip(' "').replace('"', '""') for name in schemas[-1][1].split(","))
-        search = select(func.set_config("search_path", ",".join(f'"{n}"' for n in names), True))
-        event.listen(engine, "begin", lambda connection: connection.execute(search))
+        _search_in(engine, schemas[-1][1])
     return engine
+
+
+def _search_in(engine: Engine, schemas: str) -> None:
+    quote = engine.dialect.identifier_preparer.quote_identifier
+    path = ",".join(quote(name.strip(' "')) for name in schemas.split(","))
+    search = select(func.set_config("search_path", path, True), func.current_schema())
+
+    @event.listens_for(engine, "begin")
+    def set_path(connection: Connection) -> None:
+        if connection.execute(search).one()[1] is None:
+            raise StoreError(
+                f"SCHEDULE_DATABASE_URL names the schema {schemas}, which does not exist or is "
+                "closed to this role. Create it with CREATE SCHEMA, or GRANT its use."
+            )
 
 
 def _open_libpq(url: URL, tls: Tls) -> Engine:
