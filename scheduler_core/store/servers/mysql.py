@@ -32,7 +32,11 @@ def open_mysql(url: URL) -> Engine:
     arguments = _tls_arguments(driver, first)
 
     def open_with(connect: Callable[..., Any], *, needs_tls: bool, **more: Any) -> Any:
-        connection = connect(**more)
+        if _lacks_read_timeout(driver):
+            connection = connect(use_pure=True, **more)
+            connection._socket.set_connection_timeout(ANSWER_SECONDS)
+        else:
+            connection = connect(**more)
         try:
             if needs_tls and not _is_encrypted(connection):
                 raise ConnectionError("the URL requires TLS, and the server does not offer it")
@@ -47,7 +51,12 @@ def open_mysql(url: URL) -> Engine:
     def opener(connect: Callable[..., Any]) -> Any:
         try:
             return open_with(connect, needs_tls=first.is_required, **arguments)
-        except Exception:
+        except Exception as error:
+            if "does not support ssl_mode" in str(error):
+                raise SettingError(
+                    "SCHEDULE_DATABASE_URL sets a TLS mode, which this mysqlclient cannot follow. "
+                    "Run: pip install 'mysqlclient>=2.2'"
+                ) from None
             if not is_preferred:
                 raise
         return open_with(connect, needs_tls=False)
@@ -61,11 +70,14 @@ def _defaults(driver: str) -> dict[str, Any]:
         return timeouts
     if driver != "mysqlconnector":
         return {**timeouts, "charset": "utf8mb4"}
-    if import_module("mysql.connector").__version_info__ < (9, 2):
-        # It has one timeout for connecting and for answers.
-        timeouts = {"connect_timeout": ANSWER_SECONDS}
+    if _lacks_read_timeout(driver):
+        del timeouts["read_timeout"]
     # MariaDB does not know this driver's default collation.
     return {**timeouts, "charset": "utf8mb4", "collation": "utf8mb4_general_ci"}
+
+
+def _lacks_read_timeout(driver: str) -> bool:
+    return driver == "mysqlconnector" and import_module("mysql.connector").__version_info__ < (9, 2)
 
 
 def _tls_arguments(driver: str, tls: Tls) -> dict[str, Any]:

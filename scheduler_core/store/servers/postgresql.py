@@ -1,7 +1,9 @@
 """PostgreSQL. Nothing relies on a session, which a pooler may change after each transaction."""
 
+import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, event, func, select, text
@@ -89,10 +91,19 @@ def _open_pg8000(url: URL, tls: Tls) -> Engine:
         defaults["ssl_context"] = tls.context()
 
     def opener(connect: Callable[..., Any]) -> Any:
-        connection = connect()
+        connection = None
+        if tls.mode is Mode.PREFERRED:
+            # Before release 1.31 the driver does not try by itself.
+            with suppress(engine.dialect.loaded_dbapi.Error):
+                connection = connect(ssl_context=tls.context())
+        connection = connection or connect()
         # The driver has one timeout for connecting and for answers.
         connection._usock.settimeout(ANSWER_SECONDS)
-        _note_encoding(engine, dict(connection.parameter_statuses).get("server_encoding"))
+        # Bytes before release 1.31, and text since.
+        statuses = {
+            os.fsdecode(k): os.fsdecode(v) for k, v in dict(connection.parameter_statuses).items()
+        }
+        _note_encoding(engine, statuses.get("server_encoding"))
         return connection
 
     engine = server_engine(url, defaults, opener, client_encoding="utf8")
