@@ -133,7 +133,7 @@ class PgBouncer(DatabaseServer):
 
     program = "pgbouncer"
     first_database = "postgres"
-    stop_signal = signal.SIGQUIT
+    stop_signal = signal.SIGKILL
     url = PostgreSQL.url
 
     def __init__(self, postgresql):
