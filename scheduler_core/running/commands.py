@@ -85,14 +85,14 @@ class Commands:
 
     def _find_top(self, name: str) -> tuple[click.Context, click.Command] | None:
         for launcher in self._launchers:
-            if command := _group(launcher).get_command(launcher, name):
+            if command := _get(launcher, name):
                 return launcher, command
         return None
 
     def _find_child(
         self, launcher: click.Context, group: click.Group, name: str
     ) -> click.Command | None:
-        return group.get_command(self._context(launcher, group), name)
+        return _get(self._context(launcher, group), name)
 
     def _context(self, launcher: click.Context, group: click.Group) -> click.Context:
         return click.Context(group, launcher, group.name, **group.context_settings)
@@ -143,6 +143,14 @@ class Commands:
 
 def _group(context: click.Context) -> click.Group:
     return cast(click.Group, context.command)
+
+
+def _get(parent: click.Context, name: str) -> click.Command | None:
+    try:
+        return _group(parent).get_command(parent, name)
+    except (Exception, SystemExit) as error:
+        # A group may import its commands only now. That failure is this task's alone.
+        raise NotFoundError(f"the command {name!r} cannot be loaded: {error!r}") from None
 
 
 def _walk(

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dotenv import dotenv_values
+from scheduler_core.errors import SettingError
+from scheduler_core.settings import read_env_files
 
 
 def working_directory() -> Path:
@@ -36,7 +37,7 @@ def find_start_directory(likely: Path, modules: Sequence[str], files: Sequence[s
         return (
             sum(_finds_module(directory, name, path) for name in modules)
             + sum(2 for name in files if os.path.isfile(directory / name))
-            + sum(_was_loaded(directory / name) for name in (".env", ".flaskenv"))
+            + _loaded_env_files(directory)
         )
 
     best = max((likely, *shells), key=evidence)
@@ -83,10 +84,10 @@ def _finds_module(directory: Path, name: str, path: list[Path]) -> int:
     return 1 + (os.path.exists(module) or os.path.exists(f"{module}.py"))
 
 
-def _was_loaded(env_file: Path) -> bool:
+def _loaded_env_files(directory: Path) -> bool:
     try:
-        names = dotenv_values(env_file).keys()
-    except (OSError, UnicodeError):
+        names = read_env_files(directory).keys()
+    except SettingError:
         return False
     return bool(names) and names <= os.environ.keys()
 

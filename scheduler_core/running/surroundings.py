@@ -34,7 +34,9 @@ class Surroundings(NamedTuple):
         return cls({**env, **task.env}, task.cwd, user)
 
     def popen_arguments(self) -> dict[str, Any]:
-        arguments: dict[str, Any] = {"env": {**os.environ, **self.env}, "cwd": self.cwd}
+        # `flask` sets it for itself. In another Flask program it turns `app.run()` into nothing.
+        inherited = {key: value for key, value in os.environ.items() if key != "FLASK_RUN_FROM_CLI"}
+        arguments: dict[str, Any] = {"env": {**inherited, **self.env}, "cwd": self.cwd}
         if user := self.user:
             groups = os.getgrouplist(user.pw_name, user.pw_gid)
             arguments |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}

@@ -56,6 +56,9 @@ def define(tmp_path):
     for name in ("north", "south"):
         app.cli.add_command(click.Group(name, [shared]))
     app.cli.add_command(click.Group("lazy", [click.Command("inner")], callback=steps))
+    broken = click.Group("broken")
+    broken.get_command = lambda context, name: __import__("no_such_module")
+    app.cli.add_command(broken)
     loose = click.Command("loose", callback=partial(print, "loose"))
     names = {**globals(), **locals()}
 
@@ -121,6 +124,7 @@ def test_a_mapping_is_in_the_name_as_it_was_written(define):
         ('command("--app other purge")', "begins with the command"),
         ('command("purge --help")', "does none of its work"),
         ('command("north")', "is a group; name one of its commands, such as 'north shared'"),
+        ('command("broken inner")', "cannot be loaded: ModuleNotFoundError"),
         ("command(shared)", "'north shared' or 'south shared'"),
         ('command("fetch")', "'fetch' is async"),
         ("command(fetch)", "'fetch' is async"),

@@ -136,7 +136,7 @@ COMMANDS = [
     *((f'"end {how}"', f"end {how}") for how in ("well", "refusal", "abort", "error", "text")),
 ]
 FUNCTIONS = ["chatter", "succeeds", "raises", "is_killed", "awaits"]
-PROGRAMS = ["cat; echo $FROM_DOTENV >&2; exit 7", "yes | head -n 1"]
+PROGRAMS = ["cat; echo $FROM_DOTENV $FLASK_RUN_FROM_CLI >&2; exit 7", "yes | head -n 1"]
 
 # An app with many habits: it leaves its directory, rewraps its streams and logs to the new ones.
 HABITS = """
