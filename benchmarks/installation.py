@@ -66,7 +66,7 @@ class Installation(FlaskApp):
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             options = ["--bind", f"fd://{listener.fileno()}", "--threads", "8"]
             server = subprocess.Popen(
-                [BIN / "gunicorn", "varied:app", *options, "--no-control-socket"],
+                [BIN / "gunicorn", "varied:app", *options],
                 cwd=HERE / "apps",
                 env=self.env(),
                 pass_fds=[listener.fileno()],

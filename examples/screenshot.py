@@ -39,7 +39,7 @@ def running_shop() -> Iterator[str]:
         flask("schedule", "user", "add", "admin", "--password-stdin", typed=PASSWORD)
         flask("sample-history")
         fd = listener.fileno()
-        options = ["--bind", f"fd://{fd}", "--threads", "4", "--no-control-socket"]
+        options = ["--bind", f"fd://{fd}", "--threads", "4"]
         command = [sys.executable, "-m", "gunicorn", "app:app", "--log-level", "warning", *options]
         with subprocess.Popen(command, cwd=SHOP, env=env, pass_fds=[fd]) as server:
             try:

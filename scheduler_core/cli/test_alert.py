@@ -12,7 +12,7 @@ from scheduler_core.engine.test_alert import send_test_alert
 def test_alert(engine: Engine, name: str | None) -> None:
     """Send a test alert to every destination, or to those of the task NAME.
 
-    Exits 1 if one of them did not take it.
+    Exits 1 if one of them did not take it, or has real alerts that are stuck or were given up.
     """
     deliveries = send_test_alert(engine, actor(), name)
     for destination, error in deliveries:

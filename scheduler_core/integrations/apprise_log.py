@@ -43,7 +43,9 @@ class ServiceLog(logging.Logger):
 
     def handle(self, record: logging.LogRecord) -> None:
         # A plugin says only "a connection error occurred", but says it while handling the error.
-        self._errors += causes_of(sys.exception())
+        # Old releases also log, on the way, that they have no translation for the locale.
+        if record.module not in ("AppriseLocale", "locale"):
+            self._errors += causes_of(sys.exception())
         if record.levelno >= logging.WARNING:
             self._said.append(record.getMessage())
 

@@ -33,7 +33,7 @@ def define(tmp_path):
     @click.option("-d", "--days", default=30)
     @click.option("--force", is_flag=True)
     @click.option("--mail/--no-mail", default=True)
-    @click.option("--keep", is_flag=True, default=True)
+    @click.option("--keep", is_flag=True, default=True, flag_value=True)
     @click.option("--dry-run", type=bool, default=True)
     @click.option("-v", "--verbose", count=True)
     @click.option("--span", nargs=2, type=int)

@@ -5,7 +5,8 @@ import textwrap
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.support.dashboard import LET_IN, PASSWORD, start_gunicorn
+from tests.support.dashboard import LET_IN, PASSWORD
+from tests.support.gunicorn import start_gunicorn
 
 expect.set_options(timeout=30_000)
 _WCAG = {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}

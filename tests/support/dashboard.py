@@ -2,7 +2,6 @@
 
 import html
 import re
-import socket
 from datetime import timedelta
 
 from scheduler_core.engine import accounts
@@ -10,7 +9,7 @@ from scheduler_core.running.processes import this_machine
 from scheduler_core.store import catalog, locks, output, runs
 from scheduler_core.store.records import Actor, Run
 from scheduler_core.web.routes import ROUTES
-from tests.support.project import BIN, instant
+from tests.support.project import instant
 
 PASSWORD = "correct horse"
 SHELL = Actor("deploy", "cli")
@@ -105,12 +104,3 @@ def hold_lock(store, name, *, alive=False):
         (run,) = runs.add(tx, [row])
         locks.take(tx, [(run, None)])
     return run
-
-
-def start_gunicorn(project, app="app:app", workers=1):
-    """Returns its address at once: connections wait in the socket until it has booted."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        fd = listener.fileno()
-        options = ["--bind", f"fd://{fd}", "--threads", "4", "--workers", str(workers)]
-        project.start(BIN / "gunicorn", app, *options, "--no-control-socket", pass_fds=[fd])
-        return f"http://127.0.0.1:{listener.getsockname()[1]}"
