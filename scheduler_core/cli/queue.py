@@ -7,11 +7,12 @@ from scheduler_core.cli.shared import Parsed, actor, json_option, pass_engine
 from scheduler_core.engine import queue_workers, queues
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.documents import run_document
+from scheduler_core.engine.job_messages import send_verdict
 from scheduler_core.engine.job_run import supervise_job
 from scheduler_core.engine.manual import wait_until_sent
 from scheduler_core.errors import NotFoundError, RefusedError
 from scheduler_core.running.phrases import counted
-from scheduler_core.running.processes import ProcessId
+from scheduler_core.running.processes import ProcessId, leave_an_init_behind
 from scheduler_core.store.records import Run
 from scheduler_core.timing.durations import parse_duration
 
@@ -50,6 +51,7 @@ def work(
     On SIGTERM or Ctrl-C it finishes its job and exits. A second one ends the job.
     """
     chosen = [name.strip() for each in names for name in each.split(",") if name.strip()]
+    leave_an_init_behind()
     queue_workers.work(engine, chosen, burst=stop_when_empty, max_time=max_time)
 
 
@@ -157,4 +159,4 @@ def supervise(engine: Engine, workers: tuple[str, ...], run_id: int, job_id: str
     """The entry point of the process that a queue's worker starts for a job."""
     waiting = [process for each in workers if (process := ProcessId.local(each))]
     reporter = TickPrinter(engine.settings.zone, quiet=True)
-    click.echo(str(supervise_job(engine, run_id, job_id, waiting, reporter)))
+    send_verdict(supervise_job(engine, run_id, job_id, waiting, reporter))

@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any
 from flask import current_app, has_app_context
 
 from scheduler_core.engine.job_messages import give_up, split_verdict
+from scheduler_core.running.command_line import launcher_command
 from scheduler_core.running.processes import ProcessId
+from scheduler_core.settings import parse_launcher
 
 if TYPE_CHECKING:
     from scheduler_core.engine.core import Engine
@@ -45,7 +47,8 @@ def serve_celery(engine: "Engine", celery_app: Any) -> None:
 
 
 def _run(engine: "Engine | None", run_id: int, job_id: str, workers: list[int]) -> str:
-    command = [*_flask_command(engine), "schedule", "queue", "supervise"]
+    launcher, options = _how_to_start(engine)
+    command = [*launcher, "schedule", "queue", "supervise"]
     command += [f"--worker={ProcessId.of(pid)}" for pid in workers]
     # A file and not a pipe, so that the supervisor outlives us and can record that we died.
     with tempfile.TemporaryFile() as printed:
@@ -55,6 +58,7 @@ def _run(engine: "Engine | None", run_id: int, job_id: str, workers: list[int]) 
             stdout=printed,
             stderr=printed,
             start_new_session=True,
+            **options,
         ) as supervisor:
             try:
                 supervisor.wait()
@@ -86,8 +90,14 @@ def _cause_of(interruption: BaseException) -> str:
     return type(interruption).__name__
 
 
-def _flask_command(engine: "Engine | None") -> list[str]:
+def _how_to_start(engine: "Engine | None") -> tuple[list[str], dict[str, Any]]:
+    """The arguments that come before `schedule`, and the options for `Popen`."""
     if engine:
-        return engine.boot.flask_command(engine.app, engine.settings.app)
+        from scheduler_core.running.own_launcher import new_start
+
+        command, directory = new_start(engine)
+        return command, {"cwd": directory, "env": engine.boot.environment(directory)}
+    if launcher := parse_launcher(os.environ.get("SCHEDULE_LAUNCHER", "")):
+        return launcher_command(launcher), {}
     named = os.environ.get("SCHEDULE_APP")
-    return [sys.executable, "-m", "flask", *(["--app", named] if named else [])]
+    return [sys.executable, "-m", "flask", *(["--app", named] if named else [])], {}

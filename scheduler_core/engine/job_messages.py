@@ -20,8 +20,10 @@ class Verdict(NamedTuple):
     is_failure: bool
     summary: str
 
-    def __str__(self) -> str:
-        return _VERDICT_MARK + json.dumps(self)
+
+def send_verdict(verdict: Verdict) -> None:
+    # Past `sys.stdout`, which the app may have replaced.
+    os.write(_STANDARD_OUTPUT, f"{_VERDICT_MARK}{json.dumps(verdict)}\n".encode())
 
 
 def split_verdict(printed: str) -> tuple[str, Verdict | None]:

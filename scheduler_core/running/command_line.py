@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import sys
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -35,6 +37,14 @@ def split_options(words: Sequence[str]) -> list[str]:
         joined = _OPTION_WITH_ITS_VALUE.fullmatch(word)
         found += [part for part in joined.groups() if part is not None] if joined else [word]
     return found
+
+
+def launcher_command(words: Sequence[str]) -> list[str]:
+    """A web server's PATH seldom holds its own virtual environment."""
+    if words[0].endswith(".py"):
+        return [sys.executable, *words]
+    own = None if "/" in words[0] else shutil.which(words[0], path=os.path.dirname(sys.executable))
+    return [own or words[0], *words[1:]]
 
 
 def lasting_words(command: Sequence[str], directory: Path) -> list[str]:

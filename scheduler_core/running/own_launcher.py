@@ -6,14 +6,12 @@ was started in the state folder, and SCHEDULE_LAUNCHER says it where that folder
 
 import json
 import os
-import shutil
-import sys
 import zlib
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from scheduler_core.running.command_line import launcher_command
 from scheduler_core.running.runtime import Runtime
 
 
@@ -39,14 +37,6 @@ def known_launcher(runtime: Runtime) -> Start | None:
     if settings.launcher:
         return Start(launcher_command(settings.launcher), boot.directory)
     return None if settings.app else _read_note(_note_path(runtime))
-
-
-def launcher_command(words: Sequence[str]) -> list[str]:
-    """A web server's PATH seldom holds its own virtual environment."""
-    if words[0].endswith(".py"):
-        return [sys.executable, *words]
-    own = None if "/" in words[0] else shutil.which(words[0], path=os.path.dirname(sys.executable))
-    return [own or words[0], *words[1:]]
 
 
 def remember_launcher(runtime: Runtime) -> None:

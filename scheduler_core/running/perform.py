@@ -49,7 +49,7 @@ def perform(runtime: Runtime, task: Task, taken: ExitStack, job_id: str | None =
             if _is_celery_job(task):
                 from scheduler_core.integrations.queues.celery_tasks import apply
 
-                apply(task, job_id)
+                _refuse_undone(apply(task, job_id))
             else:
                 call(task.target, *task.args, **task.kwargs)
     except SystemExit as request:

@@ -1,6 +1,7 @@
 """Naming, finding and signalling processes, in ways that a reused PID cannot fool."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -87,6 +88,22 @@ def ended_children() -> Iterator[tuple[int, int]]:
     with suppress(ChildProcessError):
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             yield ended[0], os.waitstatus_to_exitcode(ended[1])
+
+
+def leave_an_init_behind() -> None:
+    """As process 1, go on in a child. The parent passes signals on, and reaps the orphans."""
+    if os.getpid() != 1:
+        return
+    if (child := os.fork()) == 0:
+        # A terminal's Ctrl-C is to reach it once, through the parent.
+        os.setsid()
+        return
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda number, _frame: os.kill(child, number))
+    while (ended := os.wait())[0] != child:
+        pass
+    code = os.waitstatus_to_exitcode(ended[1])
+    os._exit(code if code >= 0 else 128 - code)
 
 
 @cache

@@ -24,6 +24,8 @@ Id = BigInteger().with_variant(Integer(), "sqlite")
 foreign_encodings: WeakKeyDictionary[Dialect, str] = WeakKeyDictionary()
 # Any other character is stored there as this control character and six hexadecimal digits.
 _ESCAPE = "\x1a"
+# What a codec has and the server's table lacks.
+_NOT_IN_THE_SERVERS = {"euc_jp": "¢£¥¦¬‖‾−〜", "shift_jis_2004": "―⦅⦆￣￥"}
 _ESCAPED = re.compile(f"{_ESCAPE}(0[0-9a-f]{{5}}|10[0-9a-f]{{4}})")
 
 
@@ -69,7 +71,9 @@ class Words(TypeDecorator[str]):
 
 
 def _escape(character: str, codec: str) -> str:
-    fits = character != _ESCAPE and character.encode(codec, errors="ignore")
+    refused = character == _ESCAPE or character in _NOT_IN_THE_SERVERS.get(codec, "")
+    # In more bytes, euc_kr spells out a syllable that the server does not know.
+    fits = not refused and 0 < len(character.encode(codec, errors="ignore")) <= 4
     return character if fits else f"{_ESCAPE}{ord(character):06x}"
 
 

@@ -1,14 +1,6 @@
-import shutil
-import signal
-import subprocess
-
-import psutil
-import pytest
-
+from tests.support.namespaces import as_process_1, assert_reaps_an_orphan
 from tests.support.project import BIN, instant
 from tests.support.waiting import is_alive, wait_until
-
-AS_PID_1 = ["unshare", "--pid", "--fork", "--mount-proc"]
 
 
 def beating(word):
@@ -87,22 +79,15 @@ def test_a_run_that_outlasts_the_grace_is_stopped_and_recorded(project):
 
 
 def test_as_pid_1_it_reaps_orphans_and_stops_cleanly(project):
-    if not shutil.which("unshare") or subprocess.call([*AS_PID_1, "true"]):
-        pytest.skip("needs the privilege to make a PID namespace")
     project.define("""
         schedule.exec("setsid sleep 600 >/dev/null 2>&1 &").name("orphan").every_minute()
         schedule.call(linger).name("long").every_minute()
     """)
     container = project.start(
-        *AS_PID_1, BIN / "flask", "schedule", "work", env={"SCHEDULE_SHUTDOWN_GRACE": "200ms"}
+        *as_process_1(), BIN / "flask", "schedule", "work", env={"SCHEDULE_SHUTDOWN_GRACE": "200ms"}
     )
     project.lingering()
-    (work,) = psutil.Process(container.pid).children()
-    (orphan,) = wait_until(lambda: [child for child in work.children() if child.name() == "sleep"])
-    orphan.kill()
-    wait_until(lambda: not psutil.pid_exists(orphan.pid))
-
-    work.send_signal(signal.SIGTERM)
+    assert_reaps_an_orphan(container).terminate()
     assert container.wait(60) == 0
     assert project.statuses("long") == ["stopped"]
 

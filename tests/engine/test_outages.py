@@ -43,7 +43,7 @@ def test_runs_go_on_through_an_outage_and_it_frees_no_lock(make_project, databas
         ("sqlite:////no/such/folder/state.db", "No such file"),
         ("sqlite:///{folder}/app.py", "not a database"),
         ("postgres://shop:x@hunter2@127.0.0.1:{port}/shop", "%40"),
-        ("mysql://shop:hunter2@127.0.0.1:{port}/shop?colour=red", "colour"),
+        ("mysql://shop:hunter2@127.0.0.1:{port}/shop?ssl-mode=REQIRED", "sslmode="),
         ("sqlite://", "in-memory"),
         ("oracle://shop:hunter2@127.0.0.1/shop", "not supported"),
         ("hunter2", "not a URL"),

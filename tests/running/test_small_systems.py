@@ -3,25 +3,16 @@
 import os
 import re
 import shutil
-import subprocess
 import time
 from types import SimpleNamespace
 
 import psutil
-import pytest
 
 from scheduler_core.running import processes
 from scheduler_core.running.logs import plain_text
 from scheduler_core.running.processes import ProcessId
+from tests.support.namespaces import as_process_1, assert_reaps_an_orphan, namespace
 from tests.support.project import BIN, CHECKOUT
-from tests.support.waiting import wait_until
-
-
-def namespace(*options):
-    command = ["unshare", *options]
-    if not shutil.which("unshare") or subprocess.call([*command, "true"]):
-        pytest.skip("needs the privilege to make a namespace")
-    return command
 
 
 def test_python_tasks_and_lists_need_neither_tee_nor_a_shell(project):
@@ -55,13 +46,8 @@ def test_serve_as_process_1_leaves_no_zombie(project):
     project.define("""
         schedule.exec("setsid sleep 600 >/dev/null 2>&1 &").name("orphan").every_minute()
     """)
-    as_pid_1 = namespace("--pid", "--fork", "--mount-proc")
-    container = project.start(*as_pid_1, BIN / "flask", "schedule", "serve", "--port", "0")
-    (serve,) = wait_until(psutil.Process(container.pid).children)
-    (orphan,) = wait_until(lambda: [child for child in serve.children() if child.name() == "sleep"])
-    orphan.kill()
-    wait_until(lambda: not psutil.pid_exists(orphan.pid))
-    serve.terminate()
+    container = project.start(*as_process_1(), BIN / "flask", "schedule", "serve", "--port", "0")
+    assert_reaps_an_orphan(container).terminate()
     assert container.wait(60) == 0
 
 

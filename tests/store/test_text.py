@@ -1,10 +1,12 @@
 """Any text is stored and comes back, whatever the URL and the database say of encodings."""
 
 import pytest
+from sqlalchemy import literal, select
 
 from scheduler_core.store import catalog, output, runs
 from scheduler_core.store.output import Cap, Piece
 from scheduler_core.store.records import Run
+from scheduler_core.store.schema import Words
 from tests.store.drivers import MYSQL, POSTGRESQL, ask
 from tests.support.project import Project
 
@@ -62,11 +64,26 @@ def test_on_postgresql(new_url, open_store, scheme, encoding, query):
     assert_text_comes_back(open_store(new_url(scheme, query, options=in_encoding(encoding))))
 
 
-def test_what_a_latin1_database_can_hold_is_stored_as_it_is(new_url, open_store):
-    store = open_store(new_url("postgresql", options=in_encoding("LATIN1")))
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        ("LATIN1", "café"),
+        ("EUC_JP", "請求書「月次」"),
+        ("EUC_JIS_2004", "請求書「月次」"),
+        ("EUC_KR", "백업"),
+        ("EUC_CN", "备份"),
+    ],
+)
+def test_what_a_database_can_hold_is_stored_as_it_is(new_url, open_store, encoding, name):
+    store = open_store(new_url("postgresql", options=in_encoding(encoding)))
     with store.write() as tx:
-        catalog.task_ids(tx, ["café"])
-    assert ask(store, "SELECT name FROM schedule_tasks") == "café"
+        catalog.task_ids(tx, [name])
+    assert ask(store, "SELECT name FROM schedule_tasks") == name
+
+    characters = "".join(map(chr, [*range(1, 0xD800), *range(0xE000, 0x2B000)]))
+    with store.read() as tx:
+        text = literal(characters, Words(len(characters)))
+        assert tx.connection.scalar(select(text)) == characters
 
 
 @pytest.mark.parametrize(

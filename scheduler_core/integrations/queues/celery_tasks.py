@@ -20,8 +20,8 @@ def signature_of(task: Task) -> Any:
     return task.target.clone() if isinstance(task.target, Signature) else task.target.s()
 
 
-def apply(task: Task, job_id: str | None) -> None:
-    """Raises what the task raised on its last try."""
+def apply(task: Task, job_id: str | None) -> Any:
+    """Returns its result, or raises what the task raised on its last try."""
     signature = signature_of(task)
     if not getattr(signature, "tasks", None):
         if signature.task not in signature.app.tasks:
@@ -31,7 +31,7 @@ def apply(task: Task, job_id: str | None) -> None:
     result = signature.apply(task.args, dict(task.kwargs))
     if getattr(result, "state", None) == states.REJECTED:
         raise RuntimeError(f"the task rejected its message: {result.result}")
-    result.get(disable_sync_subtasks=False)
+    return result.get(disable_sync_subtasks=False)
 
 
 def act_as_worker(task: Task, *, stores_result: bool) -> None:

@@ -25,6 +25,13 @@ _LIBPQ_DETAILS = {
     "key": "sslkey",
     "password": "sslpassword",
 }
+# Python's codecs with the same characters. Its own euc_jis_2004 has more than the server's.
+_CODECS = {
+    "EUC_CN": "gb2312",
+    "EUC_JIS_2004": "shift_jis_2004",
+    "EUC_JP": "euc_jp",
+    "EUC_KR": "euc_kr",
+}
 _LIMITED_COLUMNS = text(
     "SELECT relname, attname FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid "
     "WHERE relname = ANY(:tables) AND pg_table_is_visible(attrelid) "
@@ -121,10 +128,9 @@ def _note_encoding(engine: Engine, encoding: str | None) -> None:
         # It keeps whatever bytes it is sent.
         foreign_encodings[engine.dialect] = "utf8"
     elif encoding and encoding != "UTF8":
-        # For the encodings of several bytes, Python's tables differ from the server's.
         is_one_byte = re.fullmatch(r"(LATIN|WIN|ISO_8859_)\d+|KOI8.", encoding)
         codec = encoding.replace("WIN", "cp").replace("KOI8", "koi8_")
-        foreign_encodings[engine.dialect] = codec if is_one_byte else "ascii"
+        foreign_encodings[engine.dialect] = codec if is_one_byte else _CODECS.get(encoding, "ascii")
 
 
 def lift_length_limits(engine: Engine) -> None:
