@@ -96,10 +96,12 @@ def _months_for(days: str, months: _Choice) -> _Choice:
         raise ValueError(
             f"{word}() has days from the start of its period and from the end; use two tasks"
         )
-    if days in ("31", "31W") and word != "yearly":
+    last = ",".join({"31": "L", "31W": "LW"}.get(day, day) for day in days.split(","))
+    if last != days and word != "yearly":
         raise ValueError(
             f"{word}() on the 31st would leave out April; for each quarter's last day use"
-            ' quarterly().last_day_of_month(), or for its first month\'s cron("0 0 L 1-12/3 *")'
+            " quarterly().last_day_of_month(), or for its first month's"
+            f' cron("0 0 {last} 1-12/3 *")'
         )
     return months
 

@@ -24,6 +24,8 @@ MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+# Not a step, nor the count after #.
+_WEEKDAY_NUMBER = r"(?<![#/\d])0?[0-7](?!\d)"
 
 
 def split_expression(expression: str) -> list[str]:
@@ -64,13 +66,8 @@ def _read_time_field(position: int, text: str) -> tuple[str, tuple[int, ...]]:
 @lru_cache(maxsize=4096)
 def read_days(day: str, month: str, weekday: str) -> str:
     """The three date fields, tidied and known to match some day."""
-    if day == "?" and (numbered := re.match(r"[^0]*?(?<![#/\d])([1-7])[^0]*$", weekday)):
-        number = int(numbered[1])
-        quartz, cron = WEEKDAY_NAMES[number - 1].title(), WEEKDAY_NAMES[number % 7].title()
-        raise ValueError(
-            f"? comes from Quartz, where weekday {number} is {quartz}, but to cron it is {cron};"
-            f" write {quartz[:3].upper()} or {cron[:3].upper()}"
-        )
+    if day == "?":
+        _refuse_quartz_numbers(weekday)
     day = tidy_field(DAY, day)
     month = tidy_field(MONTH, month)
     weekday = tidy_field(WEEKDAY, weekday)
@@ -88,3 +85,23 @@ def read_days(day: str, month: str, weekday: str) -> str:
             " or last_day_of_month()"
         )
     return days
+
+
+def _refuse_quartz_numbers(weekday: str) -> None:
+    numbers = [int(number) for number in re.findall(_WEEKDAY_NUMBER, weekday)]
+    # Quartz has no weekday 0.
+    if not numbers or 0 in numbers:
+        return
+    field = re.sub(r"L(\d+)", r"\1L", weekday.upper())
+
+    def by_name(sunday: int) -> str:
+        named = re.sub(
+            _WEEKDAY_NUMBER, lambda n: WEEKDAY_NAMES[(int(n[0]) - sunday) % 7][:3], field
+        )
+        return named.upper()
+
+    quartz, cron = WEEKDAY_NAMES[numbers[0] - 1].title(), WEEKDAY_NAMES[numbers[0] % 7].title()
+    raise ValueError(
+        f"? comes from Quartz, where weekday {numbers[0]} is {quartz}, but to cron it is {cron};"
+        f" write {by_name(sunday=1)} or {by_name(sunday=0)}"
+    )

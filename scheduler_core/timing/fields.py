@@ -121,10 +121,7 @@ def _tidy_range(position: int, item: str) -> str:
     suffix = f"/{step}" if step > 1 else ""
     if values == "*":
         if position == DAY and 15 < step < 31:
-            raise ValueError(
-                f"{item!r} is not every {step} days, as cron starts counting again each month;"
-                f" for once a month write one day, or for both of its days 1,{1 + step}"
-            )
+            raise _days_apart(item, 1, step)
         return f"*{suffix}"
     first, dash, last = values.partition("-")
     if not dash and not slash:
@@ -136,14 +133,16 @@ def _tidy_range(position: int, item: str) -> str:
         high = field.high
     else:
         high = _number(position, last)
-    if position == WEEKDAY and slash and (not dash or low == high):
-        raise _weeks_apart(item, low)
+    if position == WEEKDAY and step > 1 and (not dash or low == high):
+        raise _weeks_apart(item, range(low, high + 1, step))
     count = (high - low) % field.size + 1 if low > high else high - low + 1
     if count <= step < field.size and step > 1:
         raise ValueError(
             f"the step in the {field.label} {item!r} never leads to a second value, as cron does"
             f" not count past {high}; write {first} alone, or list the values"
         )
+    if position == DAY and 15 < step < 31 and high == field.high:
+        raise _days_apart(item, low, step)
     if low == high:
         # croniter would read 5-5 as every value.
         return _single(position, first)
@@ -156,7 +155,8 @@ def _step(field: Field, item: str, text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise ValueError(f"the step in the {field.label} {item!r} must be a number from 1 up")
     if int(text) > field.size and field is FIELDS[WEEKDAY]:
-        raise _weeks_apart(item, 1)
+        first = re.split("[-/]", item)[0]
+        raise _weeks_apart(item, [0 if first == "*" else _number(WEEKDAY, first)])
     if int(text) > field.size:
         raise ValueError(
             f"the step in the {field.label} {item!r} is over {field.size}, and cron starts"
@@ -194,10 +194,18 @@ def _wrong_value(position: int, word: str) -> ValueError:
     return ValueError(f"{word!r} is not {article} {field.label}; {advice}")
 
 
-def _weeks_apart(item: str, weekday: int) -> ValueError:
-    name = WEEKDAY_NAMES[weekday % 7][:3]
+def _days_apart(item: str, first: int, step: int) -> ValueError:
+    return ValueError(
+        f"{item!r} is not every {step} days, as cron starts counting again each month;"
+        f" for once a month write one day, or for both of its days {first},{first + step}"
+    )
+
+
+def _weeks_apart(item: str, weekdays: Sequence[int]) -> ValueError:
+    names = [WEEKDAY_NAMES[weekday % 7][:3] for weekday in weekdays]
     return ValueError(
         f"the step in the weekday {item!r} counts days within one week, and cron cannot skip"
-        f" weeks; list the days, write {name}#1,{name}#3 for the first and third of a month,"
+        f" weeks; write {','.join(names)} for the days that it stands for, or"
+        f" {names[0]}#1,{names[0]}#3 for the first and third of a month,"
         " or run weekly and test the week in when()"
     )

@@ -68,11 +68,13 @@ def parse_window(start: TimeOfDay, end: TimeOfDay, *, inside: bool) -> Window:
     if str(end).strip() in ("24", "24:00", "24:00:00"):
         end = "23:59"
     first, last = parse_time_of_day(start), parse_time_of_day(end)
-    unmarked = all(re.fullmatch(r"\s*[1-9][\d:]*\s*", str(value)) for value in (start, end))
-    if unmarked and last.hour < first.hour <= 12 and not isinstance(end, time):
+    unmarked = not isinstance(end, time) and re.fullmatch(r"\s*[1-9][\d:]*\s*", str(end))
+    if unmarked and last.hour < first.hour <= 12:
+        # From ten o'clock there is no leading zero to mark the morning.
+        morning = f"{last:%H:%M}{'am' if last.hour >= 10 else ''}"
         raise ValueError(
             f"{start!r} to {end!r} may end in the afternoon or the next morning;"
-            f' write "{last.hour + 12}:{last:%M}" or "{last:%H:%M}"'
+            f' write "{last.hour + 12}:{last:%M}" or "{morning}"'
         )
     if first.second:
         raise ValueError(f"a window starts on a whole minute; drop the seconds from {start!r}")

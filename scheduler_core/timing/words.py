@@ -5,6 +5,8 @@ from functools import lru_cache
 from scheduler_core.timing.fields import DAY, HOUR, MONTH, WEEKDAY, field_values
 from scheduler_core.timing.timetable import Timetable
 
+_LAST_DAYS = {"L": "on the last day of the month", "LW": "on the last weekday of the month"}
+
 
 def describe(timetable: Timetable) -> str:
     """For example "Every 5 minutes, Monday through Friday, between 08:00 and 18:00"."""
@@ -38,8 +40,14 @@ def _plain(position: int, field: str) -> str:
     items = list(dict.fromkeys(field.split(",")))
     if "/" not in field or (len(items) == 1 and position != WEEKDAY):
         return ",".join(items)
-    values = field_values(position, ",".join(item for item in items if item != "L"))
-    return ",".join(map(str, values)) + ",L" * ("L" in items)
+    plain, from_the_end = _split_at_last(items)
+    return ",".join([*map(str, field_values(position, plain)), *from_the_end])
+
+
+def _split_at_last(items: list[str]) -> tuple[str, list[str]]:
+    """The field without its items that count from the month's end, and those items."""
+    from_the_end = [item for item in items if item.startswith("L")]
+    return ",".join(item for item in items if item not in from_the_end), from_the_end
 
 
 def _times(minute: str, hour: str) -> str:
@@ -50,16 +58,22 @@ def _times(minute: str, hour: str) -> str:
 
 
 def _days(day: str) -> str:
-    """Old releases can word L only by itself."""
-    items = day.split(",")
-    parts = [",".join(item for item in items if item != "L"), "L" * ("L" in items)]
-    return " and ".join(_phrase(DAY, part) for part in parts if part)
+    """No release words every item that starts with L rightly, so those are worded here."""
+    plain, from_the_end = _split_at_last(day.split(","))
+    counts = [item[2:] for item in from_the_end if item.startswith("L-")]
+    before = " and ".join("1 day" if count == "1" else f"{count} days" for count in counts)
+    parts = [
+        plain and _phrase(DAY, plain),
+        before and f"{before} before the last day of the month",
+        *(words for item, words in _LAST_DAYS.items() if item in from_the_end),
+    ]
+    return " and ".join(filter(None, parts))
 
 
 def _weekdays(weekday: str) -> str:
-    """Old releases can word # and L only one at a time."""
+    """Old releases can word # and L only one at a time, and misspell "fourth"."""
     parts = weekday.split(",") if "#" in weekday or "L" in weekday else [weekday]
-    return " and ".join(_phrase(WEEKDAY, part) for part in parts)
+    return " and ".join(_phrase(WEEKDAY, part) for part in parts).replace("forth", "fourth")
 
 
 def _phrase(position: int, field: str) -> str:

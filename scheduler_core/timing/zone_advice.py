@@ -45,6 +45,19 @@ _ABBREVIATIONS = {
     }.items()
     for abbreviation in abbreviations.split()
 }
+# The others, such as Brazil/East and US/Central, or Antarctica's stations, name no cities.
+_AREAS = ("africa", "america", "asia", "atlantic", "australia", "europe", "indian", "pacific")
+# Without its area, each of these is also a place with other rules.
+_AMBIGUOUS = frozenset(
+    name
+    for names in (
+        "north south west victoria currie samoa chatham norfolk johnston midway wake easter",
+        "christmas cocos cordoba rosario merida santiago santarem belem boavista lapaz antigua",
+        "grenada montserrat ensenada santaisabel creston dawson nassau virgin stjohns stthomas",
+        "sthelena stanley jersey tripoli hebron",
+    )
+    for name in names.split()
+)
 _USE_A_NAME = "use a name such as 'Continent/City' from the IANA list, for the place that you mean"
 
 
@@ -98,8 +111,7 @@ def _misspelt(key: str) -> str | None:
         if area:
             near = _is_slip(area, its_area) and _is_slip(city, its_city)
         else:
-            # Elsewhere a Samoa or a San Juan has other rules than the zone of that name.
-            near = typed == _letters(its_city) and "/" not in its_area and typed != "samoa"
+            near = typed == _letters(its_city) and its_area in _AREAS and typed not in _AMBIGUOUS
         if near or typed == _letters(lower):
             found.append(name)
     return found[-1] if len({_offsets(name) for name in found}) == 1 else None

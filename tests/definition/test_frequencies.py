@@ -69,6 +69,8 @@ def test_the_order_of_a_chain_never_changes_its_slots(task_of):
         ("twice_monthly('1st', '22nd')", "0 0 1,22 * *"),
         ("hourly().between('9:00', '05:00').between(9, '5am')", "0 * * * *"),
         ("at('12am')", "0 0 * * *"),
+        ("hourly().between('22:00', '5:00')", "0 * * * *"),
+        ("hourly().between('11:00', '10:00am')", "0 * * * *"),
     ],
 )
 def test_words_combine(chain, expression, task_of):
