@@ -55,6 +55,14 @@ def weekdays_of(schedule, compiled, tmp_path, monkeypatch):
         ("week = calendar.Calendar(MONDAY); task.weekly_on(0, time(8))", "0"),
         ("task.days(calendar.MONDAY + 1)", "1"),
         ("SATURDAY = 6\ntask.days(SATURDAY)", "6"),
+        ("task.days(range(1, 6))", "1-5"),
+        ("task.days(*range(1, 3), 5)", "1,2,5"),
+        ("T = 8\ntask.weekly_on(list(range(1, 6)), T)", "1-5"),
+        ("T = 8\ntask.weekly_on(time=T, day=5)", "5"),
+        ("def add(t):\n    task.weekly_on(time=time(t.real), day=[1, 3, 5])\nadd(8)", "1,3,5"),
+        ("DAYS = '1-5'\ntask.days(DAYS)", "1-5"),
+        ("MON, FRI = 1, 5\ntask.days(f'{MON}-{FRI}')", "1-5"),
+        ("task.days(calendar.day_name[0])", "1"),
     ],
     ids=lambda value: value[-50:],
 )
@@ -69,6 +77,16 @@ def test_a_constant_means_the_day_of_its_name(source, field, weekdays_of):
         HEAD + "DAY = MONDAY\ndef add():\n    task.weekly_on(DAY, time(8, 0))\nadd()",
         HEAD + "for days in [[calendar.MONDAY]]:\n    task.days(days)",
         HEAD + "getattr(task, 'days')(calendar.MONDAY)",
+        HEAD + "DAYS = [MONDAY]\ntask.weekly_on(time=8, day=DAYS[0])",
+        HEAD + "DAY = MONDAY\ntask.weekly_on(day=DAY, time=8)",
+        HEAD + "DAY = MONDAY\ntask.days('Mon', DAY)",
+        HEAD + "DAY = MONDAY\ntask.weekly_on(time=8, day=DAY if task else 0)",
+        HEAD + "DAYS = [MONDAY]\ntask.days([DAYS[n] for n in range(1)])",
+        HEAD + "class Shop:\n    days = [MONDAY]\ntask.days(Shop.days[0])",
+        "import calendar\nname = 'monday'\ntask.weekly_on(getattr(calendar, name.upper()))",
+        "import calendar as cal\ntask.days(getattr(cal, 'monday'.upper()))",
+        "import calendar\nfound = getattr(calendar, 'monday'.upper())\ntask.days(found)",
+        "def f():\n import calendar as c\n (lambda: task.days(vars(c)['monday'.upper()]))()\nf()",
         "from calendar import MONDAY as FIRST\ntask.days(FIRST)",
         "from shop_settings import DAY\ntask.days(DAY)",
         "import shop_settings\ntask.weekly_on(shop_settings.DAY)",
@@ -85,6 +103,21 @@ def test_a_constant_that_was_passed_on_is_never_sunday(source, weekdays_of):
 @pytest.mark.parametrize("days", ["MONDAY, 3", "range(MONDAY, FRIDAY)"])
 def test_numbers_of_both_kinds_are_refused(days, weekdays_of):
     assert "count Monday as 0" in weekdays_of(f"{HEAD}task.days({days})")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        HEAD + "task.days(f'{calendar.MONDAY}-{calendar.FRIDAY}')",
+        HEAD + "task.days(f'{MONDAY},{FRIDAY}')",
+        HEAD + "task.weekly_on(str(cal.FRIDAY))",
+        "import calendar\ntask.weekly_on(list(calendar.day_name).index('Friday'))",
+        "from calendar import day_abbr\ntask.days(list(day_abbr).index('Fri'))",
+    ],
+    ids=lambda source: source[-50:],
+)
+def test_a_number_that_is_made_from_calendar_is_refused(source, weekdays_of):
+    assert "count Monday as 0" in weekdays_of(source)
 
 
 def test_a_variable_holds_crons_number_where_calendars_weekdays_are_not_used(weekdays_of):
