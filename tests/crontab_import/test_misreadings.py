@@ -34,8 +34,7 @@ from scheduler_core.integrations.crontab.importing import machine_timezone
         ("0 3 * * * # report", "a comment in place of a command"),
         ("0 3 * * * postgres vacuumdb -a", "--system"),
         ("0 3 * * * deploy /srv/shop/report", "--system"),
-        ("0 3 * * * alice cd /srv && ./report", "--system"),
-        ("0 3 * * * shop /usr/bin/php report.php", "--system"),
+        ("0 3 * * * bin /usr/bin/php report.php", "--system"),
         ("0 3 * * * git cd /srv && git gc", "--system"),
         ("\x1b[32m0 3 * * * report\x1b[0m", "colour code"),
         ("CRON_TZ=EST", "America/New_York"),
@@ -100,6 +99,11 @@ def test_a_user_may_have_the_name_of_a_program_or_a_month(line, imported):
         ("A=1 # one\n@daily report", "no comments after a value"),
         ("@daily report\xa0--all", "no-break space"),
         ("@daily alice /srv/report", "if it is a user"),
+        ("@daily alice cd /srv && ./report", "if it is a user"),
+        ("@daily ddtrace-run python x.py", "if it is a user"),
+        ("@daily runitor /usr/local/bin/backup", "if it is a user"),
+        ("@daily firejail python3 x.py", "if it is a user"),
+        ("@daily pm2 app.py", "if it is a user"),
     ],
 )
 def test_a_line_in_doubt_is_converted_with_a_note(crontab, note, imported):

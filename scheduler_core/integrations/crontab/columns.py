@@ -32,7 +32,8 @@ def check_columns(job: Job, path: str) -> list[str]:
                 f"{first!r} looks like a user column; import with --system,"
                 " or if it is a program, write its full path"
             )
-        if rest.startswith("/") and _is_unknown_name(first, path):
+        # The crontab may be another machine's, where this word is a wrapper or a user.
+        if rest and (rest[0] == "/" or _starts_a_command(rest)) and _is_unknown_name(first, path):
             return [f"{first!r} is no program on cron's PATH here; if it is a user, add --system"]
     elif _is_command_column(job.user, job.command, path):
         raise ValueError(NO_USER_COLUMN)
@@ -52,9 +53,9 @@ def _is_user_column(word: str, rest: str, path: str) -> bool:
         if _is_program(word, path):
             return rest.startswith("cd ") or program_of(rest.split()[0]) in INTERPRETERS
         return rest.startswith("/") or is_known(rest.split()[0]) or _starts_a_command(rest)
-    if not _is_unknown_name(word, path):
+    if not _is_unknown_name(word, path) or not (home := home_of(word)):
         return False
-    if (home_of(word) or "").startswith(("/home/", "/Users/")):
+    if home.startswith(("/home/", "/Users/")):
         return re.match(r"[\w/.~$]", rest) is not None
     return _starts_a_command(rest)
 

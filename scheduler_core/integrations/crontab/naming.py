@@ -14,6 +14,7 @@ from scheduler_core.integrations.crontab.programs import (
     ROLES,
     WITH_SUBCOMMAND,
     WRAPPERS,
+    is_known,
     program_of,
 )
 from scheduler_core.integrations.crontab.shell_words import simple_commands
@@ -26,10 +27,13 @@ _PREPARING = ("activate", "install", "ci", "pull", "login", "build")
 class _Work(NamedTuple):
     name: str
     # The place of its program in ROLES, or past them for one that does the job's work.
-    rank: int = len(ROLES)
+    rank: float = len(ROLES)
 
 
 _NOTHING = _Work("job", -1)
+# Code on the command line often only waits, as it does before certbot.
+_INLINE_CODE = re.compile(r"-\w?[ceEr]|--eval")
+_INLINE_RANK = len(ROLES) - 0.5
 
 
 class Names:
@@ -73,6 +77,8 @@ def _of_command(words: list[str]) -> _Work:
         if program in WRAPPERS:
             return _wrapped(program, rest)
         if program in INTERPRETERS:
+            if any(map(_INLINE_CODE.fullmatch, rest)):
+                itself = _Work(program, _INLINE_RANK)
             return _script(program, rest) or itself
         if program in WITH_SUBCOMMAND:
             return _subcommand(program, rest, itself)
@@ -104,9 +110,10 @@ def _in_new_container(image: list[str], words: list[str], entrypoint: str | None
     program = re.sub(r"[:@].*", "", program_of("".join(image)))
     if entrypoint or program in WITH_SUBCOMMAND:
         return _of_command([entrypoint or program, *words])
-    # What follows an image may be an argument to its own program.
-    if words and re.fullmatch(r"[a-z][a-z_-]*", _EXTENSION.sub("", program_of(words[0]))):
-        return _of_command(words) if ":" not in words[0] else _Work(program)
+    # Any other word may be an argument to the image's own program.
+    first = words[0] if words and re.fullmatch(r"[\w./-]+", words[0]) else ""
+    if is_known(program_of(first)) or _EXTENSION.search(first):
+        return _of_command(words)
     return _Work(program)
 
 
