@@ -141,6 +141,19 @@ def _finish(settings: dict[str, Any], kind: str) -> None:
         settings.pop("queue", None)
 
 
+def plain_name(builder: TaskBuilder) -> str:
+    """The name that a chain asks for, with no app at hand. Empty if it has none."""
+    kind, target, args, _ = builder._work
+    try:
+        if kind == "command":
+            target, args = targets.read_command(target, args)
+        elif kind == "exec":
+            target = targets.read_program(target, args)
+        return builder._settings.get("name") or targets.default_name(kind, target, args) or ""
+    except ValueError:
+        return builder._settings.get("name") or ""
+
+
 def _name_by_default(kind: str, target: Any, args: tuple[Any, ...]) -> tuple[str, str | None]:
     """The default name, or a stand-in and the reason why the task needs a name of its own."""
     name = targets.default_name(kind, target, args)

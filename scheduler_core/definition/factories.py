@@ -20,11 +20,16 @@ class Origin(NamedTuple):
     apps_before: int
 
 
-class _Owner(NamedTuple):
-    depth: int
-    app: int
-    # The step with which the factory went on to `init_app`.
-    factory: _Step
+class Addition(NamedTuple):
+    origin: Origin
+    # Tells apart the tasks that one line adds. None for defaults.
+    label: str | None
+
+    @property
+    def key(self) -> tuple[int, int, str | None]:
+        code, instruction = self.origin.stack[-1]
+        # Hashing a code object would read all of it.
+        return id(code), instruction, self.label
 
 
 class Factories:
@@ -47,31 +52,47 @@ class Factories:
             frame = None if code.co_name == "<module>" else frame.f_back
         return Origin(tuple(steps[::-1]), len(self._apps))
 
-    def for_others(self, app: int, origins: Sequence[Origin | None]) -> set[int]:
-        """The positions of the definitions that other calls of this app's factory made."""
-        ours = {(id(code), instruction) for code, instruction in self._apps[app].stack}
-        owners = {
-            position: owner.app
-            for position, origin in enumerate(origins)
-            if origin
-            and (owner := self._owner(origin))
-            and (id(owner.factory[0]), owner.factory[1]) in ours
-        }
-        # A factory may take care to add its tasks only once.
-        if app not in owners.values():
-            app = min(owners.values(), default=app)
-        return {position for position, owner in owners.items() if owner != app}
+    def for_others(self, app: int, additions: Sequence[Addition]) -> set[int]:
+        """The positions of those that this app is to go without.
 
-    def _owner(self, origin: Origin) -> _Owner | None:
-        """The app before it or the app after it, whichever was made closer by."""
-        found = []
+        Of what several calls added alike, it takes its own call's, or else the first. What only
+        another call added is left out if the same function ran again without adding it. Anything
+        else stays, since a factory may take care to add something only once.
+        """
+        early = {each.key for each in additions if each.origin.apps_before == 0}
+        owners = [self._owner(each.origin, each.key in early) for each in additions]
+        calls: dict[object, set[int]] = {}
+        for each, owner in zip(additions, owners, strict=True):
+            if owner is not None:
+                calls.setdefault(each.key, set()).add(owner)
+        own = [each for each, owner in zip(additions, owners, strict=True) if owner == app]
+        repeats_tasks = any(each.label is not None and len(calls[each.key]) > 1 for each in own)
+        ran_again = {each.key[0] for each in own} if repeats_tasks else set()
+        return {
+            position
+            for position, (each, owner) in enumerate(zip(additions, owners, strict=True))
+            if owner not in (None, app)
+            and (
+                app in calls[each.key] or owner != min(calls[each.key]) or each.key[0] in ran_again
+            )
+        }
+
+    def _owner(self, origin: Origin, is_early: bool) -> int | None:
+        """The app before it or the app after it, whichever a function made closer by.
+
+        `is_early` says that this definition was also made before there was any app.
+        """
+        depths = {}
         for app, comes_first in ((origin.apps_before - 1, True), (origin.apps_before, False)):
             made = self._apps[app].stack if 0 <= app < len(self._apps) else ()
-            for depth, (theirs, ours) in enumerate(zip(made, origin.stack, strict=False)):
+            depth, in_order = -1, comes_first != is_early
+            for theirs, ours in zip(made, origin.stack, strict=False):
                 if theirs[0] is not ours[0]:
                     break
+                depth += 1
                 if theirs[1] != ours[1]:
-                    if (theirs[1] < ours[1]) == comes_first:
-                        found.append(_Owner(depth, app, theirs))
+                    in_order = (theirs[1] < ours[1]) == comes_first
                     break
-        return max(found, key=lambda owner: owner.depth, default=None)
+            if in_order and depth >= 0 and made[depth][0].co_name != "<module>":
+                depths[app] = depth
+        return max(depths, key=depths.__getitem__, default=None)

@@ -20,8 +20,8 @@ from scheduler_core.definition.builders import (
     TaskDecorator,
     Work,
 )
-from scheduler_core.definition.compiler import Compiler, fit_name, with_unique_names
-from scheduler_core.definition.factories import Factories, Origin
+from scheduler_core.definition.compiler import Compiler, fit_name, plain_name, with_unique_names
+from scheduler_core.definition.factories import Addition, Factories, Origin
 from scheduler_core.definition.targets import CommandCheck, CommandFinder, callable_name
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
@@ -174,11 +174,18 @@ class Schedule:
         """The ids of the entries and defaults that other calls of the app's factory added."""
         if not (self._factories and self._factories.has_several_apps):
             return set()
-        added: list[tuple[Origin | None, object]] = [*self._factory_defaults]
+        added: list[tuple[object, Addition]] = [
+            (chain, Addition(origin, None)) for origin, chain in self._factory_defaults
+        ]
         for entry in self._lasting.entries:
-            added.append((entry._origin if isinstance(entry, TaskBuilder) else entry.origin, entry))
-        positions = self._factories.for_others(app, [origin for origin, _ in added])
-        return {id(added[position][1]) for position in positions}
+            if isinstance(entry, _Deferred):
+                origin, label = entry.origin, callable_name(entry.function)
+            else:
+                origin, label = entry._origin, plain_name(entry)
+            if origin:
+                added.append((entry, Addition(origin, label)))
+        positions = self._factories.for_others(app, [addition for _, addition in added])
+        return {id(added[position][0]) for position in positions}
 
     def _record(self, work: Work, caller: FrameType) -> TaskBuilder:
         builder = TaskBuilder(work, caller, self._thread.groups)

@@ -49,6 +49,10 @@ def read_command(
     for part in extra:
         if not isinstance(part, Mapping):
             line += words_of([part])
+        elif "--" in line:
+            raise ValueError(
+                "an option cannot follow `--`, or an argument with a dash; use one mapping"
+            )
         elif line := _without_flask(line):
             command = _found(find_command, line)
             line += spell_out(part, command) if command else as_written(part)

@@ -12,7 +12,7 @@ _ESCAPED_OR_QUOTED = re.compile(r"""\\.|'[^']*'|"((?:\\.|[^"\\])*)\"""", re.DOTA
 _EXPANSION = r"\$[A-Za-z_{(]|`"
 # Inside a word, as in a URL's query, they are more likely meant as they stand.
 _SHELL_SYNTAX = re.compile(
-    rf"(?<!\S)(?:\d?[<>]+|[|&;]+|#(?!\S))|[;&](?!\S)|(?<![^\s=])~/|{_EXPANSION}"
+    rf"(?<!\S)(?:\d?[<>]+|[|&;]+|#(?!\S))|[;&](?!\S)|&&|(?<![^\s=])~(?:/|(?!\S))|{_EXPANSION}"
 )
 
 

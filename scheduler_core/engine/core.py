@@ -10,7 +10,7 @@ from scheduler_core.definition.schedule import Schedule
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.running.boot import Boot
 from scheduler_core.running.commands import Commands
-from scheduler_core.running.own_launcher import known_launcher
+from scheduler_core.running.own_launcher import Launcher, known_launcher
 from scheduler_core.running.processes import own_age
 from scheduler_core.running.runtime import Runtime
 from scheduler_core.settings import load_settings
@@ -29,7 +29,7 @@ class Engine(Runtime):
         self.schedule = schedule
         self._app_number = app_number
         self._tasks: TaskSet | None = None
-        self._knew_launcher = False
+        self._launcher: Launcher | None = None
         self._read_at = 0.0
         self._reading = threading.RLock()
 
@@ -50,8 +50,8 @@ class Engine(Runtime):
 
     def reread_tasks(self) -> TaskSet:
         with self._reading, self.app.app_context():
-            self._knew_launcher = bool(known_launcher(self))
-            commands = Commands(self.app, self.boot, has_unseen=self._knew_launcher)
+            self._launcher = known_launcher(self)
+            commands = Commands(self.app, self.boot, self._launcher)
             self._tasks = self.schedule.compile(
                 timezone=self.settings.zone.key,
                 has_command=commands.problem,
@@ -65,5 +65,5 @@ class Engine(Runtime):
         """For a long-lived process: `define` functions, or the ticks' launcher, may be others."""
         age = self.clock.monotonic() - self._read_at
         is_stale = self.schedule.is_dynamic and age > _DEFINITIONS_FRESH_SECONDS
-        if is_stale or bool(known_launcher(self)) != self._knew_launcher:
+        if is_stale or known_launcher(self) != self._launcher:
             self.reread_tasks()

@@ -9,6 +9,9 @@ from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
 
+from click.core import ParameterSource
+from flask.cli import cli as flask_cli
+
 from scheduler_core.engine.core import Engine
 from scheduler_core.engine.cron_line import flask_words, user_name
 from scheduler_core.errors import RefusedError
@@ -104,10 +107,23 @@ def _facts(engine: Engine) -> dict[str, str]:
     facts = {
         **settings,
         "SQLALCHEMY_DATABASE_URI": engine.app.config.get("SQLALCHEMY_DATABASE_URI"),
+        **_options_from_variables(engine),
         "the tasks or their times": engine.tasks.fingerprint,
         "which tasks are invalid": [task.name for task in engine.tasks.invalid],
     }
     return {name: sha256(ascii(value).encode()).hexdigest() for name, value in facts.items()}
+
+
+def _options_from_variables(engine: Engine) -> dict[str, object]:
+    """The launcher's own. The line carries `flask`'s, and those that were typed."""
+    if not (context := engine.boot.context):
+        return {}
+    return {
+        f"the option {option.opts[0]}": option.resolve_envvar_value(context)
+        for option in context.command.params
+        if option not in flask_cli.params
+        and context.get_parameter_source(option.name or "") is not ParameterSource.COMMANDLINE
+    }
 
 
 def _advice(cron: Mapping[str, str]) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -13,13 +13,16 @@ from flask import Flask
 from flask.cli import FlaskGroup, ScriptInfo
 from flask.cli import cli as flask_cli
 
-from scheduler_core.running.command_line import lasting_words, split_options, split_script
+from scheduler_core.running.command_line import (
+    lasting_words,
+    split_options,
+    split_script,
+    without_command,
+)
 from scheduler_core.running.releases import lasting_directory
 from scheduler_core.running.start_directory import (
-    AT_IMPORT,
-    find_start_directory,
-    script_directory,
-    working_directory,
+    launchers_directory,
+    servers_directory,
 )
 
 _HOSTING_COMMANDS = ("child", "queue", "serve")
@@ -46,33 +49,32 @@ class Boot:
             context = context.parent
         if context and (boot := cls._launched(context, _words_after_options(context))):
             return boot
-        # A web server or a worker, whose command line names the app's module.
-        modules = [word.partition(":")[0] for word in sys.argv[1:] if _names_app(word)]
-        return cls(find_start_directory(working_directory(), modules, ()), context=context)
+        return cls(servers_directory(), context=context)
 
     def invoked(self, context: click.Context, command: Sequence[str]) -> "Boot":
         """What is known once a group calls `schedule`. It may have made the app long before."""
-        if self.program and self.context is context:
+        is_same_launcher = self.context is context
+        if is_same_launcher and self.command == tuple(command[:2]):
             return self
         if boot := self._launched(context, command):
             return boot
-        # A test runner calls it, or a scheduled command does.
-        is_new_launcher = isinstance(context.command, FlaskGroup) and not self.program
-        return replace(self, context=context) if is_new_launcher else self
+        if is_same_launcher or (isinstance(context.command, FlaskGroup) and not self.program):
+            # A test runner calls it, so the command line is the test runner's own.
+            return Boot(self.directory, context=context)
+        return self
 
     @classmethod
     def _launched(cls, context: click.Context, command: Sequence[str]) -> "Boot | None":
-        """None unless this process's own command line ends with `command`."""
-        words = sys.orig_argv[1:]
-        if not command or words[-len(command) :] != list(command):
+        """None unless `command` is on this process's own command line."""
+        script, words = split_script(sys.orig_argv[1:])
+        if (options := without_command(words, command)) is None:
             return None
-        script, options = split_script(words[: -len(command)])
         modules = script[-1:] if script[-2:-1] == ["-m"] else []
         if (info := context.find_object(ScriptInfo)) and not info.create_app:
             named = info.app_import_path
             modules = [named.partition(":")[0]] if named else ["wsgi", "app"]
         values = [word for word in split_options(options) if word and word[0] not in "-/"]
-        directory = script_directory() or find_start_directory(AT_IMPORT, modules, values)
+        directory = launchers_directory(modules, values)
         program = (sys.executable, *script)
         return cls(directory, program, tuple(options), tuple(command[:2]), context)
 
@@ -122,13 +124,6 @@ def _words_after_options(context: click.Context) -> list[str]:
         return list(context.command.make_parser(context).parse_args(words)[1])
     except click.UsageError:
         return []
-
-
-def _names_app(word: str) -> bool:
-    """As "shop:create_app()" does, and the name of a module that is being imported."""
-    name, colon, _ = word.partition(":")
-    spec = getattr(sys.modules.get(name), "__spec__", None)
-    return bool(spec and (colon or getattr(spec, "_initializing", False)))
 
 
 def _locate(app: Flask) -> str:

@@ -11,6 +11,8 @@ from pathlib import Path
 from scheduler_core.running.releases import lasting_path
 
 _OPTION_WITH_ITS_VALUE = re.compile(r"(--[^=]+)=(.*)|(-A|-e)(.+)", re.DOTALL)
+# Also at the end of a cluster, as in `-um`.
+_PYTHON_OPTION_WITH_VALUE = re.compile(r"-([^-]*?)([mcXW])(.*)", re.DOTALL)
 
 
 def is_python(program: Path) -> bool:
@@ -19,15 +21,34 @@ def is_python(program: Path) -> bool:
 
 def split_script(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """What follows `python`, as its own options with the script or module, and the rest."""
-    count = 0
-    while count < len(words) and words[count].startswith("-"):
-        if words[count] in ("-m", "-c"):
-            count += 1
+    script, rest = [], list(words)
+    while rest:
+        word = rest.pop(0)
+        if not (valued := _PYTHON_OPTION_WITH_VALUE.fullmatch(word)):
+            script.append(word)
+            if not word.startswith("-"):
+                break
+            continue
+        flags, option, value = valued.groups()
+        script += [
+            *([f"-{flags}"] if flags else []),
+            f"-{option}",
+            value or (rest.pop(0) if rest else ""),
+        ]
+        if option in "mc":
             break
-        if words[count].startswith("-m"):
-            return [*words[:count], "-m", words[count][2:]], list(words[count + 1 :])
-        count += 2 if words[count] in ("-X", "-W") else 1
-    return list(words[: count + 1]), list(words[count + 1 :])
+    return script, rest
+
+
+def without_command(words: Sequence[str], command: Sequence[str]) -> list[str] | None:
+    """None if it is not among them. A launcher may pick its options from anywhere in the line."""
+    rest, wanted = [], list(command)
+    for word in reversed(words):
+        if wanted and word == wanted[-1]:
+            wanted.pop()
+        else:
+            rest.append(word)
+    return None if wanted or not command else rest[::-1]
 
 
 def split_options(words: Sequence[str]) -> list[str]:

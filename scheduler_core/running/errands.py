@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from scheduler_core.errors import SchedulerError
 from scheduler_core.running.app_context import app_context, take_over
+from scheduler_core.running.app_logger import show_info
 from scheduler_core.running.launcher import Child, PythonLauncher
 from scheduler_core.running.perform import report_uncaught
 from scheduler_core.running.runtime import Order, Reporter, Runtime, Steps
@@ -83,6 +84,7 @@ def _answer(
     # Should the supervisor die, nobody else would end a hook that hangs.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(math.ceil((limit + runtime.settings.stop_grace).total_seconds()) + 5)
+    show_info(runtime.app)
     with unwinding_on_sigterm():
         try:
             with app_context(runtime.app, take_over(runtime.boot)):

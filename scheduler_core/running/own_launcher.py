@@ -15,27 +15,31 @@ from scheduler_core.running.command_line import launcher_command
 from scheduler_core.running.runtime import Runtime
 
 
-class Start(NamedTuple):
+class Launcher(NamedTuple):
     # The arguments that come before `schedule ...`.
     command: list[str]
     directory: Path
+    # The first words of the tasks' commands that it found. None if nobody has said.
+    has: list[str] | None = None
+
+    def may_have(self, name: str) -> bool:
+        return self.has is None or name in self.has
 
 
-def new_start(runtime: Runtime) -> Start:
-    """How to start the app as its ticks do."""
-    boot = runtime.boot
-    return known_launcher(runtime) or Start(
-        boot.flask_command(runtime.app, runtime.settings.app), boot.directory
-    )
+def new_start(runtime: Runtime) -> tuple[list[str], Path]:
+    """The arguments and the directory with which to start the app as its ticks do."""
+    if launcher := known_launcher(runtime):
+        return launcher.command, launcher.directory
+    return runtime.boot.flask_command(runtime.app, runtime.settings.app), runtime.boot.directory
 
 
-def known_launcher(runtime: Runtime) -> Start | None:
+def known_launcher(runtime: Runtime) -> Launcher | None:
     """None if there is none, or if this process has a launcher itself."""
     boot, settings = runtime.boot, runtime.settings
     if boot.has_own_launcher or (boot.program and boot.command[0] == "schedule"):
         return None
     if settings.launcher:
-        return Start(launcher_command(settings.launcher), boot.directory)
+        return Launcher(launcher_command(settings.launcher), boot.directory)
     return None if settings.app else _read_note(_note_path(runtime))
 
 
@@ -44,27 +48,29 @@ def remember_launcher(runtime: Runtime) -> None:
     # The tick's work does not depend on it.
     with suppress(OSError):
         if boot.has_own_launcher:
-            start = Start(boot.lasting_command(runtime.app, None), boot.lasting_directory)
-            if _read_note(path) != start:
+            command, directory = boot.lasting_command(runtime.app, None), boot.lasting_directory
+            valid = (task for task in runtime.tasks if task.kind == "command" and not task.error)
+            has = sorted({task.target[0] for task in valid if isinstance(task.target, tuple)})
+            if _read_note(path) != Launcher(command, directory, has):
                 runtime.settings.make_state_dir()
                 draft = path.with_suffix(f".{os.getpid()}")
                 draft.touch(mode=0o600)
-                draft.write_text(json.dumps([start.command, str(start.directory)]))
+                draft.write_text(json.dumps([command, str(directory), has]))
                 draft.replace(path)
         elif boot.program:
             path.unlink(missing_ok=True)
 
 
-def _read_note(path: Path) -> Start | None:
+def _read_note(path: Path) -> Launcher | None:
     try:
         with path.open() as note:
             # It names a program that we will run.
             if os.fstat(note.fileno()).st_uid != os.geteuid():
                 return None
-            command, directory = json.load(note)
+            command, directory, has = json.load(note)
     except (OSError, ValueError):
         return None
-    return Start(command, Path(directory))
+    return Launcher(command, Path(directory), has)
 
 
 def _note_path(runtime: Runtime) -> Path:

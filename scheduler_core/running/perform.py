@@ -4,9 +4,10 @@ import asyncio
 import inspect
 import sys
 import traceback
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from copy import copy
+from functools import wraps
 from typing import Any
 
 import click
@@ -90,14 +91,32 @@ async def _awaited(awaitable: Awaitable[Any]) -> Any:
 
 def _refuse_undone(result: Any) -> Any:
     """For what a decorator hid when the task was defined."""
-    if inspect.iscoroutine(result):
+    if inspect.iscoroutine(result) and inspect.getcoroutinestate(result) == inspect.CORO_CREATED:
         result.close()
         raise TypeError("it returned a coroutine that nothing awaits, so its work was not done")
     # What @contextmanager makes of a generator keeps it there.
     inner = getattr(result, "gen", None) if type(result).__module__ == "contextlib" else result
-    if inspect.isgenerator(inner) or inspect.isasyncgen(inner):
+    is_unstarted = inspect.isgenerator(inner) and inspect.getgeneratorstate(inner) == "GEN_CREATED"
+    if is_unstarted or (inspect.isasyncgen(inner) and inner.ag_frame):
         raise TypeError("it is a generator, so calling it does none of its work")
     return result
+
+
+@contextmanager
+def _results_of(command: click.Command) -> Iterator[list[Any]]:
+    """What its function returns, which a group's result callback would hide."""
+    results: list[Any] = []
+    callback = command.callback
+
+    def recording(*args: Any, **kwargs: Any) -> Any:
+        results.append(callback(*args, **kwargs) if callback else None)
+        return results[-1]
+
+    command.callback = callback and wraps(callback)(recording)
+    try:
+        yield results
+    finally:
+        command.callback = callback
 
 
 def _invoke_command(runtime: Runtime, task: Task, context: AbstractContextManager[None]) -> None:
@@ -109,20 +128,28 @@ def _invoke_command(runtime: Runtime, task: Task, context: AbstractContextManage
     with ExitStack() as entered:
         entered.enter_context(context)
         line = command_line(task.target, task.args)
-        launcher, words, path = Commands(runtime.app, runtime.boot).resolve(line)
+        commands = Commands(runtime.app, runtime.boot)
+        launcher, words, path, _ = commands.resolve(line)
         group: Any = copy(launcher.command)
-        invoke, find = group.invoke, group.get_command
+        invoke = group.invoke
+        results = entered.enter_context(_results_of(path[-1]))
 
         def invoke_in_context(root: click.Context) -> Any:
             root.params = launcher.params
             root.meta.update(launcher.meta)
             # In here, so that teardown functions get the error before click has printed it.
             with entered.pop_all():
-                return _refuse_undone(invoke(root))
+                result = invoke(root)
+                # A chained group returns a list.
+                for each in (*results, *(result if type(result) is list else ())):
+                    _refuse_undone(each)
+                return result
 
         group.params, group.callback, group.load_dotenv = [], None, False
         group.invoke = invoke_in_context
-        group.get_command = lambda root, name: path[0] if name == words[0] else find(root, name)
+        group.get_command = lambda _, name: (
+            path[0] if name == words[0] else commands.of_launcher(launcher, name)
+        )
         sys.argv = [*sys.argv[:1], *runtime.boot.options, *words]
         # In standalone mode, so that a command's return value is not taken for an exit code.
         group.main(

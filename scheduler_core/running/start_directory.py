@@ -8,10 +8,14 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from traceback import walk_stack
 
 from scheduler_core.errors import SettingError
 from scheduler_core.settings import read_env_files
+
+_NOT_THE_APPS = (os.path.dirname(os.__file__), str(Path(__file__).parents[1]))
 
 
 def working_directory() -> Path:
@@ -22,16 +26,40 @@ def working_directory() -> Path:
         return Path(os.environ.get("PWD") or "/")
 
 
-AT_IMPORT = working_directory()
+_AT_IMPORT = working_directory()
 
 
-def find_start_directory(likely: Path, modules: Sequence[str], files: Sequence[str]) -> Path:
-    """`likely`, unless the modules and files that the command line names speak for another."""
-    shells = _real(filter(None, [os.environ.get("PWD")]))
+def launchers_directory(modules: Sequence[str], files: Sequence[str]) -> Path:
+    """For `flask` or a script, whose command line names these modules and perhaps these files."""
+    if directory := _joined_to_script() or _by_evidence(_AT_IMPORT, modules, files):
+        return directory
+    if working_directory() == _AT_IMPORT and _app_may_have_moved():
+        script = Path(os.path.realpath(sys.argv[0])).parent
+        is_installed = script.is_relative_to(os.path.realpath(sys.prefix))
+        return next(iter(_shells_directory()), _AT_IMPORT if is_installed else script)
+    return _AT_IMPORT
+
+
+def servers_directory() -> Path:
+    """For a web server or a worker, while it is loading the app."""
+    modules = [word.partition(":")[0] for word in sys.argv[1:] if ":" in word]
+    stack = [
+        frame for frame, _ in walk_stack(sys._getframe()) if frame.f_code.co_name == "<module>"
+    ]
+    importing = [frame.f_globals.get("__name__", "") for frame in stack]
+    modules += [name for name in importing if name != "__main__"][-1:]
+    here = working_directory()
+    return _by_evidence(here, [name for name in modules if name in sys.modules], ()) or here
+
+
+def _by_evidence(likely: Path, modules: Sequence[str], files: Sequence[str]) -> Path | None:
+    """None if nothing speaks for one directory more than for another."""
+    shells = _shells_directory()
     if shells == [likely]:
         return likely
     front = _put_in_front_of_path()
 
+    @cache
     def evidence(directory: Path) -> int:
         path = _real(sys.path) if directory == likely else front
         return (
@@ -40,14 +68,20 @@ def find_start_directory(likely: Path, modules: Sequence[str], files: Sequence[s
             + _loaded_env_files(directory)
         )
 
-    best = max((likely, *shells), key=evidence)
-    if evidence(best):
-        return best
-    others = (folder for entry in front for folder in (entry, *entry.parents))
-    return next((folder for folder in others if evidence(folder) > 1), likely)
+    candidates = [likely, *shells]
+    if not any(_finds_module(likely, name, _real(sys.path)) for name in modules):
+        others = (folder for entry in front for folder in (entry, *entry.parents))
+        candidates += [folder for folder in others if evidence(folder) > 1]
+    best = max(candidates, key=evidence)
+    # One .env serves every folder below it, and so tells none of them apart.
+    return best if evidence(best) > (best == likely and _loaded_env_files(likely)) else None
 
 
-def script_directory() -> Path | None:
+def _shells_directory() -> list[Path]:
+    return [path for path in _real(filter(None, [os.environ.get("PWD")])) if os.path.isdir(path)]
+
+
+def _joined_to_script() -> Path | None:
     """Python joins a script's relative path to the directory before it runs any of it."""
     main = sys.modules.get("__main__")
     file = getattr(main, "__file__", None) or ""
@@ -57,6 +91,18 @@ def script_directory() -> Path | None:
         if file.endswith(f"/{word}"):
             return Path(file.removesuffix(word))
     return None
+
+
+def _app_may_have_moved() -> bool:
+    """Whether a module of the app's own calls `chdir`. If none does, $PWD is a parent's."""
+    for module in list(sys.modules.values()):
+        with suppress(OSError, AttributeError):
+            # Not getattr(), which would make a lazy module load.
+            file = object.__getattribute__(module, "__dict__").get("__file__") or ""
+            is_library = "-packages/" in file or file.startswith(_NOT_THE_APPS)
+            if file and not is_library and b"chdir(" in Path(file).read_bytes():
+                return True
+    return False
 
 
 def _put_in_front_of_path() -> list[Path]:

@@ -1,5 +1,6 @@
 """One Scheduler, and a factory that is called more than once."""
 
+import functools
 import gc
 import weakref
 
@@ -85,6 +86,65 @@ def test_a_factory_that_adds_its_tasks_only_once_gives_them_to_every_app():
     create_app()
     create_app()
     assert [names_of(app) for app in apps] == [["once"], ["once"]]
+
+
+@pytest.mark.parametrize("also_each_time", [False, True])
+def test_what_a_function_adds_only_once_stays_beside_what_each_call_adds(also_each_time):
+    schedule = Scheduler()
+
+    @functools.cache
+    def add_once():
+        schedule.defaults().environments("production")
+        schedule.exec("once").hourly()
+
+    def create_app():
+        schedule.init_app(app := Flask("shop"))
+        schedule.defaults().timeout("1m")
+        add_once()
+        if also_each_time:
+            schedule.exec("each").hourly()
+        return app
+
+    for app in (create_app(), create_app()):
+        assert names_of(app) == ["once", "each"][: 1 + also_each_time]
+        assert {task.environments for task in tasks_of(app)} == {("production",)}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_factory_may_be_a_loop_over_its_steps(order):
+    schedule = Scheduler()
+
+    def add_tasks(app):
+        schedule.exec(["sync", app.name]).hourly()
+
+    def create_app(name):
+        app = Flask(name)
+        for step in (schedule.init_app, add_tasks)[::order]:
+            step(app)
+        return app
+
+    for app in [create_app(name) for name in ("north", "south", "west")]:
+        assert [task.target for task in tasks_of(app)] == [("sync", app.name)]
+
+
+def test_two_factories_may_share_the_function_that_adds_the_tasks():
+    schedule = Scheduler()
+
+    def add(name, shop):
+        schedule.exec([name, shop]).hourly()
+
+    def create_site():
+        schedule.init_app(app := Flask("site"))
+        add("sync", "site")
+        return app
+
+    def create_worker():
+        add("sync", "worker")
+        schedule.init_app(app := Flask("worker"))
+        return app
+
+    for app in (create_site(), create_worker()):
+        assert [task.target for task in tasks_of(app)] == [("sync", app.name)]
 
 
 def test_a_name_that_one_call_repeats_is_still_refused():

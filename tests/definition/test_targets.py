@@ -56,6 +56,11 @@ def define(tmp_path):
     for name in ("north", "south"):
         app.cli.add_command(click.Group(name, [shared]))
     app.cli.add_command(click.Group("lazy", [click.Command("inner")], callback=steps))
+    tenant = click.Group("tenant", [purge], invoke_without_command=True)
+    tenant.params = [click.Option(["--zone"]), click.Argument(["name"])]
+    tenant.add_command(synced := click.Command("synced"))
+    app.cli.add_command(tenant)
+    app.cli.add_command(click.Group("h", [purge], context_settings={"help_option_names": ["-h"]}))
     broken = click.Group("broken")
     broken.get_command = lambda context, name: __import__("no_such_module")
     app.cli.add_command(broken)
@@ -82,6 +87,8 @@ def define(tmp_path):
         ('"purge", {"--verbose": 2, "--span": (1, 2)}', {"span": (1, 2), "verbose": 2}),
         ('"flask purge", {"--tag": ["a b", "--force"]}', {"tag": ("a b", "--force")}),
         ('"purge", {"rest": ["-x"], "shop": "north"}', {"rest": ("-x",), "shop": "north"}),
+        ('"tenant --zone eu acme purge", {"--days": 7}', {"days": 7}),
+        ('"tenant", {"--zone": "eu", "name": "acme"}, "purge", {"--days": 7}', {"days": 7}),
         ('"purge", (word for word in ["--days", Level.HIGH])', {"days": 3}),
         ("""\"purge '>' a&b=1 '$HOME'\"""", {"rest": ("a&b=1", "$HOME"), "shop": ">"}),
     ],
@@ -125,6 +132,13 @@ def test_a_mapping_is_in_the_name_as_it_was_written(define):
         ('command("purge --help")', "does none of its work"),
         ('command("north")', "is a group; name one of its commands, such as 'north shared'"),
         ('command("broken inner")', "cannot be loaded: ModuleNotFoundError"),
+        ('command("purge --help --days 3")', "with --help"),
+        ('command("h purge -h")', "with -h"),
+        ('command("purge a&&purge")', "'&&' would be passed on"),
+        ('command("purge ~")', "'~' would be passed on"),
+        ('command("purge", {"shop": "-x"}, {"--force": True})', "use one mapping"),
+        ('command("tenant acme prune")', "no command 'tenant acme prune'"),
+        ("command(synced)", "group 'tenant' takes 'name'"),
         ("command(shared)", "'north shared' or 'south shared'"),
         ('command("fetch")', "'fetch' is async"),
         ("command(fetch)", "'fetch' is async"),

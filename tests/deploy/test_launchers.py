@@ -8,6 +8,7 @@ import pytest
 
 from scheduler_core.engine.manual import run_detached
 from scheduler_core.running.logs import plain_text
+from scheduler_core.running.own_launcher import known_launcher
 from scheduler_core.store.records import Actor
 from tests.support.project import BIN
 from tests.support.waiting import wait_until
@@ -65,7 +66,7 @@ def run(project, *words, code=0, **options):
     [
         ("", [sys.executable, "manage.py", "--config", "prod.cfg"]),
         ("import app", ["./manage.py", "--verbose", "--config=prod.cfg"]),
-        ("", [sys.executable, "-X", "utf8", "-m", "manage", "-cprod.cfg"]),
+        ("", [sys.executable, "-X", "utf8", "-um", "manage", "-cprod.cfg"]),
     ],
     ids=["script", "app-made-first", "module"],
 )
@@ -114,6 +115,7 @@ def test_a_web_server_knows_the_launchers_commands_and_runs_them(project, monkey
     assert project.ledger()[before:] == ["own north"]
 
     if told_by == "a tick":
+        assert not known_launcher(engine).may_have("misspelt")
         project.tick("03:01", code=1)
         engine.refresh_tasks()
         assert [task.name for task in engine.tasks.invalid] == ["own"]
@@ -166,12 +168,17 @@ schedule.call(lambda: print(os.getcwd(), os.environ["SHOP"])).name("t").every_mi
         ("/", [sys.executable, "-m", "flask"], "stale"),
         ("src", [BIN / "flask", "--app", "src/shop.py"], "absent"),
         ("/", [BIN / "flask", "--app", "{folder}/wsgi.py"], "right"),
+        ("data", [sys.executable, "{folder}/manage.py"], "right"),
+        ("data", [sys.executable, "{folder}/manage.py"], "absent"),
     ],
 )
 def test_an_app_that_changes_its_directory(project, cron, tmp_path, to, launcher, pwd):
     for name in ("data", "src"):
         (project.folder / name).mkdir()
     (project.folder / "wsgi.py").write_text(LEAVES.format(to=to))
+    (project.folder / "manage.py").write_text(
+        "from flask.cli import FlaskGroup\nFlaskGroup(create_app=lambda: __import__('wsgi').app)()"
+    )
     (project.folder / "src/shop.py").write_text(
         f"import sys; sys.path.insert(0, {str(project.folder)!r})\n{LEAVES.format(to=to)}"
     )
@@ -197,7 +204,16 @@ def test_a_web_server_reads_the_env_file_of_the_directory_that_the_app_left(proj
         "print(app.extensions['scheduler'].engine().settings.environment)\n"
     )
     (project.folder / ".env").write_text("SCHEDULE_ENVIRONMENT=staging\n")
-    assert run(project, BIN / "gunicorn", "--check-config", "wsgi:app") == "staging\n"
+    gunicorn = [BIN / "gunicorn", "--check-config"]
+    assert run(project, *gunicorn, "wsgi:app") == "staging\n"
+    from_elsewhere = {"cwd": "/", "env": {"PWD": "/"}}
+    assert (
+        run(project, *gunicorn, "--chdir", project.folder, "wsgi:app", **from_elsewhere)
+        == "staging\n"
+    )
+    del project.env["PWD"]
+    (project.folder / "gunicorn.conf.py").write_text("wsgi_app = 'wsgi:app'")
+    assert run(project, *gunicorn) == "staging\n"
 
 
 def test_a_pwd_that_is_left_over_from_a_parent_is_not_taken_for_the_start(project, tmp_path):
@@ -206,3 +222,48 @@ def test_a_pwd_that_is_left_over_from_a_parent_is_not_taken_for_the_start(projec
     project.env["PYTHONPATH"] += f":{project.folder}"
     line = run(project, BIN / "flask", "-A", "app", "schedule", "crontab", "show", cwd=elsewhere)
     assert f"cd {elsewhere} &&" in line
+    (project.folder / "manage.py").write_text(
+        "import app, flask.cli\nflask.cli.FlaskGroup(create_app=lambda: app.app)()"
+    )
+    manage = [sys.executable, project.folder / "manage.py"]
+    assert f"cd {elsewhere} &&" in run(
+        project, *manage, "schedule", "crontab", "show", cwd=elsewhere
+    )
+
+
+def test_a_launcher_may_replace_its_object_and_take_options_from_anywhere(project, cron):
+    (project.folder / "wsgi.py").write_text("raise SystemExit('the wrong app was loaded')")
+    (project.folder / "manage.py").write_text(
+        "import argparse, click, flask.cli, app\n"
+        "parser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--shop')\n"
+        "given, rest = parser.parse_known_args()\n"
+        "@click.group(cls=flask.cli.FlaskGroup, create_app=lambda: app.app)\n"
+        "@click.option('--region', envvar='REGION')\n"
+        "@click.pass_context\n"
+        "def cli(context, region): context.obj = {'shop': given.shop}\n"
+        "cli(rest)\n"
+    )
+    project.define("""
+        app.cli.command("show")(click.pass_obj(lambda obj: mark(obj["shop"])))
+        schedule.command("show").hourly()
+    """)
+    manage = [sys.executable, "manage.py", "schedule"]
+    for fork in ("true", "false"):
+        run(project, *manage, "test", "--shop", "north", "show", env={"SCHEDULE_FORK": fork})
+    assert project.ledger() == ["north"] * 2
+
+    install = project.start(*manage, "crontab", "install", env={"REGION": "eu"})
+    assert "would differ: the option --region" in install.communicate(timeout=120)[1]
+
+
+def test_a_test_runner_that_calls_the_launcher_is_not_taken_for_it(project):
+    project.define('schedule.call(print, "hello").name("t").hourly()')
+    (project.folder / "runner.py").write_text(
+        "import click.testing, flask.cli\n"
+        "cli = flask.cli.FlaskGroup(create_app=lambda: __import__('app').app)\n"
+        "assert click.testing.CliRunner().invoke(cli, ['schedule', 'run']).exit_code == 0\n"
+    )
+    run(project, sys.executable, "runner.py", "tests")
+    assert project.cli("logs", "t").stdout == "hello\n"
+    assert not list(project.folder.glob("instance/launcher*"))

@@ -20,7 +20,7 @@ def test_doctor_names_apscheduler_and_its_guard_works(project):
     (finding,) = findings(project)
     assert finding["severity"] == "problem" and "starts APScheduler" in finding["message"]
 
-    guard = 'if "schedule" not in sys.argv: scheduler.start()'
+    guard = 'if "schedule" not in sys.orig_argv: scheduler.start()'
     assert guard in project.cli("doctor", code=1).stdout
     project.define(APSCHEDULER.format(start=guard))
     assert findings(project) == []

@@ -68,6 +68,7 @@ def test_a_handler_on_dev_stdout_writes_to_the_runs_log(project):
     ("setup", "first", "shown"),
     [
         ("", "", ["info", "module", "warning"]),
+        ("", "app.logger.setLevel(20); logging.root.setLevel(40)", ["info", "module", "warning"]),
         ("app.logger.setLevel('WARNING')", "", ["warning"]),
         ("logging.basicConfig(level='WARNING')", "", ["warning"]),
         ("logging.basicConfig(level='INFO')", "", ["info", "module", "library", "warning"]),
@@ -102,10 +103,15 @@ def test_the_apps_other_handlers_get_no_more_records_than_from_a_shell(project, 
     project.define("""
         import logging
         app.logger.addHandler(logging.FileHandler(HERE / "ledger"))
-        schedule.call(lambda: app.logger.info("i") or app.logger.error("e")).name("t").hourly()
+
+        @schedule.task().name("t").hourly().after(lambda: app.logger.info("from the hook"))
+        def work():
+            app.logger.addHandler(logging.FileHandler(HERE / "ledger"))
+            app.logger.info("i")
+            app.logger.error("e")
     """)
-    project.tick()
-    assert project.ledger() == ["e"]
+    assert "from the hook" in project.tick().stdout
+    assert project.ledger() == ["e", "e"]
     assert [line[-1] for line in log_of(project).splitlines()] == ["i", "e"]
 
 
@@ -259,13 +265,17 @@ def test_work_that_a_decorator_hides_is_done_or_the_run_fails(project):
         app.cli.command("awaited")(awaiting(work))
         app.cli.command("dropped")(passing(work))
         app.cli.command("lazy")(passing(steps))
+        plain, unawaited = click.Command("plain"), click.Command("work", callback=work)
+        app.cli.add_command(click.Group("chain", [plain, unawaited], chain=True))
+        app.cli.add_command(click.Group("logs", [unawaited], result_callback=str))
+        app.cli.add_command(click.Group("runs", [unawaited], result_callback=asyncio.run))
         schedule.defaults().hourly()
-        for name in ("awaited", "dropped", "lazy"):
+        for name in ("awaited", "runs work", "dropped", "lazy", "chain plain work", "logs work"):
             schedule.command(name)
         schedule.call(contextlib.contextmanager(steps)).name("manager")
     """)
     project.tick()
-    assert project.statuses() == ["succeeded", "failed", "failed", "failed"]
-    assert project.ledger() == ["worked"]
+    assert project.statuses() == ["succeeded"] * 2 + ["failed"] * 5
+    assert project.ledger() == ["worked"] * 2
     assert "nothing awaits" in log_of(project, "dropped")
     assert "generator" in log_of(project, "lazy") and "generator" in log_of(project, "manager")

@@ -6,7 +6,7 @@ from scheduler_core.engine.diagnosis.answers import Finding, Fix
 from scheduler_core.running.phrases import listed
 
 _GUARD = Fix(
-    'Start it only outside Tickboard\'s processes: `if "schedule" not in sys.argv: '
+    'Start it only outside Tickboard\'s processes: `if "schedule" not in sys.orig_argv: '
     "scheduler.start()`. Or move its jobs to Tickboard."
 )
 
