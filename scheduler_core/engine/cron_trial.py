@@ -18,6 +18,7 @@ from scheduler_core.errors import RefusedError
 from scheduler_core.integrations.crontab.importing import own_home
 from scheduler_core.integrations.crontab.own_line import in_directory
 from scheduler_core.running.boot import original_environment
+from scheduler_core.running.surroundings import search_path
 
 # The app may print as it loads.
 _ANSWER = "tickboard-trial: "
@@ -88,7 +89,7 @@ def answer_trial(engine: Engine, question: str) -> str:
         if task.kind == "exec"
         and isinstance(task.target, tuple | list)
         and "/" not in task.target[0]
-        and not shutil.which(task.target[0], path=dict(task.env).get("PATH"))
+        and not shutil.which(task.target[0], path=task.env.get("PATH", search_path()))
     ]
     return _ANSWER + json.dumps({"different": different, "without_program": without_program})
 

@@ -4,6 +4,7 @@ import os
 import pickle
 
 from scheduler_core.running.runtime import Order, Runtime
+from scheduler_core.running.surroundings import search_path
 
 
 def obey(runtime: Runtime) -> int:
@@ -15,5 +16,6 @@ def obey(runtime: Runtime) -> int:
     nothing = os.open(os.devnull, os.O_RDONLY)
     os.dup2(nothing, 0)
     os.close(nothing)
+    os.environ["PATH"] = search_path()
     order: Order = pickle.loads(message)
     return order.function(runtime, *order.args)

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import sys
 from typing import Any, NamedTuple
 
 from scheduler_core.definition.task import Task
@@ -36,7 +37,10 @@ class Surroundings(NamedTuple):
     def popen_arguments(self) -> dict[str, Any]:
         # `flask` sets it for itself. In another Flask program it turns `app.run()` into nothing.
         inherited = {key: value for key, value in os.environ.items() if key != "FLASK_RUN_FROM_CLI"}
-        arguments: dict[str, Any] = {"env": {**inherited, **self.env}, "cwd": self.cwd}
+        arguments: dict[str, Any] = {
+            "env": {**inherited, "PATH": search_path(), **self.env},
+            "cwd": self.cwd,
+        }
         if user := self.user:
             groups = os.getgrouplist(user.pw_name, user.pw_gid)
             arguments |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
@@ -51,6 +55,13 @@ class Surroundings(NamedTuple):
             os.initgroups(user.pw_name, user.pw_gid)
             os.setgid(user.pw_gid)
             os.setuid(user.pw_uid)
+
+
+def search_path() -> str:
+    """With the virtual environment's programs, which an activated shell finds and cron does not."""
+    folders = os.get_exec_path()
+    own = os.path.dirname(sys.executable)
+    return os.pathsep.join(folders if own in folders else [*folders, own])
 
 
 def _other_user(name: str) -> pwd.struct_passwd | None:

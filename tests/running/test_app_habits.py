@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from scheduler_core.running.logs import plain_text
+from tests.support.project import BIN
 from tests.support.waiting import wait_until
 
 BOTH_WAYS = pytest.mark.parametrize("fork", ["true", "false"], ids=["forked", "fresh"])
@@ -227,6 +228,21 @@ def test_a_clean_exit_gives_teardown_functions_no_error(project, fork):
     """)
     project.tick()
     assert project.ledger() == ["command None", "call None"]
+
+
+@BOTH_WAYS
+def test_the_programs_of_the_virtual_environment_are_found_on_crons_path(project, fork):
+    project.env |= {"SCHEDULE_FORK": fork, "PATH": "/usr/bin:/bin"}
+    project.define("""
+        import shutil
+        schedule.defaults().hourly()
+        schedule.exec(["honcho", "version"])
+        schedule.call(lambda: mark(shutil.which("honcho"))).name("call")
+        schedule.call(lambda: mark(shutil.which("honcho"))).name("own").env(PATH="/nowhere")
+    """)
+    project.tick()
+    assert project.statuses() == ["succeeded"] * 3
+    assert sorted(project.ledger()) == [str(BIN / "honcho"), "None"]
 
 
 def test_a_hook_may_be_annotated_with_names_that_only_a_type_checker_sees(project):
