@@ -132,9 +132,9 @@ def test_a_setting_that_only_this_shell_has_is_noticed(project, cron, source, va
 
 
 def test_a_program_off_crons_path_gets_a_warning(project, cron):
-    project.define('schedule.exec(["honcho"]).daily()\nschedule.exec(["true"]).daily()')
+    project.define('for name in ("true", "honcho", "elsewhere"): schedule.exec([name]).daily()')
     (warning,) = project.cli("crontab", "install").stderr.splitlines()
-    assert "'honcho' will not find its program" in warning
+    assert "'elsewhere' will not find its program" in warning
 
 
 def test_a_shell_that_is_not_posix_is_refused(project, cron):
