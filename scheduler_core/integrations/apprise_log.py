@@ -131,7 +131,10 @@ def _smtp_answer(error: BaseException, code: int, reply: bytes | str) -> Failure
     if isinstance(error, smtplib.SMTPDataError):
         blame = "message" if code >= 500 else "unknown"
     cause = f"the server answered {smtp_reply(code, reply)}"
-    return Failure(cause, "message" if says_too_large(code, reply) else blame)
+    # A full mailbox answers 552 too, before it has seen any message.
+    if says_too_large(code, reply) and not isinstance(error, smtplib.SMTPRecipientsRefused):
+        blame = "message"
+    return Failure(cause, blame)
 
 
 def _without_parts_of(url: str, text: str) -> str:

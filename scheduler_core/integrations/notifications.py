@@ -54,7 +54,9 @@ class Service:
         thread.join(limit.total_seconds())
         if thread.is_alive():
             return Failure(f"gave no answer within {format_duration(limit)}")
-        return None if any(taken) else log.failure()
+        if any(taken):
+            return None
+        return log.failure()._replace(has_several_targets=len(self._plugin) > 1)
 
     def _size(self, text: str) -> int:
         """As it is sent: escaped for the service's format, and with two bytes to end a line."""

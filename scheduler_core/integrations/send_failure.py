@@ -17,6 +17,8 @@ class Failure(NamedTuple):
     cause: str
     # Where the destination is to blame, another message would fare no better.
     blame: Blame = "unknown"
+    # Then some of them may have taken the message.
+    has_several_targets: bool = False
 
 
 def says_too_large(code: int, reply: bytes | str) -> bool:

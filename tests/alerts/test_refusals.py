@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from itertools import chain
 from types import SimpleNamespace
 
 import pytest
@@ -19,6 +20,11 @@ SETTINGS = SimpleNamespace(
 
 
 def deliver(url, names, reason="exit code 1", **earlier):
+    alerts = [Alert("failed", f"{n} failed", f"{n} failed: {reason}.", "/runs/1") for n in names]
+    return deliver_alerts(url, dict(zip(names, alerts, strict=True)), **earlier)
+
+
+def deliver_alerts(url, alerts, **earlier):
     def send_here(draft):
         yield None
         return send(SimpleNamespace(settings=SETTINGS), url, draft)
@@ -26,8 +32,7 @@ def deliver(url, names, reason="exit code 1", **earlier):
     def steps():
         delivery.error = yield from delivery.run(**earlier)
 
-    alerts = [Alert("failed", f"{n} failed", f"{n} failed: {reason}.", "/runs/1") for n in names]
-    delivery = Delivery(SETTINGS, dict(zip(names, alerts, strict=True)), send_here)
+    delivery = Delivery(SETTINGS, alerts, send_here)
     list(steps())
     return delivery
 
@@ -89,6 +94,94 @@ def test_what_is_left_waits_when_the_destination_fails_between_parts(webhook, st
     delivery = deliver(webhook.url(), jobs(16))
     assert delivery.error
     assert (delivery.sent, delivery.unsettled) == (jobs(8), jobs(16)[8:])
+
+
+SLOW = "is running far longer than usual"
+
+
+def backlog(history, others):
+    """What happened to `backup`. The failures of other tasks come at the dots."""
+    failures = [(name, "failed") for name in ["backup db", *jobs(others)]]
+    news = chain(*(failures if words == "..." else [("backup", words)] for words in history))
+    return {
+        number: Alert(words.replace(SLOW, "slow"), f"{name} {words}", f"{name} {words}.", "/runs/1")
+        for number, (name, words) in enumerate(news)
+    }
+
+
+def said_of_backup(webhook):
+    return re.findall(f"backup (failed|recovered|{SLOW})", bodies(webhook))
+
+
+@pytest.mark.parametrize(
+    ("others", "limit"), [(15, 260), (17, 1000), (18, 1000), (18, 100_000), (40, 1000)]
+)
+@pytest.mark.parametrize(
+    ("history", "state"),
+    [
+        (("failed", "recovered", "failed", "..."), "failed"),
+        (("failed", "recovered", "...", "failed"), "failed"),
+        (("failed", "...", "recovered"), "recovered"),
+        ((SLOW, "...", "failed"), "failed"),
+    ],
+)
+def test_the_last_word_about_a_task_is_its_latest_state(webhook, history, state, others, limit):
+    webhook.http.refuse = lambda body: len(body) > limit and 413
+    alerts = backlog(history, others)
+    assert sorted(deliver_alerts(webhook.url(), alerts).sent) == list(alerts)
+    may_go_unnamed = others == 40 or limit == 260
+    assert said_of_backup(webhook)[-1:] in ([state], *[[]] * may_go_unnamed)
+    assert "backup db failed" in bodies(webhook)
+
+
+def test_an_overtaken_recovery_is_not_left_for_the_next_try(webhook):
+    def refuse(body):
+        return 429 if said_of_backup(webhook) else len(body) > 1000 and 413
+
+    webhook.http.refuse = refuse
+    alerts = backlog(("failed", "recovered", "failed", "..."), 18)
+    left = deliver_alerts(webhook.url(), alerts).unsettled
+    webhook.http.refuse = lambda body: None
+    deliver_alerts(webhook.url(), {each: alerts[each] for each in left})
+    assert said_of_backup(webhook)[-1] == "failed"
+
+
+@pytest.mark.parametrize("reply", ["552 5.2.2 Mailbox full", "552 5.2.3 Too big", "550 Unknown"])
+def test_a_refused_recipient_costs_the_others_one_mail_a_try(smtp, reply):
+    smtp.refuse_to = lambda address: address.startswith("b@") and reply
+    url = f"mailto://127.0.0.1:{smtp.port}?from=cron@example.com&to=a@example.com,b@example.com"
+    error = None
+    for tries in range(3):
+        error = deliver(url, jobs(17), tries=tries, last_error=error).error
+        assert reply in error
+    assert smtp.recipients == [["a@example.com"]] * 3
+
+
+def two_topics(webhook):
+    return f"ntfy://127.0.0.1:{webhook.http.port}/good/picky?mode=private"
+
+
+def taken_by(topic, webhook):
+    return [each["message"] for each in webhook.taken("/") if each["topic"] == topic]
+
+
+def test_a_target_that_takes_nothing_does_not_flood_the_other(webhook):
+    webhook.http.refuse = lambda body: b"picky" in body and 400
+    error, counts = None, []
+    for tries in range(4):
+        webhook.http.requests.clear()
+        delivery = deliver(two_topics(webhook), jobs(17), tries=tries, last_error=error)
+        assert delivery.unsettled == jobs(17)
+        error = delivery.error
+        counts.append(len(taken_by("good", webhook)))
+    assert counts == [2, 1, 2, 1]
+
+
+def test_a_target_with_a_limit_gets_one_short_message_and_no_parts(webhook):
+    webhook.http.refuse = lambda body: b"picky" in body and len(body) > 700 and 413
+    assert deliver(two_topics(webhook), jobs(40)).sent == jobs(40)
+    assert "job-0 failed" in taken_by("picky", webhook)[-1]
+    assert len(taken_by("good", webhook)) == 3
 
 
 def test_a_mail_server_that_refuses_one_alert(smtp):

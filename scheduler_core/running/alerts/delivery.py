@@ -5,9 +5,10 @@ taken, in its place, a notice that counts it.
 """
 
 from collections.abc import Callable, Mapping
+from itertools import chain
 
 from scheduler_core.integrations.send_failure import Failure
-from scheduler_core.running.alerts.messages import LISTED, Draft, compose, tally, worst_first
+from scheduler_core.running.alerts.messages import LISTED, Draft, by_task, compose, tally
 from scheduler_core.running.runtime import Steps
 from scheduler_core.settings import Settings
 from scheduler_core.store.outbox import Alert
@@ -43,34 +44,39 @@ class Delivery:
         everything = list(self._alerts)
         if (yield from self._offer(everything, self._draft(everything))):
             return None
-        cause, blame = self._failure
+        cause, blame, has_several_targets = self._failure
         if blame == "destination":
             return cause
-        if blame != "message" or cause == last_error:
-            # It is probably down. Now and then, one harmless message finds out.
-            if tries < 2 or tries % 2:
-                return cause
+        # Then it is probably down. Now and then, one harmless message finds out.
+        is_in_doubt = blame != "message" or cause == last_error
+        if is_in_doubt and (tries < 2 or tries % 2):
+            return cause
+        # Of several targets, one may take nothing while the others take all that we try.
+        if is_in_doubt or has_several_targets:
             notice = self._notice(everything, "A message about this failed, and is tried again.")
             if not (yield from self._offer([], notice)):
                 return cause
-            if (yield from self._offer(everything, self._draft(everything))):
-                return None
-        return None if (yield from self._in_parts(everything)) else cause
+        if is_in_doubt and (yield from self._offer(everything, self._draft(everything))):
+            return None
+        shorten = self._in_brief if self._failure.has_several_targets else self._in_parts
+        return None if (yield from shorten(everything)) else cause
 
     def _in_parts(self, refused: list[int]) -> Steps[bool]:
-        """Halving finds both a size that passes and an alert that does not."""
-        listed = refused
-        if len(refused) > LISTED:
-            listed = [refused[place] for place in worst_first(list(self._alerts.values()))]
+        """Halving finds both a size that passes and a task whose alerts do not.
+
+        A task's alerts stay together, so that old news never arrives after newer.
+        """
+        listed = by_task([self._alerts[each] for each in refused])[:LISTED]
         parts, taken = [listed], 0
         while parts and taken < _MOST_PARTS:
-            part = parts.pop(0)
-            if part is not listed and (yield from self._offer(part, self._draft(part))):
+            tasks = parts.pop(0)
+            part = [refused[place] for place in sorted(chain(*tasks))]
+            if tasks is not listed and (yield from self._offer(part, self._draft(part))):
                 taken += 1
             elif self._failure.blame == "destination":
                 return False
-            elif len(part) > 1:
-                parts[:0] = part[: len(part) // 2], part[len(part) // 2 :]
+            elif len(tasks) > 1:
+                parts[:0] = tasks[: len(tasks) // 2], tasks[len(tasks) // 2 :]
             elif (yield from self._in_brief(part)):
                 taken += 1
             else:

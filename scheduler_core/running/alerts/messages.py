@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
+from scheduler_core.running.alerts.wording import task_of
 from scheduler_core.settings import Settings
 from scheduler_core.store.outbox import EXPIRED, Alert
 
@@ -54,17 +54,31 @@ def tally(alerts: Sequence[Alert]) -> str:
 
 def worst_first(alerts: Sequence[Alert]) -> list[int]:
     """The places of those that a message lists when it cannot hold them all."""
-    # A title starts with its task's name.
-    troubled_later: set[str] = set()
-    current = []
-    for place, alert in reversed(list(enumerate(alerts))):
-        if alert.kind != "recovered":
-            troubled_later.update(accumulate(f"{word} " for word in alert.title.split(" ")))
-        elif alert.title.removesuffix("recovered") in troubled_later:
-            # Listed after the newer failure, it would say that all is well.
-            continue
-        current.append(place)
+    current = [place for story in _stories(alerts) for place in _current(alerts, story)]
     return sorted(current, key=lambda place: (_rank(alerts[place]), place))[:LISTED]
+
+
+def by_task(alerts: Sequence[Alert]) -> list[list[int]]:
+    """The places of each task's alerts. The tasks that are worst off come first."""
+    return sorted(_stories(alerts), key=lambda story: _rank(alerts[_current(alerts, story)[0]]))
+
+
+def _stories(alerts: Sequence[Alert]) -> list[list[int]]:
+    stories: dict[str | int, list[int]] = {}
+    for place, alert in enumerate(alerts):
+        stories.setdefault(task_of(alert) or place, []).append(place)
+    return list(stories.values())
+
+
+def _current(alerts: Sequence[Alert], story: list[int]) -> list[int]:
+    """Without those that a recovery, or news as bad, has overtaken. The rest get ever milder."""
+    current: list[int] = []
+    for place in story:
+        if alerts[place].kind == "recovered":
+            current = []
+        current = [each for each in current if _rank(alerts[each]) < _rank(alerts[place])]
+        current.append(place)
+    return current
 
 
 def _rank(alert: Alert) -> int:

@@ -11,13 +11,23 @@ from scheduler_core.store.outbox import Alert
 from scheduler_core.store.records import Run
 from scheduler_core.timing.durations import format_duration
 
-_VERBS = {"failed": "failed", "timed_out": "timed out", "lost": "was lost"}
+# A title is the task's name and these words.
+_VERBS = {
+    "failed": "failed",
+    "timed_out": "timed out",
+    "lost": "was lost",
+    "condition_error": "is skipped: its condition fails",
+    "missed": "was missed",
+    "invalid": "is invalid",
+    "slow": "is running far longer than usual",
+    "recovered": "recovered",
+}
 # Anything shorter, such as "1" or "-f", would be found in innocent words.
 _SHORTEST_SECRET = 4
 
 
 def failure(task: Task | None, run: Run, zone: tzinfo) -> Alert:
-    title = f"{run.name} {_VERBS[run.status]}"
+    title = _title(run.name, run.status)
     reason = _without_secrets(task, run.reason or run.status)
     attempts = f", at attempt {run.attempt}" if run.attempts else ""
     text = f"{title} on {run.host}{attempts}: {reason}. {_which(run, zone)}"
@@ -25,7 +35,7 @@ def failure(task: Task | None, run: Run, zone: tzinfo) -> Alert:
 
 
 def condition_error(run: Run, zone: tzinfo) -> Alert:
-    title = f"{run.name} is skipped: its condition fails"
+    title = _title(run.name, "condition_error")
     # The message of an exception can quote anything.
     raised = re.match(r"its condition failed: (\w+): ", run.reason or "")
     text = f"{title} on {run.host}{f' with {raised[1]}' if raised else ''}. {_which(run, zone)}"
@@ -38,14 +48,14 @@ def miss(run: Run, zone: tzinfo) -> Alert:
         span = f"from {span} to {moment(run.due_at, zone)}"
     where = f" on {run.scope}" if run.scope else ""
     text = f"{run.name} missed {counted(run.slot_count, 'slot')}{where}, {span}: {run.reason}."
-    return Alert("missed", f"{run.name} was missed", text, _run_link(run))
+    return Alert("missed", _title(run.name, "missed"), text, _run_link(run))
 
 
 def invalid(task: Task, host: str) -> Alert:
     # The message of a `define` function's exception can quote anything.
     cause = _without_secrets(task, re.sub(r"( raised \w+): .*", r"\1", task.error or ""))
     text = f"{task.name} is invalid on {host}, and does not run. {task.location}: {cause}"
-    return Alert("invalid", f"{task.name} is invalid", text, _task_link(task.name))
+    return Alert("invalid", _title(task.name, "invalid"), text, _task_link(task.name))
 
 
 def slow(run: Run, elapsed: timedelta, usual: timedelta, zone: tzinfo) -> Alert:
@@ -53,7 +63,7 @@ def slow(run: Run, elapsed: timedelta, usual: timedelta, zone: tzinfo) -> Alert:
         f"{run.name} has been running on {run.host} for {format_duration(elapsed)}, "
         f"and usually takes {format_duration(usual)}. {_which(run, zone)}"
     )
-    return Alert("slow", f"{run.name} is running far longer than usual", text, _run_link(run))
+    return Alert("slow", _title(run.name, "slow"), text, _run_link(run))
 
 
 def recovery(name: str, kinds: Collection[str], run: Run | None, zone: tzinfo) -> Alert:
@@ -66,8 +76,19 @@ def recovery(name: str, kinds: Collection[str], run: Run | None, zone: tzinfo) -
     else:
         text = f"{name} recovered: the server that had the trouble is retired."
     return Alert(
-        "recovered", f"{name} recovered", text, _run_link(run) if run else _task_link(name)
+        "recovered", _title(name, "recovered"), text, _run_link(run) if run else _task_link(name)
     )
+
+
+def task_of(alert: Alert) -> str | None:
+    """An alert that links to the front page is about a server, or about other alerts."""
+    if alert.kind not in _VERBS or alert.link == "/":
+        return None
+    return alert.title.removesuffix(_title("", alert.kind))
+
+
+def _title(name: str, kind: str) -> str:
+    return f"{name} {_VERBS[kind]}"
 
 
 def _which(run: Run, zone: tzinfo) -> str:
