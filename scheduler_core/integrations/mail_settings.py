@@ -66,26 +66,25 @@ class _Keys:
             raise SettingError(f"{key}: {error}") from None
 
     def is_on(self, key: str, default: bool = False) -> bool:
-        if self.state and (value := self._given(key)) is not None:
-            return bool(value)
-        return self._source.get(key, parse_switch, default)
+        """For TLS and suppression on is the safer, so either the state or the config will do."""
+        return bool(self._in_state(key)) or self._source.get(key, parse_switch, default)
 
     def remark_on(self, *keys: str) -> str:
-        values = {key: self._given(key) for key in keys if self.state}
         return "".join(
             f" ({key} is the text {value!r}, which Flask-Mail takes as true)"
-            for key, value in values.items()
-            if _reads_as_off(value)
+            for key in keys
+            if _reads_as_off(value := self._in_state(key))
         )
 
     def _given(self, key: str) -> Any:
-        if not self.state:
-            return self._config.get(key)
+        value = self._in_state(key)
+        return self._config.get(key) if value is None else value
+
+    def _in_state(self, key: str) -> Any:
+        """None for a key that Flask-Mail did not get, as when the app sets it after `Mail(app)`."""
         attribute, unset = _FLASK_MAIL[key]
         value = getattr(self.state, attribute, unset)
-        if value == unset and self._config.get(key) is None:
-            return None
-        return "" if value is None and self._config.get(key) is not None else value
+        return None if value == unset else value
 
 
 def suppression(app: Flask, settings: Settings) -> str | None:
@@ -95,10 +94,10 @@ def suppression(app: Flask, settings: Settings) -> str | None:
     keys, key = _Keys(app), "MAIL_SUPPRESS_SEND"
     # As in Flask-Mail, TESTING is only the default: even None overrides it.
     is_unset = key not in app.config
-    testing = bool(app.testing) and (bool(keys.state) or not _reads_as_off(app.testing))
-    if not keys.is_on(key, testing and is_unset and not keys.state):
+    testing = is_unset and bool(app.testing)
+    if not keys.is_on(key, testing and not _reads_as_off(app.testing)):
         return None
-    return "TESTING is on" if is_unset and testing else f"{key} is on{keys.remark_on(key)}"
+    return "TESTING is on" if testing else f"{key} is on{keys.remark_on(key)}"
 
 
 def mail_server(app: Flask, settings: Settings) -> MailServer:

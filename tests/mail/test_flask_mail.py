@@ -16,9 +16,6 @@ ALIKE = [
     {"TESTING": True},
     {"MAIL_SUPPRESS_SEND": True},
     {"MAIL_SUPPRESS_SEND": "True"},
-    {"TESTING": True, "MAIL_SUPPRESS_SEND": False},
-    {"TESTING": True, "MAIL_SUPPRESS_SEND": None},
-    {"TESTING": True, "MAIL_SUPPRESS_SEND": ""},
     {"MAIL_USERNAME": "ops"},
     {"MAIL_USERNAME": "ops", "MAIL_PASSWORD": ""},
     {"MAIL_USERNAME": None, "MAIL_PASSWORD": "secret", "MAIL_USE_TLS": None},
@@ -29,8 +26,11 @@ ALIKE = [
     {"MAIL_DEFAULT_SENDER": "shop@bäckerei.example"},
 ]
 TEXTS = [{"MAIL_SUPPRESS_SEND": "False"}, {"TESTING": "0"}, {"MAIL_USE_TLS": "false"}]
+# The app's own config must hold the key that overrides TESTING.
+OVERRIDES = [{"TESTING": True, "MAIL_SUPPRESS_SEND": value} for value in (False, None, "")]
 CASES = [
     *((config, way) for config in ALIKE for way in ("init_app", "init_mail", "keys only")),
+    *((config, way) for config in OVERRIDES for way in ("init_app", "keys only")),
     *((config, "init_app") for config in TEXTS),
 ]
 
@@ -126,6 +126,56 @@ def test_the_environment_fills_what_the_app_leaves_unset(app, monkeypatch):
     monkeypatch.setenv("MAIL_USE_SSL", "true")
     server = mail_server(app, load_settings(app))
     assert (server.host, server.port, server.starttls) == ("mail.example.com", 465, False)
+
+
+LOGIN = {"MAIL_USERNAME": "ops", "MAIL_PASSWORD": "secret"}
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        (LOGIN, {"MAIL_USE_TLS": True}),
+        ({**LOGIN, "MAIL_USE_TLS": False}, {"MAIL_USE_TLS": "true"}),
+        ({**LOGIN, "MAIL_USE_TLS": True}, {"MAIL_USE_TLS": False}),
+        ({}, {**LOGIN, "MAIL_USE_TLS": True}),
+    ],
+)
+def test_tls_that_is_on_before_or_after_flask_mail_is_set_up(app, mail, certified, early, late):
+    encrypted = []
+
+    def let_in(server, session, *_):
+        encrypted.append(bool(session.ssl))
+        return AuthResult(success=True)
+
+    with smtp_server(tls_context=certified(), authenticator=let_in, auth_require_tls=False) as smtp:
+        app.config.update(early, MAIL_PORT=smtp.port)
+        Mail(app)
+        mail(SCHEDULE_MAIL_CA_FILE="ca.pem", **late)
+    assert encrypted == [True]
+
+
+def test_a_server_that_is_set_after_flask_mail(app):
+    Mail(app)
+    app.config.update(MAIL_SERVER="mail.example.com", MAIL_PORT=2465, MAIL_USE_SSL=True)
+    server = mail_server(app, load_settings(app))
+    assert (server.host, server.port, server.implicit_tls) == ("mail.example.com", 2465, True)
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "cause"),
+    [
+        ({}, {"MAIL_SUPPRESS_SEND": True}, "MAIL_SUPPRESS_SEND is on"),
+        ({"MAIL_SUPPRESS_SEND": False}, {"MAIL_SUPPRESS_SEND": "1"}, "MAIL_SUPPRESS_SEND is on"),
+        ({"MAIL_SUPPRESS_SEND": True}, {"MAIL_SUPPRESS_SEND": False}, "MAIL_SUPPRESS_SEND is on"),
+        ({}, {"TESTING": True}, "TESTING is on"),
+    ],
+)
+def test_suppression_before_or_after_flask_mail_is_set_up(app, mail, smtp, early, late, cause):
+    app.config.update(early, MAIL_PORT=smtp.port)
+    Mail(app)
+    with pytest.raises(SchedulerError, match=cause):
+        mail(**late)
+    assert smtp.inbox == []
 
 
 def test_a_url_of_its_own_is_not_suppressed(mail, smtp):
