@@ -1,21 +1,12 @@
-"""The drivers to test. The first two of each database always are, and the others if installed."""
+"""The drivers to test."""
 
 from importlib.util import find_spec
 
-
-def _if_installed(**modules):
-    return [driver for driver, module in modules.items() if find_spec(module)]
-
-
-POSTGRESQL = [f"postgresql+{d}" for d in ["psycopg", "psycopg2", *_if_installed(pg8000="pg8000")]]
-MYSQL = [
-    f"mysql+{d}"
-    for d in [
-        "pymysql",
-        "mysqldb",
-        *_if_installed(mysqlconnector="mysql", mariadbconnector="mariadb"),
-    ]
-]
+POSTGRESQL = [f"postgresql+{driver}" for driver in ("psycopg", "psycopg2", "pg8000")]
+MYSQL = [f"mysql+{driver}" for driver in ("pymysql", "mysqldb", "mysqlconnector")]
+# No extra installs this one, which has to be compiled.
+if find_spec("mariadb"):
+    MYSQL.append("mysql+mariadbconnector")
 
 
 def ask(store, statement):

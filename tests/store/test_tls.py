@@ -1,5 +1,7 @@
 """A URL gets at least the TLS that it asks for, in any client's words, or no connection."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from scheduler_core.errors import SchedulerError, SettingError, StoreError
@@ -19,12 +21,21 @@ REQUIRING = [
 ]
 
 
+def named(url):
+    """With the host that the server's certificate names."""
+    # To MySQL's C library, localhost in small letters means the socket file.
+    uses_c = url.startswith(("mysql+mysqldb", "mysql+mariadbconnector"))
+    return url.replace("127.0.0.1", "LOCALHOST" if uses_c else "localhost")
+
+
 @pytest.fixture(scope="module")
 def tls_servers():
-    servers = {kind: make(tls=True) for kind, make in SERVERS.items()}
-    yield servers
-    for server in servers.values():
-        server.remove()
+    with ExitStack() as stack:
+        servers = {}
+        for kind, make in SERVERS.items():
+            servers[kind] = make(tls=True)
+            stack.callback(servers[kind].remove)
+        yield servers
 
 
 @pytest.fixture
@@ -58,12 +69,59 @@ def test_a_server_without_tls_is_refused_if_it_is_required(new_url, is_encrypted
 
 
 @each_driver
+def test_an_authority_requires_tls_unless_it_is_only_preferred(
+    new_url, is_encrypted, server, scheme
+):
+    url = f"{new_url(scheme)}?ssl_ca={server.certificate}"
+    for query in ["", "&ssl_verify_cert=false", "&verifyServerCertificate=false"]:
+        with pytest.raises(StoreError, match=r"TLS|SSL"):
+            is_encrypted(url + query)
+    assert not is_encrypted(f"{url}&ssl_mode=PREFERRED")
+
+
+@each_driver
+def test_an_authority_is_checked_unless_the_url_says_not_to(new_url, is_encrypted, server, scheme):
+    url = named(new_url(scheme, server=server))
+    stranger = server.make_certificate("stranger")
+    for query in ["", "&ssl_mode=PREFERRED", "&sslmode=require", "&ssl_check_hostname=false"]:
+        assert is_encrypted(f"{url}?ssl_ca={server.certificate}{query}"), query
+        for authority in (stranger, "/no/such/ca.pem"):
+            with pytest.raises(SchedulerError, match=r"(?i)certificate|SSL|TLS"):
+                is_encrypted(f"{url}?ssl_ca={authority}{query}")
+    for query in ["ssl_verify_cert=false", "ssl=true&ssl_verify_cert=0", "sslmode=no-verify"]:
+        assert is_encrypted(f"{url}?ssl_ca={stranger}&{query}"), query
+    with pytest.raises(StoreError, match=r"(?i)certificate|SSL"):
+        is_encrypted(f"{url}?ssl_ca={stranger}&ssl_verify_cert=false&sslmode=verify-ca")
+
+
+@pytest.mark.parametrize("scheme", [*POSTGRESQL, "mysql+pymysql"])
+def test_the_systems_authorities_vouch_only_for_a_name(
+    new_url, is_encrypted, server, scheme, monkeypatch
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(server.certificate))
+    url = f"{new_url(scheme, server=server)}?sslrootcert=system"
+    for query in ["", "&sslmode=require", "&sslmode=verify-ca"]:
+        with pytest.raises(StoreError, match="certificate"):
+            is_encrypted(url + query)
+    # libpq knows this word only from release 16.
+    if "psycopg" not in scheme:
+        assert is_encrypted(named(url))
+
+
+@pytest.mark.parametrize("scheme", ["postgresql+psycopg"])
+def test_an_authority_does_not_weaken_libpqs_own_setting(
+    new_url, is_encrypted, server, scheme, monkeypatch
+):
+    url = new_url(scheme, f"sslrootcert={server.certificate}", server=server)
+    monkeypatch.setenv("PGSSLMODE", "verify-full")
+    with pytest.raises(StoreError, match="does not match"):
+        is_encrypted(url)
+
+
+@each_driver
 def test_the_servers_certificate_and_name_are_verified(new_url, is_encrypted, server, scheme):
     by_address = new_url(scheme, server=server)
-    by_name = by_address.replace("127.0.0.1", "localhost")
-    if scheme in ("mysql+mysqldb", "mysql+mariadbconnector"):
-        # To MySQL's C library, localhost in small letters means the socket file.
-        by_name = by_address.replace("127.0.0.1", "LOCALHOST")
+    by_name = named(by_address)
     stranger = server.make_certificate("stranger")
     for query in [
         "ssl-mode=VERIFY_IDENTITY&ssl-ca={}",
@@ -73,7 +131,7 @@ def test_the_servers_certificate_and_name_are_verified(new_url, is_encrypted, se
     ]:
         assert is_encrypted(f"{by_name}?{query.format(server.certificate)}"), query
         for url, authority in ((by_name, stranger), (by_address, server.certificate)):
-            with pytest.raises(StoreError, match=r"(?i)certificate|SSL"):
+            with pytest.raises(StoreError, match=r"(?i)certificate|SSL|identity"):
                 is_encrypted(f"{url}?{query.format(authority)}")
     for query in ["sslaccept=strict", 'ssl={"rejectUnauthorized":true}', "sslmode=verify-ca"]:
         with pytest.raises(SchedulerError, match=r"(?i)certificate|SSL"):

@@ -12,7 +12,7 @@ from scheduler_core.store.limits import STALL_SECONDS, TURN_SECONDS
 from scheduler_core.store.servers.drivers import with_driver
 from scheduler_core.store.servers.engines import ANSWER_SECONDS, CONNECT_SECONDS, server_engine
 from scheduler_core.store.servers.options import without_foreign_options
-from scheduler_core.store.servers.tls import Mode, Tls, take_tls
+from scheduler_core.store.servers.tls import Mode, Tls, says_no_tls, take_tls
 
 # MySQL has no limit for idle transactions alone. The pool reopens what wait_timeout drops.
 _SESSION = (
@@ -57,7 +57,7 @@ def open_mysql(url: URL) -> Engine:
                     "SCHEDULE_DATABASE_URL sets a TLS mode, which this mysqlclient cannot follow. "
                     "Run: pip install 'mysqlclient>=2.2'"
                 ) from None
-            if not is_preferred:
+            if not (is_preferred and says_no_tls(error)):
                 raise
         return open_with(connect, needs_tls=False)
 
@@ -96,10 +96,9 @@ def _tls_arguments(driver: str, tls: Tls) -> dict[str, Any]:
         given = {"ssl": tls.details, "ssl_mode": tls.mode and tls.mode.name}
         return {key: value for key, value in given.items() if value}
     details = {f"ssl_{name}": value for name, value in tls.details.items()}
-    verifies = tls.mode in (Mode.VERIFY_CA, Mode.VERIFY_IDENTITY)
     if driver == "mariadbconnector":
-        return {**details, "ssl": True, "ssl_verify_cert": verifies}
-    if verifies and not tls.has_authority:
+        return {**details, "ssl": True, "ssl_verify_cert": tls.is_verified}
+    if tls.is_verified and not tls.has_authority:
         raise SettingError(
             "SCHEDULE_DATABASE_URL: to verify the server, mysqlconnector needs ssl_ca=FILE."
         )

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, event, func, select, text
@@ -14,7 +13,7 @@ from scheduler_core.store.schema import foreign_encodings
 from scheduler_core.store.servers.drivers import with_driver
 from scheduler_core.store.servers.engines import ANSWER_SECONDS, CONNECT_SECONDS, server_engine
 from scheduler_core.store.servers.options import take, without_foreign_options
-from scheduler_core.store.servers.tls import Mode, Tls, take_tls
+from scheduler_core.store.servers.tls import Mode, Tls, says_no_tls, take_tls
 
 _LIBPQ_MODES = dict(
     zip(Mode, ("disable", "prefer", "require", "verify-ca", "verify-full"), strict=True)
@@ -73,14 +72,19 @@ def _open_libpq(url: URL, tls: Tls) -> Engine:
         "keepalives_interval": 5,
         **{_LIBPQ_DETAILS[name]: value for name, value in tls.details.items()},
     }
-    if tls.mode:
-        defaults["sslmode"] = _LIBPQ_MODES[tls.mode]
+    mode = tls.mode
+    if tls.has_authority and mode in (None, Mode.PREFERRED, Mode.REQUIRED):
+        # Below this, libpq passes over a missing file, or meets a wrong certificate in the clear.
+        is_stricter_outside = not mode and os.environ.get("PGSSLMODE") == "verify-full"
+        mode = Mode.VERIFY_IDENTITY if is_stricter_outside else Mode.VERIFY_CA
+    if mode:
+        defaults["sslmode"] = _LIBPQ_MODES[mode]
     if url.get_driver_name() == "psycopg":
         # A prepared statement belongs to a session.
         defaults["prepare_threshold"] = None
 
     def opener(connect: Callable[..., Any]) -> Any:
-        connection = connect()
+        connection = _connect_or_fall_back(tls, connect, lambda: connect(sslmode="disable"))
         _note_encoding(engine, connection.info.parameter_status("server_encoding"))
         return connection
 
@@ -94,16 +98,12 @@ def _open_pg8000(url: URL, tls: Tls) -> Engine:
     url, timeouts = take(url, ("connecttimeout",))
     given = [int(value) for _, value in timeouts if value.isdecimal()]
     defaults: dict[str, Any] = {"timeout": max(given, default=0) or CONNECT_SECONDS}
-    if tls.is_required:
-        defaults["ssl_context"] = tls.context()
+    # Before release 1.31 the driver does not try TLS by itself.
+    is_encrypted = tls.is_required or tls.mode is Mode.PREFERRED
+    secure = {"ssl_context": tls.context()} if is_encrypted else {}
 
     def opener(connect: Callable[..., Any]) -> Any:
-        connection = None
-        if tls.mode is Mode.PREFERRED:
-            # Before release 1.31 the driver does not try by itself.
-            with suppress(engine.dialect.loaded_dbapi.Error):
-                connection = connect(ssl_context=tls.context())
-        connection = connection or connect()
+        connection = _connect_or_fall_back(tls, lambda: connect(**secure), connect)
         # The driver has one timeout for connecting and for answers.
         connection._usock.settimeout(ANSWER_SECONDS)
         # Bytes before release 1.31, and text since.
@@ -121,6 +121,15 @@ def _open_pg8000(url: URL, tls: Tls) -> Engine:
         connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
 
     return engine
+
+
+def _connect_or_fall_back(tls: Tls, secure: Callable[[], Any], clear: Callable[[], Any]) -> Any:
+    try:
+        return secure()
+    except Exception as error:
+        if not (tls.mode is Mode.PREFERRED and says_no_tls(error)):
+            raise
+    return clear()
 
 
 def _note_encoding(engine: Engine, encoding: str | None) -> None:

@@ -1,5 +1,6 @@
 """What a URL asks of TLS, in whichever client's words."""
 
+import re
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -54,6 +55,13 @@ _OPTIONS: dict[str, dict[str, Mode | None]] = {
     "sslverifyidentity": _switch(Mode.VERIFY_IDENTITY, Mode.REQUIRED),
     "sslcheckhostname": _switch(Mode.VERIFY_IDENTITY, Mode.REQUIRED),
 }
+# These say not to check the certificate, even against an authority that the URL names.
+_NOT_VERIFYING = re.compile(
+    r"(sslverifycert|verifyservercertificate)=(false|0|no|off)"
+    r'|.*=(noverify|skipverify|acceptinvalidcerts|\{"rejectunauthorized":false\})'
+)
+# How the drivers say that a server has no TLS.
+_NO_TLS = re.compile(r"server (does not|doesn't) (support|offer) (SSL|it)|Server refuses SSL")
 _DETAILS = {
     "sslca": "ca",
     "sslrootcert": "ca",
@@ -80,6 +88,11 @@ class Tls(NamedTuple):
     def is_required(self) -> bool:
         return self.mode >= Mode.REQUIRED if self.mode else bool(self.details)
 
+    @property
+    def is_verified(self) -> bool:
+        """Whether or not an authority is named."""
+        return self.mode in (Mode.VERIFY_CA, Mode.VERIFY_IDENTITY)
+
     def context(self) -> "SSLContext":
         """For the drivers that use Python's own TLS. An authority that is named is checked."""
         import ssl
@@ -89,7 +102,7 @@ class Tls(NamedTuple):
         try:
             if self.has_authority and details.get("ca") != "system":
                 context.load_verify_locations(details.get("ca"), details.get("capath"))
-            elif self.has_authority or self.mode in (Mode.VERIFY_CA, Mode.VERIFY_IDENTITY):
+            elif self.is_verified:
                 context.load_default_certs()
             else:
                 context.verify_mode = ssl.CERT_NONE
@@ -127,4 +140,17 @@ def take_tls(url: URL) -> tuple[URL, Tls]:
         is_prismas = any(key == "sslaccept" for key, _ in stated)
         if is_prismas or url.get_backend_name() == "mysql":
             details.setdefault("ca", details.pop("cert"))
-    return url, Tls(max(filter(None, modes), default=None), details)
+    tls = Tls(max(filter(None, modes), default=None), details)
+    is_waived = any(_NOT_VERIFYING.fullmatch(plain(f"{key}={value}")) for key, value in stated)
+    if is_waived and tls.has_authority and not tls.is_verified:
+        own = {name: value for name, value in details.items() if name not in ("ca", "capath")}
+        return url, Tls(tls.mode or Mode.REQUIRED, own)
+    if details.get("ca") == "system" and tls.mode is not Mode.DISABLED:
+        # Anyone can get a certificate from a public authority, but not for this name.
+        return url, Tls(Mode.VERIFY_IDENTITY, details)
+    return url, tls
+
+
+def says_no_tls(error: Exception) -> bool:
+    """The one error after which a URL that prefers TLS may go on in the clear."""
+    return bool(_NO_TLS.search(str(error)))
