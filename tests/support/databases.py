@@ -106,7 +106,9 @@ class MariaDB(DatabaseServer):
     stop_signal = signal.SIGTERM
 
     def _options(self):
-        return ["--no-defaults", f"--datadir={self.folder}/data", "--innodb-log-file-size=32M"]
+        # A server that starts deletes the temporary tables that it finds, those of others too.
+        folders = [f"--datadir={self.folder}/data", f"--tmpdir={self.folder}"]
+        return ["--no-defaults", *folders, "--innodb-log-file-size=32M"]
 
     def install_command(self):
         return [
