@@ -88,4 +88,10 @@ def find_service(url: str) -> Service | None:
     except (ValueError, TypeError, AttributeError):
         # Not every plugin survives a malformed URL.
         return None
-    return None if plugin is None else Service(url, plugin)
+    if plugin is None:
+        return None
+    is_mail = type(plugin).__name__ == "NotifyEmail"
+    if is_mail and not hasattr(plugin, "resolve_format") and "format=" not in url:
+        # Old releases send HTML as one line, which mail servers refuse above 1,000 bytes.
+        plugin.notify_format = NotifyFormat.TEXT
+    return Service(url, plugin)
