@@ -18,6 +18,7 @@ _ONCE = (
 _NOT_LIBRARIES = (
     "deploy/test_work",
     "diagnosis/test_doctor",
+    "diagnosis/test_why",
     "engine/test_sub_minute",
     "running/test_app_habits",
     "running/test_hooks",
@@ -26,16 +27,25 @@ _NOT_LIBRARIES = (
     "running/test_small_systems",
 )
 # These work on rows, and other tests start the same processes.
-_NOT_INTERPRETER = ("diagnosis/test_why", "engine/test_misses", "queues/test_given_up")
+_NOT_INTERPRETER = (
+    "alerts/test_delivery",
+    "alerts/test_refusals",
+    "diagnosis/test_doctor",
+    "diagnosis/test_queued_jobs",
+    "diagnosis/test_why",
+    "engine/test_locks",
+    "engine/test_misses",
+    "engine/test_sub_minute",
+    "queues/test_deliveries",
+    "queues/test_given_up",
+    "queues/test_rq",
+)
 # With both, one file or so for each library is enough.
 _NOT_BOTH = (
-    "alerts/test_delivery",
     "deploy/test_launchers",
     "diagnosis/",
     "engine/",
     "queues/test_celery",
-    "queues/test_deliveries",
-    "queues/test_rq",
 )
 # Between them, these send most statements. Others are repeated on SQLite alone.
 _ON_EACH_DATABASE = ("alerts/test_delivery", "api/", "cli/", "engine/test_claims", "store/", "web/")
