@@ -110,7 +110,7 @@ class SettingSource:
 def load_settings(app: Flask) -> Settings:
     get = SettingSource(app).get
     return Settings(
-        state_dir=get("SCHEDULE_STATE_DIR", _folder(app), Path(app.instance_path)),
+        state_dir=get("SCHEDULE_STATE_DIR", path_in(app), Path(app.instance_path)),
         database_url=get("SCHEDULE_DATABASE_URL", _url, None),
         zone=get("SCHEDULE_TIMEZONE", find_zone, None) or _app_zone(app),
         environment=get("SCHEDULE_ENVIRONMENT", _text(64), "production"),
@@ -150,7 +150,7 @@ def _app_zone(app: Flask) -> ZoneInfo:
         raise SettingError(f"TIMEZONE: {error}") from None
 
 
-def _folder(app: Flask) -> Callable[[Any], Path]:
+def path_in(app: Flask) -> Callable[[Any], Path]:
     # Not relative to the working directory, which differs between cron and a shell.
     return lambda value: Path(app.instance_path).parent / Path(value).expanduser()
 

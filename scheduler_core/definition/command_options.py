@@ -89,7 +89,7 @@ def _flag(option: click.Option, name: str, value: object, *, by_name: bool) -> l
 
 
 def _texts(value: Any, key: str) -> list[str]:
-    if isinstance(value, list | tuple):
+    if _is_list(value):
         return [text for each in value for text in _texts(each, key)]
     return [
         str(value).lower() if isinstance(value, bool) else word_of(value, f"the value of {key}")

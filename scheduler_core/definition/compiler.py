@@ -65,8 +65,11 @@ class Compiler:
             if "hooks" in settings or "conditions" in settings:
                 error = error or _idle_callback(settings)
             if name is None:
-                written = targets.read_command(*builder._work[1:3]) if kind == "command" else None
-                name, problem = _name_by_default(kind, *(written or (target, args)))
+                given, extra = builder._work[1:3]
+                # A mapping of options is named as it was written. A plain line holds none.
+                may_differ = kind == "command" and (extra or not isinstance(given, str))
+                named = targets.read_command(given, extra) if may_differ else (target, args)
+                name, problem = _name_by_default(kind, *named)
                 error = error or problem
         except ValueError as problem:
             name, error = name or f"unnamed {kind}", str(problem)

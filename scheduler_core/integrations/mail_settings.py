@@ -5,14 +5,13 @@ import ssl
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from email.utils import formataddr
-from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from flask import Flask
 
 from scheduler_core.errors import SettingError
-from scheduler_core.settings import Settings, SettingSource, parse_switch
+from scheduler_core.settings import Settings, SettingSource, parse_switch, path_in
 
 T = TypeVar("T")
 
@@ -157,9 +156,7 @@ def _from_url(app: Flask, text: str, keys: _Keys) -> MailServer:
 def _tls(app: Flask) -> ssl.SSLContext:
     get = SettingSource(app).get
     context = ssl.create_default_context()
-    if ca_file := get("SCHEDULE_MAIL_CA_FILE", Path, None):
-        # Not relative to the working directory, which differs between cron and a shell.
-        path = Path(app.instance_path).parent / ca_file.expanduser()
+    if path := get("SCHEDULE_MAIL_CA_FILE", path_in(app), None):
         try:
             context.load_verify_locations(path)
         except OSError as error:
