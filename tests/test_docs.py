@@ -3,11 +3,12 @@
 import re
 import textwrap
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import pytest
 from flask import Flask
 
-from scheduler_core import Scheduler
+from scheduler_core import Run, Scheduler
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,3 +46,9 @@ def test_links_lead_to_pages_and_headings(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_table_of_run_states_names_exactly_the_states_that_a_run_can_have():
+    states = get_args(get_type_hints(Run)["status"])
+    section = (ROOT / "docs/concepts.md").read_text().split("## Run states")[1].split("\n## ")[0]
+    assert sorted(re.findall(r"^\| `(\w+)` \|", section, re.M)) == sorted(states)
