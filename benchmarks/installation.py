@@ -12,7 +12,7 @@ import requests
 import sqlalchemy as sa
 
 from benchmarks.processes import BIN, HERE, MINUTE, NOON, FlaskApp
-from scheduler_core.store.schema import EPOCH
+from scheduler_core.store.types import EPOCH
 
 # The busy task has a tenth of the rows, and all tasks share the rest. One run in 100 failed.
 HISTORY = """

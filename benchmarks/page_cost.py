@@ -13,8 +13,8 @@ from flask.testing import FlaskClient
 
 from scheduler_core import Operator, Scheduler
 from scheduler_core.clock import minute_of
-from scheduler_core.store import catalog, runs, tables
-from scheduler_core.store.records import Run
+from scheduler_core.store import plans, runs, tables
+from scheduler_core.store.models import Run
 
 PAGES = ("/", "/?sort=next", "/?q=task", "/task?name=task+2", "/runs", "/runs?status=problems")
 PAGES += ("/runs/5", "/timeline", "/locks", "/servers", "/activity", "/health", "/accounts")
@@ -37,7 +37,7 @@ def dashboard(task_count: int, runs_each: int) -> Iterator[FlaskClient]:
             name, (expression, minutes) = f"task {number}", PACES[number % len(PACES)]
             schedule.call(print).name(name).cron(expression.format(m=number % 59, h=number % 23))
             with store.write() as tx:
-                task_id = catalog.task_ids(tx, [name])[name]
+                task_id = plans.task_ids(tx, [name])[name]
                 history = _history(name, task_id, minute_of(tx.now), timedelta(minutes=minutes))
                 rows = list(islice(history, runs_each))[::-1]
                 _insert(tx, rows)
@@ -59,7 +59,7 @@ def _insert(tx, rows):
     shared = {"environment_id": tx.environment_id, "output_kept": 0}
     values = [{**row._asdict(), **shared, "id": None} for row in rows[:-1]]
     tx.connection.execute(tables.runs.insert(), values)
-    runs.sum_up(tx, runs.add(tx, rows[-1:]))
+    runs.update_task_outcome(tx, runs.add(tx, rows[-1:]))
 
 
 def milliseconds(client: FlaskClient, path: str) -> float:

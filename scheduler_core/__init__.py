@@ -8,8 +8,8 @@ from scheduler_core.signals import (
     task_skipped,
     task_starting,
 )
-from scheduler_core.store.records import Run
-from scheduler_core.store.sharing import include_object
+from scheduler_core.store.host_alembic import include_object
+from scheduler_core.store.models import Run
 from scheduler_core.web import Operator
 
 __all__ = [

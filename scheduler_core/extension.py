@@ -13,14 +13,14 @@ from flask import Flask
 from scheduler_core.cli import ScheduleGroup
 from scheduler_core.clock import Clock
 from scheduler_core.definition.schedule import Schedule
-from scheduler_core.running import collector
-from scheduler_core.running.boot import Boot
+from scheduler_core.runner import collector
 from scheduler_core.settings import SettingSource, url_prefix
+from scheduler_core.system.flask_command import FlaskCommand
 from scheduler_core.web import Authorizer, mount_dashboard
 from scheduler_core.web.api import mount_api
 
 if TYPE_CHECKING:
-    from scheduler_core.engine.core import Engine
+    from scheduler_core.engine import Engine
 
 _Authorizer = TypeVar("_Authorizer", bound=Authorizer)
 
@@ -66,17 +66,19 @@ class Mount:
         self._number = number
         self._engine: Engine | None = None
         self._making = threading.Lock()
-        self._adopt(Boot.of_this_process())
+        self._adopt(FlaskCommand.of_this_process())
 
     def note_invocation(self, launcher: click.Context, command: Sequence[str]) -> None:
-        if (boot := self.boot.invoked(launcher, command)) is not self.boot:
-            self._adopt(boot)
+        if (
+            flask_command := self.flask_command.invoked(launcher, command)
+        ) is not self.flask_command:
+            self._adopt(flask_command)
 
-    def _adopt(self, boot: Boot) -> None:
-        self.boot = boot
+    def _adopt(self, flask_command: FlaskCommand) -> None:
+        self.flask_command = flask_command
         if self._engine:
-            self._engine.boot = boot
-        if boot.only_schedules:
+            self._engine.flask_command = flask_command
+        if flask_command.only_schedules:
             collector.relax()
             # The process is ending by then, and need not look for garbage first.
             atexit.register(gc.freeze)
@@ -90,11 +92,13 @@ class Mount:
     def join_celery_worker(self, sender: Any, **_: Any) -> None:
         """SCHEDULE_QUEUE is read only now, so it may be set after the Scheduler is made."""
         if SettingSource(self._app).get("SCHEDULE_QUEUE", lambda _: True, False):
-            from scheduler_core.engine.job_entry import serve_celery
+            from scheduler_core.queues.entry import serve_celery
 
             serve_celery(self.engine(), sender.app)
 
     def new_engine(self) -> "Engine":
-        from scheduler_core.engine.core import Engine
+        from scheduler_core.engine import Engine
 
-        return Engine(self._app, self.scheduler, self.boot, self.scheduler.clock, self._number)
+        return Engine(
+            self._app, self.scheduler, self.flask_command, self.scheduler.clock, self._number
+        )

@@ -86,7 +86,7 @@ class SettingSource:
         found: dict[str, str | None] = {}
         # A launcher finds them before or after the app's `os.chdir`.
         mount = self._app.extensions.get("scheduler")
-        directories = [mount.boot.directory] if mount else []
+        directories = [mount.flask_command.directory] if mount else []
         with suppress(FileNotFoundError):
             directories.insert(0, Path.cwd())
         for directory in dict.fromkeys(directories) if get_load_dotenv() else ():

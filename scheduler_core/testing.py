@@ -12,16 +12,16 @@ from flask import Flask
 from scheduler_core.clock import JUST
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
-from scheduler_core.engine.conditions import first_refusal
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.decision import complaint, decide
-from scheduler_core.engine.status import slots_of
+from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
-from scheduler_core.running.attempts import ending_of
-from scheduler_core.running.hooks import call_hook, stages_of
-from scheduler_core.running.perform import perform
-from scheduler_core.running.surroundings import Surroundings
-from scheduler_core.store.records import Run
+from scheduler_core.runner.attempts import outcome_of
+from scheduler_core.runner.environment import RunEnvironment
+from scheduler_core.runner.execute import execute
+from scheduler_core.runner.hooks import call_hook, stages_of
+from scheduler_core.scheduling.conditions import first_refusal
+from scheduler_core.scheduling.run_or_skip import decide, invalid_message
+from scheduler_core.status.tasks import slots_of
+from scheduler_core.store.models import Run
 from scheduler_core.timing.instants import parse_instant
 
 __all__ = ["due_at", "next_due", "run_task"]
@@ -64,8 +64,8 @@ def run_task(app: Flask, name: str) -> Run:
     run = Run(task.name, 0, 0, "", None, now, 1, "manual", "queued", host=engine.settings.host)
     _call_hooks(app, task, run)
     while True:
-        code, output = _attempt(engine, task, Surroundings.of(task, run))
-        run = run._replace(output=run.output + output, **ending_of(code)._asdict())
+        code, output = _attempt(engine, task, RunEnvironment.of(task, run))
+        run = run._replace(output=run.output + output, **outcome_of(code)._asdict())
         if run.succeeded or run.attempt > task.retries:
             break
         run = run._replace(attempts=[*(run.attempts or ()), str(run.reason)])
@@ -82,7 +82,7 @@ def _engine(app: Flask) -> Engine:
 
 def _valid_tasks(engine: Engine) -> TaskSet:
     if invalid := engine.tasks.invalid:
-        raise RefusedError("\n".join(complaint(task) for task in invalid))
+        raise RefusedError("\n".join(invalid_message(task) for task in invalid))
     return engine.tasks
 
 
@@ -91,7 +91,7 @@ def _instant(engine: Engine, instant: datetime | str) -> datetime:
     return parse_instant(text, engine.settings.zone, engine.clock.now())
 
 
-def _attempt(engine: Engine, task: Task, around: Surroundings) -> tuple[int, str]:
+def _attempt(engine: Engine, task: Task, env: RunEnvironment) -> tuple[int, str]:
     if task.kind == "exec":
         done = subprocess.run(
             task.target,
@@ -99,19 +99,19 @@ def _attempt(engine: Engine, task: Task, around: Surroundings) -> tuple[int, str
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            **around.popen_arguments(),
+            **env.popen_arguments(),
         )
         return done.returncode, done.stdout.decode(errors="replace")
     captured = io.BytesIO()
     stream = io.TextIOWrapper(captured, encoding="utf-8", write_through=True)
     with (
-        patch.dict("os.environ", around.env),
+        patch.dict("os.environ", env.variables),
         patch.multiple(sys, stdin=io.StringIO(), argv=sys.argv[:1], excepthook=sys.__excepthook__),
-        chdir(around.cwd or "."),
+        chdir(env.cwd or "."),
         redirect_stdout(stream),
         redirect_stderr(stream),
     ):
-        code = perform(engine, task, ExitStack())
+        code = execute(engine, task, ExitStack())
     return code, captured.getvalue().decode(errors="replace")
 
 

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.cron import Cron
 from tests.support.databases import SERVERS, find_program
 from tests.support.project import Project
 from tests.support.selections import markers
@@ -51,6 +52,13 @@ def project(make_project):
 def each_database(make_project, request):
     """The same, once on each database."""
     return make_project(request.param)
+
+
+@pytest.fixture
+def cron(tmp_path, project):
+    made = Cron(tmp_path / "cron")
+    made.serve(project)
+    return made
 
 
 @pytest.fixture

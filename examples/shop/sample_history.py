@@ -7,15 +7,15 @@ from itertools import takewhile
 
 from scheduler_core.clock import minute_number, minute_of
 from scheduler_core.definition.task import Task
-from scheduler_core.engine.attendance import profile
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.decision import decide, describe_hold
-from scheduler_core.engine.settling import MISSED_REASON
+from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
-from scheduler_core.running.processes import this_machine
-from scheduler_core.store import activity, catalog, holds, hosts, locks, output, runs
+from scheduler_core.scheduling.hosts import profile
+from scheduler_core.scheduling.missed_slots import MISSED_REASON
+from scheduler_core.scheduling.run_or_skip import decide, describe_switch
+from scheduler_core.store import activity, hosts, locks, output, plans, runs, switches
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.records import Actor, Hold, Host, Run
+from scheduler_core.store.models import Actor, Host, Run, Switch
+from scheduler_core.system.processes import this_machine
 
 _SECONDS = {"database backup": 1260, "search reindex": 840, "reports --full": 1500}
 _SECONDS |= {"warehouse export": 410, "supplier prices": 190, "subscriptions charge": 38}
@@ -34,15 +34,15 @@ def write_history(engine: Engine) -> None:
         if runs.history(tx, None, 1):
             raise RefusedError("This database has a history already.")
         since = tx.now - timedelta(hours=5)
-        hold = Hold("disabled", "dunning remind", "wording under review", "admin", since, None)
-        holds.place(tx, hold)
+        switch = Switch("disabled", "dunning remind", "wording under review", "admin", since, None)
+        switches.place(tx, switch)
         activity.log(tx, Actor("deploy", "cli"), "down", detail="for 15 min: release 42")
         activity.log(tx, Actor("deploy", "cli"), "up")
-        activity.log(tx, Actor("admin", "web"), "disable", task=hold.task, detail=hold.reason)
-        ids = catalog.task_ids(tx, [task.name for task in engine.tasks])
+        activity.log(tx, Actor("admin", "web"), "disable", task=switch.task, detail=switch.reason)
+        ids = plans.task_ids(tx, [task.name for task in engine.tasks])
         for task in engine.tasks:
             if task.name not in _NEVER_RAN and not task.error:
-                _store(tx, list(_past(engine, tx.now, task, ids[task.name], hold)))
+                _store(tx, list(_past(engine, tx.now, task, ids[task.name], switch)))
         _leave_a_stuck_lock(tx, ids["stock sync"])
         minutes = list(range(minute_number(tx.now) - 29, minute_number(tx.now) + 1))
         ticked = (tx.now - timedelta(days=90), tx.now - timedelta(seconds=8))
@@ -63,7 +63,7 @@ def _slots(task: Task, now: datetime) -> list[datetime]:
     return found
 
 
-def _past(engine: Engine, now: datetime, task: Task, task_id: int, hold: Hold) -> Iterator[Run]:
+def _past(engine: Engine, now: datetime, task: Task, task_id: int, switch: Switch) -> Iterator[Run]:
     chance = random.Random(task.name)
     usual = _SECONDS.get(task.name) or chance.uniform(0.6, 25)
     slots = _slots(task, now)
@@ -75,8 +75,8 @@ def _past(engine: Engine, now: datetime, task: Task, task_id: int, hold: Hold) -
             yield run._replace(status="missed", reason=MISSED_REASON, host=None)
         elif skip:
             yield run._replace(status="skipped", cause=skip.cause, reason=skip.reason)
-        elif task.name == hold.task and hold.covers(slot):
-            yield run._replace(status="skipped", cause="disabled", reason=describe_hold(hold))
+        elif task.name == switch.task and switch.covers(slot):
+            yield run._replace(status="skipped", cause="disabled", reason=describe_switch(switch))
         elif task.conditions and chance.random() < 0.4:
             reason = "its when() condition was false"
             yield run._replace(status="skipped", cause="condition", reason=reason)
@@ -108,7 +108,7 @@ def _ending(run: Run, age: int) -> Run:
 
 def _store(tx: Transaction, rows: list[Run]) -> None:
     stored = runs.add(tx, rows)
-    runs.sum_up(tx, stored)
+    runs.update_task_outcome(tx, stored)
     for run in stored[-20:]:
         if run.started_at:
             ending = _BAD_LOG if run.attempts else "\x1b[32mDone\x1b[0m\n" * run.succeeded

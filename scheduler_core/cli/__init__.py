@@ -9,7 +9,7 @@ import click
 from scheduler_core.errors import SchedulerError
 
 if TYPE_CHECKING:
-    from scheduler_core.engine.core import Engine
+    from scheduler_core.engine import Engine
 
 ENGINE_KEY = "scheduler_core.engine"
 
@@ -18,9 +18,9 @@ _COMMANDS = {
     "run": "run:run",
     "work": "work:work",
     "serve": "serve:serve",
-    "list": "listing:list_tasks",
+    "list": "list:list_tasks",
     "upcoming": "upcoming:upcoming",
-    "test": "test_run:test",
+    "test": "run_now:test",
     "history": "history:history",
     "logs": "logs:logs",
     "stop": "stop:stop",
@@ -34,13 +34,13 @@ _COMMANDS = {
     "interrupt": "interrupt:interrupt",
     "why": "why:why",
     "doctor": "doctor:doctor",
-    "test-alert": "test_alert:test_alert",
+    "test-alert": "send_test_alert:test_alert",
     "crontab": "crontab:crontab",
     "queue": "queue:queue",
     "user": "user:user",
     "token": "token:token",
-    "prune": "upkeep:prune",
-    "migrate": "upkeep:migrate",
+    "prune": "prune:prune",
+    "migrate": "migrate:migrate",
     "child": "child:child",
 }
 

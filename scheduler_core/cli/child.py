@@ -1,9 +1,9 @@
 import click
 
-from scheduler_core.cli.shared import pass_engine
-from scheduler_core.engine.core import Engine
-from scheduler_core.running.child import obey
-from scheduler_core.running.streams import unbuffer_streams
+from scheduler_core.cli.options import pass_engine
+from scheduler_core.engine import Engine
+from scheduler_core.runner.child_entry import run_child
+from scheduler_core.runner.streams import unbuffer_streams
 
 
 @click.command(hidden=True)
@@ -11,4 +11,4 @@ from scheduler_core.running.streams import unbuffer_streams
 def child(engine: Engine) -> None:
     """The entry point of a fresh interpreter that a supervisor starts."""
     unbuffer_streams()
-    raise SystemExit(obey(engine))
+    raise SystemExit(run_child(engine))

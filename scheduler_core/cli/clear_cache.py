@@ -1,9 +1,9 @@
 import click
 
+from scheduler_core.actions.locks import clear_locks
+from scheduler_core.cli.options import actor, pass_engine
 from scheduler_core.cli.printing import warn
-from scheduler_core.cli.shared import actor, pass_engine
-from scheduler_core.engine import actions
-from scheduler_core.engine.core import Engine
+from scheduler_core.engine import Engine
 
 
 @click.command("clear-cache")
@@ -16,7 +16,7 @@ def clear_cache(engine: Engine, name: str | None, force: bool) -> None:
     Ticks free the locks of dead runs by themselves, so this is seldom needed. Exits 1 if a lock
     was kept because its run is alive.
     """
-    cleared, kept = actions.clear_locks(engine, actor(), name=name, force=force)
+    cleared, kept = clear_locks(engine, actor(), name=name, force=force)
     for lock in cleared:
         click.echo(f"Freed the lock of {lock.run.name}, held by run {lock.run.id}.")
     for lock in kept:

@@ -5,10 +5,11 @@ import os
 import click
 
 from scheduler_core.cli.crontab_import import import_command
+from scheduler_core.cli.options import pass_engine
 from scheduler_core.cli.printing import warn
-from scheduler_core.cli.shared import pass_engine
-from scheduler_core.engine import cron_install, cron_line, cron_trial
-from scheduler_core.engine.core import Engine
+from scheduler_core.crontab import install, installed
+from scheduler_core.crontab.trial import answer_trial
+from scheduler_core.engine import Engine
 
 _every_option = click.option(
     "--every",
@@ -36,20 +37,20 @@ def show(engine: Engine, every: int) -> None:
     It has absolute paths, keeps --app and --env-file, and follows a `current` symlink. Its
     errors go to cron.log in the state folder, where `doctor` reads them.
     """
-    _say(cron_line.wanted_line(engine, every=every))
+    _say(installed.wanted_line(engine, every=every))
 
 
-@crontab.command()
+@crontab.command("install")
 @_every_option
 @click.option("--no-trial", is_flag=True, help="Do not try the line first.")
 @pass_engine
-def install(engine: Engine, every: int, no_trial: bool) -> None:
+def install_line(engine: Engine, every: int, no_trial: bool) -> None:
     """Put the line in your crontab, in place of an earlier one of this project.
 
     First it boots the app in cron's bare environment, without running tasks, and refuses if that
     fails or gives other settings or tasks. Every other line stays as it is.
     """
-    change = cron_install.install(engine, every=every, trial=not no_trial)
+    change = install.install(engine, every=every, trial=not no_trial)
     _report(change, otherwise="The line is installed already.")
 
 
@@ -57,7 +58,7 @@ def install(engine: Engine, every: int, no_trial: bool) -> None:
 @pass_engine
 def remove(engine: Engine) -> None:
     """Take this project's line out of your crontab. Live runs go on."""
-    _report(cron_install.remove(engine), otherwise="There is no line of this project to remove.")
+    _report(install.remove(engine), otherwise="There is no line of this project to remove.")
 
 
 @crontab.command(hidden=True)
@@ -66,10 +67,10 @@ def trial(engine: Engine) -> None:
     """What `install` runs in cron's environment."""
     # Past `sys.stdin` and `sys.stdout`, which the app may have replaced.
     with open(0, closefd=False) as question, open(1, "w", closefd=False) as answer:
-        print(cron_trial.answer_trial(engine, question.read()), file=answer)
+        print(answer_trial(engine, question.read()), file=answer)
 
 
-def _report(change: cron_install.Change, *, otherwise: str) -> None:
+def _report(change: install.Change, *, otherwise: str) -> None:
     for line in change.removed:
         _say(f"Removed: {line}")
     if change.added:

@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 import click
 
+from scheduler_core.crontab.machine import machine_timezone, own_home
 from scheduler_core.errors import RefusedError
 from scheduler_core.timing.zones import find_zone
 
@@ -21,7 +22,7 @@ def import_command(file: BinaryIO, system: bool, timezone: str | None) -> None:
     Reads FILE or standard input: crontab -l | flask schedule crontab import
     """
     # Every tick loads this module, and none needs these.
-    from scheduler_core.integrations.crontab import importing, reading
+    from scheduler_core.crontab import importer, parse
 
     if file.isatty():
         raise click.UsageError(
@@ -30,10 +31,10 @@ def import_command(file: BinaryIO, system: bool, timezone: str | None) -> None:
     path = os.path.abspath(str(getattr(file, "name", "")))
     system = system or path == "/etc/crontab" or os.path.dirname(path) == "/etc/cron.d"
     try:
-        text = reading.read_text(file)
-        zone = find_zone(timezone).key if timezone else importing.machine_timezone()
-        home = importing.own_home()
-        imported = importing.import_crontab(text, system=system, timezone=zone, home=home)
+        text = parse.read_text(file)
+        zone = find_zone(timezone).key if timezone else machine_timezone()
+        home = own_home()
+        imported = importer.import_crontab(text, system=system, timezone=zone, home=home)
     except (RefusedError, ValueError, OSError) as error:
         raise click.ClickException(str(error)) from None
 

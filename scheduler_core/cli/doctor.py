@@ -1,11 +1,11 @@
 import click
 
 from scheduler_core.cli import ENGINE_KEY
+from scheduler_core.cli.options import json_option
 from scheduler_core.cli.printing import print_json
-from scheduler_core.cli.shared import json_option
 from scheduler_core.cli.why import print_fix
-from scheduler_core.engine.doctor import Finding, examine, wrong_setting
-from scheduler_core.engine.documents import finding_document
+from scheduler_core.diagnosis.as_json import finding_document
+from scheduler_core.diagnosis.doctor import Finding, examine, wrong_setting
 from scheduler_core.errors import SettingError
 
 
@@ -34,4 +34,4 @@ def _examine() -> list[Finding]:
         engine = click.get_current_context().meta[ENGINE_KEY]()
     except SettingError as error:
         return [wrong_setting(error)]
-    return examine(engine, fresh_process=bool(engine.boot.program))
+    return examine(engine, fresh_process=bool(engine.flask_command.program))

@@ -1,11 +1,11 @@
 import click
 
+from scheduler_core.cli.options import json_option, pass_engine
 from scheduler_core.cli.printing import outcome, print_json, print_table, when
-from scheduler_core.cli.shared import json_option, pass_engine
-from scheduler_core.engine import history as past
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.documents import run_document
-from scheduler_core.store.records import Run
+from scheduler_core.engine import Engine
+from scheduler_core.runs import history as past
+from scheduler_core.status.as_json import run_document
+from scheduler_core.store.models import Run
 
 
 @click.command()

@@ -1,8 +1,9 @@
 import click
 
-from scheduler_core.cli.shared import actor, pass_engine
-from scheduler_core.engine import actions
-from scheduler_core.engine.core import Engine
+from scheduler_core.actions import switches
+from scheduler_core.actions.stop import wait_for
+from scheduler_core.cli.options import actor, pass_engine
+from scheduler_core.engine import Engine
 
 
 @click.command()
@@ -13,8 +14,8 @@ def interrupt(engine: Engine, wait: bool) -> None:
 
     For the end of a deploy. Live runs go on, and the next tick starts the loops again.
     """
-    live = actions.interrupt(engine, actor())
+    live = switches.interrupt(engine, actor())
     click.echo("Sub-minute loops start nothing more until the next tick.")
     if wait and live:
         click.echo(f"Waiting for {', '.join(sorted({run.name for run in live}))}.")
-        actions.wait_for(engine, live)
+        wait_for(engine, live)

@@ -1,9 +1,9 @@
 import click
 
+from scheduler_core.cli.options import pass_engine
 from scheduler_core.cli.printing import outcome, warn
-from scheduler_core.cli.shared import pass_engine
-from scheduler_core.engine import history
-from scheduler_core.engine.core import Engine
+from scheduler_core.engine import Engine
+from scheduler_core.runs import history
 
 
 @click.command()

@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from scheduler_core.definition.task import Task
-from scheduler_core.engine.decision import complaint
-from scheduler_core.running.phrases import moment
-from scheduler_core.running.runtime import Reporter
-from scheduler_core.store.records import FAILURES, Run
+from scheduler_core.runner.steps import Reporter
+from scheduler_core.scheduling.run_or_skip import invalid_message
+from scheduler_core.store.models import FAILURES, Run
+from scheduler_core.text import moment
 from scheduler_core.timing.durations import format_duration
 
 _WIDEST_ALIGNED = 48
@@ -70,7 +70,7 @@ def warn(message: str) -> None:
 def report_invalid(tasks: Iterable[Task]) -> None:
     for task in tasks:
         if task.error:
-            warn(complaint(task))
+            warn(invalid_message(task))
 
 
 class TickPrinter(Reporter):

@@ -2,18 +2,19 @@ from datetime import timedelta
 
 import click
 
+from scheduler_core.actions import failed_jobs
+from scheduler_core.actions.run_now import wait_until_sent
+from scheduler_core.cli.options import Parsed, actor, json_option, pass_engine
 from scheduler_core.cli.printing import TickPrinter, outcome, print_json, print_table, warn, when
-from scheduler_core.cli.shared import Parsed, actor, json_option, pass_engine
-from scheduler_core.engine import queue_workers, queues
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.documents import run_document
-from scheduler_core.engine.job_messages import send_verdict
-from scheduler_core.engine.job_run import supervise_job
-from scheduler_core.engine.manual import wait_until_sent
+from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError, RefusedError
-from scheduler_core.running.phrases import counted
-from scheduler_core.running.processes import ProcessId, leave_an_init_behind
-from scheduler_core.store.records import Run
+from scheduler_core.queues import overview, workers
+from scheduler_core.queues.receive import supervise_job
+from scheduler_core.queues.worker_protocol import send_verdict
+from scheduler_core.status.as_json import run_document
+from scheduler_core.store.models import Run
+from scheduler_core.system.processes import ProcessId, leave_an_init_behind
+from scheduler_core.text import counted
 from scheduler_core.timing.durations import parse_duration
 
 _HOURS_IN_A_CENTURY = 876_600
@@ -52,7 +53,7 @@ def work(
     """
     chosen = [name.strip() for each in names for name in each.split(",") if name.strip()]
     leave_an_init_behind()
-    queue_workers.work(engine, chosen, burst=stop_when_empty, max_time=max_time)
+    workers.work(engine, chosen, burst=stop_when_empty, max_time=max_time)
 
 
 @queue.command()
@@ -62,7 +63,7 @@ def restart(engine: Engine) -> None:
 
     For the end of a deploy. Whatever supervises them starts them again.
     """
-    count = queue_workers.restart(engine, actor())
+    count = workers.restart(engine, actor())
     click.echo(
         f"{counted(count, 'worker')} will exit after the current job."
         if count
@@ -75,7 +76,7 @@ def restart(engine: Engine) -> None:
 @pass_engine
 def failed(engine: Engine, as_json: bool) -> None:
     """List the jobs that failed, timed out or were lost, newest first."""
-    failures, zone = queues.failed_jobs(engine), engine.settings.zone
+    failures, zone = overview.failed_jobs(engine), engine.settings.zone
     if as_json:
         print_json(
             run_document(run, zone) | {"queue": run.queue, "job_id": run.job_id} for run in failures
@@ -103,7 +104,7 @@ def retry(engine: Engine, wanted: tuple[str, ...], everything: bool) -> None:
     """
     if not (wanted or everything):
         raise click.UsageError("Name a run from `flask schedule queue failed`, or pass --all.")
-    failures = queues.failed_jobs(engine)[::-1]
+    failures = overview.failed_jobs(engine)[::-1]
     if everything or "all" in wanted:
         run_ids = [run.id for run in failures]
     else:
@@ -124,7 +125,7 @@ def _run_id(word: str, failures: list[Run]) -> int:
 
 def _retry_one(engine: Engine, run_id: int) -> bool:
     try:
-        run = wait_until_sent(engine, queues.retry_job(engine, run_id, actor()))
+        run = wait_until_sent(engine, failed_jobs.retry_job(engine, run_id, actor()))
     except (NotFoundError, RefusedError) as error:
         warn(f"Run {run_id} was not retried: {error}")
         return False
@@ -146,7 +147,7 @@ def _retry_one(engine: Engine, run_id: int) -> bool:
 @pass_engine
 def prune_failed(engine: Engine, hours: int) -> None:
     """Take old failures off the list of failed jobs. Their runs stay in the history."""
-    count = queues.prune_failed(engine, timedelta(hours=hours), actor())
+    count = failed_jobs.prune_failed(engine, timedelta(hours=hours), actor())
     click.echo(f"Pruned {counted(count, 'failed job')}.")
 
 

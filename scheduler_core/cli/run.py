@@ -3,13 +3,13 @@ from pathlib import Path
 
 import click
 
+from scheduler_core.cli.options import Parsed, pass_engine
 from scheduler_core.cli.printing import TickPrinter, report_invalid
-from scheduler_core.cli.shared import Parsed, pass_engine
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.tick import run_tick
+from scheduler_core.engine import Engine
 from scheduler_core.errors import StaleTickError
-from scheduler_core.running.fork_safety import ForkSafety
-from scheduler_core.running.forked import exit_early
+from scheduler_core.runner.fork_safety import ForkSafety
+from scheduler_core.runner.forked_child import exit_early
+from scheduler_core.scheduling.tick import run_tick
 
 
 @click.command()
@@ -37,7 +37,10 @@ def run(engine: Engine, quiet: bool, minute: datetime | None) -> None:
     report_invalid(engine.tasks.invalid)
     code = 1 if engine.tasks.invalid else 0
     # A script of the user's own may have more to do after the command.
-    if engine.boot.only_schedules and Path((engine.boot.program or ("",))[-1]).name == "flask":
+    if (
+        engine.flask_command.only_schedules
+        and Path((engine.flask_command.program or ("",))[-1]).name == "flask"
+    ):
         click.get_current_context().find_root().close()
         exit_early(ForkSafety(engine), code)
     raise SystemExit(code)

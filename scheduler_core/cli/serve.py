@@ -12,12 +12,12 @@ from typing import Any
 import click
 from flask import Flask
 
-from scheduler_core.cli.shared import pass_engine
+from scheduler_core.access.accounts import has_accounts
+from scheduler_core.cli.options import pass_engine
 from scheduler_core.cli.user import host_decides, offer_first_account
-from scheduler_core.engine.accounts import has_accounts
-from scheduler_core.engine.core import Engine
-from scheduler_core.running.processes import ended_children
+from scheduler_core.engine import Engine
 from scheduler_core.settings import url_prefix
+from scheduler_core.system.processes import ended_children
 
 _GUNICORN = {
     "worker_class": "gthread",
@@ -86,9 +86,9 @@ def _listen(host: str, port: int) -> socket.socket:
 
 class _Children:
     def __init__(self, engine: Engine) -> None:
-        self._directory = engine.boot.lasting_directory
-        self._flask = engine.boot.lasting_command(engine.app, engine.settings.app)
-        self._environment = engine.boot.environment(self._directory)
+        self._directory = engine.flask_command.deploy_safe_directory
+        self._flask = engine.flask_command.deploy_safe_arguments(engine.app, engine.settings.app)
+        self._environment = engine.flask_command.environment(self._directory)
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import click
 
+from scheduler_core.actions import stop as stopping
+from scheduler_core.cli.options import actor, pass_engine
 from scheduler_core.cli.printing import outcome
-from scheduler_core.cli.shared import actor, pass_engine
-from scheduler_core.engine import actions
-from scheduler_core.engine.core import Engine
+from scheduler_core.engine import Engine
 
 
 @click.command()
@@ -16,9 +16,9 @@ def stop(engine: Engine, name: str) -> None:
 
     Their processes get SIGTERM, and SIGKILL after SCHEDULE_STOP_GRACE.
     """
-    stopping = actions.stop_task(engine, name, actor())
+    asked = stopping.stop_task(engine, name, actor())
     limit = engine.settings.stop_grace + timedelta(seconds=3)
-    for run in actions.wait_for(engine, stopping, limit=limit):
+    for run in stopping.wait_for(engine, asked, limit=limit):
         if run.is_live:
             click.echo(f"Run {run.id} was asked to stop. The next tick on {run.host} sees to it.")
         else:

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
+from scheduler_core.actions.switches import turn_off, turn_on
+from scheduler_core.cli.options import DURATION, actor, pass_engine
 from scheduler_core.cli.printing import when
-from scheduler_core.cli.shared import DURATION, actor, pass_engine
-from scheduler_core.engine.actions import lift_hold, place_hold
-from scheduler_core.engine.core import Engine
-from scheduler_core.store.records import Hold
+from scheduler_core.engine import Engine
+from scheduler_core.store.models import Switch
 
 
 def _hold_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -19,9 +19,9 @@ def _hold_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return click.option("--for", "duration", type=DURATION, help=ends)(command)
 
 
-def _until(engine: Engine, hold: Hold, undo: str) -> str:
-    if hold.ends_at:
-        return f"until {when(hold.ends_at, engine.settings.zone)}"
+def _until(engine: Engine, switch: Switch, undo: str) -> str:
+    if switch.ends_at:
+        return f"until {when(switch.ends_at, engine.settings.zone)}"
     return f"until `flask schedule {undo}`"
 
 
@@ -31,8 +31,8 @@ def _until(engine: Engine, hold: Hold, undo: str) -> str:
 @pass_engine
 def disable(engine: Engine, name: str, duration: timedelta | None, reason: str | None) -> None:
     """Skip the slots of the task NAME, on all servers. A live run goes on."""
-    hold = place_hold(engine, "disabled", actor(), name=name, reason=reason, duration=duration)
-    click.echo(f"{hold.task} is disabled {_until(engine, hold, 'enable')}.")
+    switch = turn_on(engine, "disabled", actor(), name=name, reason=reason, duration=duration)
+    click.echo(f"{switch.task} is disabled {_until(engine, switch, 'enable')}.")
 
 
 @click.command()
@@ -40,7 +40,7 @@ def disable(engine: Engine, name: str, duration: timedelta | None, reason: str |
 @pass_engine
 def enable(engine: Engine, name: str) -> None:
     """Let the task NAME run again. The slots that it skipped are not made up."""
-    lifted = lift_hold(engine, "disabled", actor(), name=name)
+    lifted = turn_off(engine, "disabled", actor(), name=name)
     click.echo(f"{name} is enabled." if lifted else f"{name} was not disabled.")
 
 
@@ -49,15 +49,15 @@ def enable(engine: Engine, name: str) -> None:
 @pass_engine
 def pause(engine: Engine, duration: timedelta | None, reason: str | None) -> None:
     """Skip all tasks, except those marked even_when_paused()."""
-    hold = place_hold(engine, "paused", actor(), reason=reason, duration=duration)
-    click.echo(f"The schedule is paused {_until(engine, hold, 'resume')}.")
+    switch = turn_on(engine, "paused", actor(), reason=reason, duration=duration)
+    click.echo(f"The schedule is paused {_until(engine, switch, 'resume')}.")
 
 
 @click.command()
 @pass_engine
 def resume(engine: Engine) -> None:
     """End a pause. The slots that were skipped are not made up."""
-    lifted = lift_hold(engine, "paused", actor())
+    lifted = turn_off(engine, "paused", actor())
     click.echo("The schedule is resumed." if lifted else "The schedule was not paused.")
 
 
@@ -69,13 +69,13 @@ def down(engine: Engine, duration: timedelta | None, reason: str | None) -> None
 
     The application's own pages are not affected.
     """
-    hold = place_hold(engine, "maintenance", actor(), reason=reason, duration=duration)
-    click.echo(f"Maintenance mode is on {_until(engine, hold, 'up')}.")
+    switch = turn_on(engine, "maintenance", actor(), reason=reason, duration=duration)
+    click.echo(f"Maintenance mode is on {_until(engine, switch, 'up')}.")
 
 
 @click.command()
 @pass_engine
 def up(engine: Engine) -> None:
     """End maintenance mode. The slots that were skipped are not made up."""
-    lifted = lift_hold(engine, "maintenance", actor())
+    lifted = turn_off(engine, "maintenance", actor())
     click.echo("Maintenance mode is off." if lifted else "Maintenance mode was not on.")

@@ -2,12 +2,12 @@
 
 import click
 
+from scheduler_core.access import tokens
+from scheduler_core.access.accounts import ROLES
+from scheduler_core.cli.options import actor, json_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, warn, when
-from scheduler_core.cli.shared import actor, json_option, pass_engine
-from scheduler_core.engine import tokens
-from scheduler_core.engine.accounts import ROLES
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.documents import iso
+from scheduler_core.engine import Engine
+from scheduler_core.status.as_json import iso
 
 
 @click.group()

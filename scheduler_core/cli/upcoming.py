@@ -2,11 +2,11 @@ from itertools import islice
 
 import click
 
+from scheduler_core.cli.options import json_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, report_invalid, when
-from scheduler_core.cli.shared import json_option, pass_engine
-from scheduler_core.engine import status
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.documents import iso
+from scheduler_core.engine import Engine
+from scheduler_core.status.as_json import iso
+from scheduler_core.status.tasks import upcoming_slots
 from scheduler_core.timing.instants import parse_instant
 
 
@@ -35,7 +35,7 @@ def upcoming(
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--from") from None
     tasks = list(engine.tasks) if name is None else [engine.tasks.find(name)]
-    slots = list(islice(status.upcoming(tasks, after), count))
+    slots = list(islice(upcoming_slots(tasks, after), count))
     if as_json:
         print_json({"name": task.name, "due": iso(slot, zone)} for slot, task in slots)
     elif slots:

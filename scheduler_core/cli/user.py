@@ -4,12 +4,12 @@ import sys
 
 import click
 
+from scheduler_core.access import accounts
+from scheduler_core.cli.options import actor, json_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, warn, when
-from scheduler_core.cli.shared import actor, json_option, pass_engine
-from scheduler_core.engine import accounts
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.documents import iso
+from scheduler_core.engine import Engine
 from scheduler_core.settings import url_prefix
+from scheduler_core.status.as_json import iso
 from scheduler_core.timing.durations import format_duration
 
 _ROLE = click.Choice(accounts.ROLES)

@@ -1,10 +1,10 @@
 import click
 
+from scheduler_core.cli.options import json_option, pass_engine
 from scheduler_core.cli.printing import print_json
-from scheduler_core.cli.shared import json_option, pass_engine
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.documents import explanation_document
-from scheduler_core.engine.why import Fix, explain
+from scheduler_core.diagnosis.as_json import explanation_document
+from scheduler_core.diagnosis.why import Fix, explain
+from scheduler_core.engine import Engine
 from scheduler_core.timing.instants import parse_instant
 
 

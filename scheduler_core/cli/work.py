@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import click
 
+from scheduler_core.cli.options import DURATION, pass_engine
 from scheduler_core.cli.printing import warn
-from scheduler_core.cli.shared import DURATION, pass_engine
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.worker import Worker
+from scheduler_core.engine import Engine
+from scheduler_core.scheduling.minute_loop import MinuteLoop
 
 
 @click.command()
@@ -30,7 +30,7 @@ def work(engine: Engine, quiet: bool, max_time: timedelta | None) -> None:
     address = engine.store.address
     if not quiet:
         click.echo(f"Ticking every minute. The database is {address}.")
-    worker = Worker(engine, warn, quiet=quiet, max_time=max_time)
+    worker = MinuteLoop(engine, warn, quiet=quiet, max_time=max_time)
     worker.run()
     if worker.last_tick_failed:
         raise SystemExit(1)

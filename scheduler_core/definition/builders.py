@@ -9,7 +9,7 @@ from scheduler_core.definition.constraints import Constraints
 from scheduler_core.definition.factories import Origin
 from scheduler_core.definition.frequencies import Frequencies
 from scheduler_core.definition.options import Options
-from scheduler_core.definition.reporting import Reporting
+from scheduler_core.definition.output_and_hooks import Reporting
 from scheduler_core.definition.task import Kind
 
 Function = TypeVar("Function", bound=Callable[..., Any])

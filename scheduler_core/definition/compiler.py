@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from scheduler_core.definition import arguments, targets
+from scheduler_core.definition import targets, validation
 from scheduler_core.definition.builders import Chain, Group, TaskBuilder
+from scheduler_core.definition.combine_timing import Term, resolve
 from scheduler_core.definition.line_numbers import LineNumbers
 from scheduler_core.definition.targets import CommandCheck, CommandFinder
 from scheduler_core.definition.task import MAX_NAME_LENGTH, Task
-from scheduler_core.definition.terms import Term, resolve
 from scheduler_core.timing.timetable import Timetable
 from scheduler_core.timing.zones import find_zone
 
@@ -84,7 +84,7 @@ class Compiler:
                 error = error or "on_queue() is for job(); use that, or drop the queue"
             _finish(settings, kind)
         if error:
-            error = arguments.on_one_line(error)
+            error = validation.on_one_line(error)
         file, line = (
             builder._code.co_filename,
             self._lines.find(builder._code, builder._instruction),
@@ -171,7 +171,7 @@ def _name_by_default(kind: str, target: Any, args: tuple[Any, ...]) -> tuple[str
 
 
 def fit_name(name: str, suffix: str = "") -> str:
-    fitted = arguments.on_one_line(name)[: MAX_NAME_LENGTH - len(suffix)].strip()
+    fitted = validation.on_one_line(name)[: MAX_NAME_LENGTH - len(suffix)].strip()
     return (fitted or "unnamed") + suffix
 
 

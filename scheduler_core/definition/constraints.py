@@ -6,11 +6,11 @@ from datetime import tzinfo
 from functools import cache
 from typing import Literal, Self
 
-from scheduler_core.definition import arguments
-from scheduler_core.definition.arguments import FieldValues, Texts
-from scheduler_core.definition.recording import Recorder, checked, checked_timing
+from scheduler_core.definition import validation
+from scheduler_core.definition.chain import ChainBase, checked, checked_timing
+from scheduler_core.definition.combine_timing import Frequency
 from scheduler_core.definition.task import Condition
-from scheduler_core.definition.terms import Frequency
+from scheduler_core.definition.validation import FieldValues, Texts
 from scheduler_core.definition.weekday_constants import as_written
 from scheduler_core.timing.times_of_day import TimeOfDay, parse_window
 from scheduler_core.timing.zones import find_zone
@@ -18,7 +18,7 @@ from scheduler_core.timing.zones import find_zone
 _Weekdays = range | tuple[int, ...] | frozenset[int]
 
 
-class Constraints(Recorder):
+class Constraints(ChainBase):
     __slots__ = ()
 
     def weekdays(self) -> Self:
@@ -61,7 +61,7 @@ class Constraints(Recorder):
     def days(self, *days: FieldValues) -> Self:
         """Run only on these weekdays: names, or 0 (Sunday) to 7 (Sunday)."""
         written = as_written("days", days, sys._getframe(2))
-        return self._on("days", arguments.weekday_numbers(*written))
+        return self._on("days", validation.weekday_numbers(*written))
 
     @checked_timing
     def between(self, start: TimeOfDay, end: TimeOfDay) -> Self:
@@ -86,7 +86,7 @@ class Constraints(Recorder):
     @checked
     def environments(self, *names: Texts) -> Self:
         """Run only where SCHEDULE_ENVIRONMENT is one of these."""
-        return self._add("environments", *arguments.labels(names, "an environment"))
+        return self._add("environments", *validation.labels(names, "an environment"))
 
     @checked
     def when(self, test: bool | Callable[[], object]) -> Self:

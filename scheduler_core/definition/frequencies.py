@@ -5,9 +5,9 @@ import sys
 from functools import lru_cache
 from typing import Self
 
-from scheduler_core.definition.arguments import FieldValues, cron_field, weekday_numbers
-from scheduler_core.definition.recording import Recorder, checked_timing
-from scheduler_core.definition.terms import NO_HOUR, SECOND, Frequency, Values
+from scheduler_core.definition.chain import ChainBase, checked_timing
+from scheduler_core.definition.combine_timing import NO_HOUR, SECOND, Frequency, Values
+from scheduler_core.definition.validation import FieldValues, cron_field, weekday_numbers
 from scheduler_core.definition.weekday_constants import as_written
 from scheduler_core.timing.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY
 from scheduler_core.timing.times_of_day import TimeOfDay, parse_time_of_day
@@ -17,7 +17,7 @@ _FIRST = (*_MIDNIGHT, (DAY, "1"))
 _QUARTERS = (MONTH, "1-12/3")
 
 
-class Frequencies(Recorder):
+class Frequencies(ChainBase):
     __slots__ = ()
 
     def cron(self, expression: str) -> Self:

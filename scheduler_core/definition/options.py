@@ -4,16 +4,16 @@ import re
 from collections.abc import Mapping
 from typing import Self
 
-from scheduler_core.definition import arguments
-from scheduler_core.definition.arguments import Duration, Path, Texts
-from scheduler_core.definition.recording import Recorder, checked
+from scheduler_core.definition import validation
+from scheduler_core.definition.chain import ChainBase, checked
 from scheduler_core.definition.task import MAX_NAME_LENGTH
+from scheduler_core.definition.validation import Duration, Path, Texts
 from scheduler_core.timing.durations import parse_duration
 
 _BOTH_SERVER_WORDS = "on_one_server() and on_every_server() contradict each other; keep one"
 
 
-class Options(Recorder):
+class Options(ChainBase):
     __slots__ = ()
 
     def name(self, name: str) -> Self:
@@ -25,7 +25,7 @@ class Options(Recorder):
                 self._settings["name"] = name
                 return self
         try:
-            return self._set("name", arguments.label(name, "the name"), "name")
+            return self._set("name", validation.label(name, "the name"), "name")
         except ValueError as error:
             return self._refuse(f"name(): {error}")
 
@@ -33,14 +33,14 @@ class Options(Recorder):
     def description(self, text: str | None) -> Self:
         """Say what the task is for, in lists and on the dashboard."""
         return self._set(
-            "description", arguments.on_one_line(str(text or "")).strip() or None, "description"
+            "description", validation.on_one_line(str(text or "")).strip() or None, "description"
         )
 
     @checked
     def tags(self, *tags: Texts) -> Self:
         """Label the task, to find it by."""
-        given = list(arguments.flatten(tags))
-        return self._add("tags", *arguments.labels(given, "a tag")) if given else self
+        given = list(validation.flatten(tags))
+        return self._add("tags", *validation.labels(given, "a tag")) if given else self
 
     def without_overlapping(self, minutes: float | Duration | None = None) -> Self:
         """Skip a slot while the last run lives; with `minutes`, for no longer than that."""
@@ -50,7 +50,7 @@ class Options(Recorder):
         try:
             bare = re.fullmatch(r"[\d.]+", str(minutes).strip())
             given = minutes if isinstance(minutes, Duration) else str(minutes)
-            expiry = arguments.positive_duration(f"{bare[0]}m" if bare else given)
+            expiry = validation.positive_duration(f"{bare[0]}m" if bare else given)
         except ValueError as error:
             return self._refuse(f"without_overlapping(): {error}")
         return self._set("lock_expiry", expiry, "without_overlapping")
@@ -73,7 +73,7 @@ class Options(Recorder):
     @checked
     def timeout(self, limit: Duration) -> Self:
         """Stop a run that lasts longer than this, such as "15m"."""
-        return self._set("timeout", arguments.positive_duration(limit), "timeout")
+        return self._set("timeout", validation.positive_duration(limit), "timeout")
 
     @checked
     def retry(self, times: int, delay: Duration | None = None) -> Self:
@@ -89,13 +89,13 @@ class Options(Recorder):
     def catch_up(self, within: Duration | None = None) -> Self:
         """Make up the latest missed slot, once, if it is no older than `within`."""
         if within is not None:
-            self._set("catch_up_within", arguments.positive_duration(within), "catch_up")
+            self._set("catch_up_within", validation.positive_duration(within), "catch_up")
         return self._set("catch_up", True, "catch_up")
 
     @checked
     def in_sequence(self, lane: str = "default") -> Self:
         """Run after the tasks of this lane that are due with it and defined before it."""
-        return self._set("lane", arguments.label(lane, "the lane"), "in_sequence")
+        return self._set("lane", validation.label(lane, "the lane"), "in_sequence")
 
     @checked
     def env(
@@ -109,7 +109,7 @@ class Options(Recorder):
             if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
                 shown = str(name).partition("=")[0]
                 raise ValueError(f"the name at {shown!r} must be letters, digits and _ only")
-            text = arguments.system_text(value, f"the value of {name}")
+            text = validation.system_text(value, f"the value of {name}")
             if variables.setdefault(name, text) != text:
                 raise ValueError(f"{name} is given two different values; keep one")
         return self
@@ -117,14 +117,14 @@ class Options(Recorder):
     @checked
     def cwd(self, path: Path) -> Self:
         """Run in this directory, and not where the tick runs."""
-        return self._set("cwd", arguments.path(path), "cwd")
+        return self._set("cwd", validation.path(path), "cwd")
 
     @checked
     def user(self, name: str) -> Self:
         """Run as this user of the system, which takes a tick that runs as root."""
-        return self._set("user", arguments.label(name, "the user"), "user")
+        return self._set("user", validation.label(name, "the user"), "user")
 
     @checked
     def on_queue(self, name: str) -> Self:
         """Send a job to this queue."""
-        return self._set("queue", arguments.label(name, "the queue"), "on_queue")
+        return self._set("queue", validation.label(name, "the queue"), "on_queue")

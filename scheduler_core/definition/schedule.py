@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar, overload
 
 import click
 
-from scheduler_core.definition.arguments import Path, on_one_line
 from scheduler_core.definition.builders import (
     NO_KEYWORDS,
     UNBOUND,
@@ -25,6 +24,7 @@ from scheduler_core.definition.factories import Addition, Factories, Origin
 from scheduler_core.definition.targets import CommandCheck, CommandFinder, callable_name
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
+from scheduler_core.definition.validation import Path, on_one_line
 
 Argument = Path | float
 _Definer = TypeVar("_Definer", bound=Callable[[Any], object])

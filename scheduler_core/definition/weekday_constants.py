@@ -10,8 +10,8 @@ from contextlib import suppress
 from functools import lru_cache
 from types import FrameType, ModuleType
 
-from scheduler_core.definition.arguments import flatten
 from scheduler_core.definition.call_site import read_call
+from scheduler_core.definition.validation import flatten
 from scheduler_core.timing.fields import WEEKDAY_NAMES
 
 _PYTHON_WEEK = (*WEEKDAY_NAMES[1:], WEEKDAY_NAMES[0])

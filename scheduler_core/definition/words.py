@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 from enum import Enum
 
-from scheduler_core.definition import arguments
+from scheduler_core.definition import validation
 
 _SPECIAL = re.compile(r"""["'\\|&;<>$`#~]""")
 _ESCAPED_OR_QUOTED = re.compile(r"""\\.|'[^']*'|"((?:\\.|[^"\\])*)\"""", re.DOTALL)
@@ -24,7 +24,7 @@ def word_of(value: object, what: str = "an argument") -> str:
             f'{what} is {value}, which would arrive as the text "{value}"; name a flag to set it'
             " and leave it out otherwise, or write the value as text"
         )
-    return arguments.system_text(value, what)
+    return validation.system_text(value, what)
 
 
 def words_of(values: Iterable[object]) -> tuple[str, ...]:
@@ -40,7 +40,7 @@ def words_of(values: Iterable[object]) -> tuple[str, ...]:
             raise ValueError("a set of arguments has no order; give a list")
         if isinstance(value, bytearray):
             value = bytes(value)
-        words += map(word_of, arguments.flatten([value]))
+        words += map(word_of, validation.flatten([value]))
     return tuple(words)
 
 

@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import delete, func, insert, or_, select, update
 
-from scheduler_core.store.access_tables import accounts, login_attempts, sessions, setup_links
 from scheduler_core.store.database import Transaction
+from scheduler_core.store.tables import accounts, login_attempts, sessions, setup_links
 
 Role = Literal["admin", "viewer"]
 

@@ -3,7 +3,7 @@
 from sqlalchemy import insert, select
 
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.records import Activity, Actor
+from scheduler_core.store.models import Activity, Actor
 from scheduler_core.store.tables import activity
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from scheduler_core.clock import minute_of
 from scheduler_core.definition.task import Task
-from scheduler_core.store import catalog, locks, runs
-from scheduler_core.store.catalog import Plan
+from scheduler_core.store import locks, plans, runs
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.limits import CLAIM_WINDOW
-from scheduler_core.store.records import Run, Skip, Trigger
+from scheduler_core.store.intervals import CLAIM_WINDOW
+from scheduler_core.store.models import Run, Skip, Trigger
+from scheduler_core.store.plans import Plan
 
 # These depend on one host's code, so another host that can run the task may replace the skip.
 _REPLACEABLE = ("invalid", "environment", "condition", "condition_error")
@@ -35,15 +35,15 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Run]:
     """Add a queued or skipped row for each claim whose slot is still free. One claim per task."""
     if not claims:
         return []
-    plans = _plans(tx, claims, by)
-    won, replaced = _contest(tx, claims, plans, by)
+    plan_of = _plans(tx, claims, by)
+    won, replaced = _contest(tx, claims, plan_of, by)
     runs.remove(tx, replaced)
     holders = {}
     if any(each.task.without_overlapping for each in won):
         holders = {(lock.run.task_id, lock.run.scope): lock.run for lock in locks.held(tx)}
     rows = []
     for each in won:
-        plan = plans[each.task.name]
+        plan = plan_of[each.task.name]
         holder = holders.get((plan.task_id, plan.scope)) if each.task.without_overlapping else None
         if holder and not each.skip:
             reason = f"run {holder.id} on {holder.host} holds the lock"
@@ -58,7 +58,7 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Run]:
             if run.is_live and each.task.without_overlapping
         ],
     )
-    runs.sum_up(tx, [run for run in added if not run.is_live])
+    runs.update_task_outcome(tx, [run for run in added if not run.is_live])
     return added
 
 
@@ -69,17 +69,17 @@ def still_free(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[C
 
 def _plans(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> dict[str, Plan]:
     defined = [each.task for each in claims]
-    return catalog.plans_for(tx, defined, host=by.host, minute=minute_of(by.now))
+    return plans.plans_for(tx, defined, host=by.host, minute=minute_of(by.now))
 
 
 def _contest(
-    tx: Transaction, claims: Sequence[Claim], plans: dict[str, Plan], by: Claimant
+    tx: Transaction, claims: Sequence[Claim], plan_of: dict[str, Plan], by: Claimant
 ) -> tuple[list[Claim], list[int]]:
     """The claims that win, and the ids of the skips that they replace."""
     keyed = [
         (each, (plan.task_id, plan.scope, each.slot))
         for each in claims
-        if _is_open(each, plan := plans[each.task.name], by.now)
+        if _is_open(each, plan := plan_of[each.task.name], by.now)
     ]
     stored = runs.at_slots(tx, [key for _, key in keyed])
     rivals = [(each, stored.get(key)) for each, key in keyed]

@@ -6,7 +6,7 @@ from pathlib import Path
 from sqlalchemy import URL, Engine, create_engine
 
 from scheduler_core.settings import Settings
-from scheduler_core.store.limits import TURN_SECONDS
+from scheduler_core.store.intervals import TURN_SECONDS
 from scheduler_core.store.url import is_shareable
 
 

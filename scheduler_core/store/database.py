@@ -25,9 +25,9 @@ from scheduler_core.clock import Clock
 from scheduler_core.errors import StoreError
 from scheduler_core.settings import Settings
 from scheduler_core.store.connection import open_engine
-from scheduler_core.store.limits import STALL_SECONDS, TURN_SECONDS
-from scheduler_core.store.schema import REVISIONS, VERSION_TABLE, Instant, foreign_encodings
+from scheduler_core.store.intervals import STALL_SECONDS, TURN_SECONDS
 from scheduler_core.store.tables import environments
+from scheduler_core.store.types import REVISIONS, VERSION_TABLE, Instant, foreign_encodings
 from scheduler_core.store.url import database_url, describe, is_shareable
 
 _SERVER_TIME = {
@@ -141,7 +141,7 @@ class Store:
         if revision is not None and revision not in REVISIONS:
             raise self._unknown_schema(revision)
         if revision != REVISIONS[-1]:
-            from scheduler_core.store.migrating import upgrade
+            from scheduler_core.store.migrate import upgrade
 
             upgrade(engine)
         if engine.dialect in foreign_encodings:

@@ -3,7 +3,7 @@
 from sqlalchemy import insert, select, update
 
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.records import Host
+from scheduler_core.store.models import Host
 from scheduler_core.store.tables import hosts
 
 _select_hosts = select(*(hosts.c[field] for field in Host._fields))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select
 
-from scheduler_core.store.alert_tables import incidents
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.statements import batches, update_by_id
+from scheduler_core.store.helpers import batches, update_by_id
+from scheduler_core.store.tables import incidents
 
 
 class Incident(NamedTuple):

@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 
 from scheduler_core.store import runs
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.records import FAILURES, Run
+from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.store.tables import runs as table
 
 START_WITHIN = timedelta(hours=1)
@@ -39,7 +39,7 @@ def count_failed(tx: Transaction) -> int:
     return tx.connection.scalar(select(func.count()).select_from(table).where(*_failed(tx))) or 0
 
 
-def strike_off(tx: Transaction, failures: Iterable[Run]) -> None:
+def dismiss_failed(tx: Transaction, failures: Iterable[Run]) -> None:
     """Take them off the list of failed jobs. They stay in the history."""
     runs.change(tx, {run.id: {"job_id": None} for run in failures})
 

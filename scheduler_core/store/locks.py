@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, delete, insert, or_, select
 
 from scheduler_core.store import runs
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.records import Lock, Run
+from scheduler_core.store.models import Lock, Run
 from scheduler_core.store.tables import locks
 
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
-from scheduler_core.store.alert_tables import outbox
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.statements import batches
+from scheduler_core.store.helpers import batches
+from scheduler_core.store.tables import outbox
 
 # The kind of the alert that counts those which waited too long.
 EXPIRED = "expired"

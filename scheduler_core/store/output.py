@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, func, insert, select, update
 
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.statements import batches
+from scheduler_core.store.helpers import batches
 from scheduler_core.store.tables import output
 
 CHUNK = 128 * 1024

@@ -7,10 +7,10 @@ from sqlalchemy import delete, func, select, update
 from scheduler_core.settings import Settings
 from scheduler_core.store import output, runs, tables
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.limits import CLAIM_WINDOW
-from scheduler_core.store.records import LIVE, NOT_STARTED
-from scheduler_core.store.schema import EPOCH
-from scheduler_core.store.tables import activity, holds, hosts, tasks
+from scheduler_core.store.intervals import CLAIM_WINDOW
+from scheduler_core.store.models import LIVE, NOT_STARTED
+from scheduler_core.store.tables import activity, hosts, switches, tasks
+from scheduler_core.store.types import EPOCH
 
 ALWAYS_KEPT = 10
 _ROWS_AT_ONCE = 2000
@@ -81,7 +81,7 @@ def prune_records(tx: Transaction, settings: Settings) -> None:
     for table, is_old in (
         (hosts, hosts.c.last_tick_at < expired),
         # A yearly task's catch-up still has to see the pause that its slot fell in.
-        (holds, holds.c.ends_at < long_ago),
+        (switches, switches.c.ends_at < long_ago),
         (activity, activity.c.at < long_ago),
     ):
         tx.connection.execute(

@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import Select, bindparam, case, delete, insert, or_, select, update
 
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.records import LIVE, Run
-from scheduler_core.store.schema import EPOCH, Instant
-from scheduler_core.store.statements import batches, update_by_id
+from scheduler_core.store.helpers import batches, update_by_id
+from scheduler_core.store.models import LIVE, Run
 from scheduler_core.store.tables import locks, runs, tasks
+from scheduler_core.store.types import EPOCH, Instant
 
 _STORED_FIELDS = Run._fields[1:-1]
 # Rows read beyond a limit, in case one of them overtakes a test-run.
@@ -148,10 +148,10 @@ def close(tx: Transaction, ended: Sequence[Run]) -> None:
         ),
         [{"task": run.task_id, "owner": run.id} for run in ended],
     )
-    sum_up(tx, ended)
+    update_task_outcome(tx, ended)
 
 
-def sum_up(tx: Transaction, ended: Sequence[Run]) -> None:
+def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
     """Carry rows that will change no more over to their tasks: health, and when to prune."""
     if not ended:
         return

@@ -1,8 +1,9 @@
-"""The tables of the schedule itself."""
+"""Every table."""
 
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Index,
     Integer,
@@ -11,7 +12,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from scheduler_core.store.schema import Id, Instant, Words, metadata
+from scheduler_core.store.types import VERSION_TABLE, Id, Instant, Words, metadata
 
 # Every writing transaction locks its environment's row, so writers take turns on all databases.
 environments = Table(
@@ -137,7 +138,7 @@ output = Table(
 )
 
 # Ended holds stay, because a slot that fell in one is never made up.
-holds = Table(
+switches = Table(
     "schedule_holds",
     metadata,
     Column("id", Id, primary_key=True),
@@ -165,3 +166,105 @@ activity = Table(
     Column("detail", Words(1000)),
     Index("schedule_activity_at", "environment_id", "at", "id"),
 )
+
+
+accounts = Table(
+    "schedule_accounts",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("environment_id", Id, nullable=False),
+    Column("name", Words(255), nullable=False),
+    Column("role", Words(16), nullable=False),
+    Column("password_hash", Words(255), nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("signed_in_at", Instant),
+    UniqueConstraint("environment_id", "name", name="schedule_accounts_name"),
+)
+
+sessions = Table(
+    "schedule_sessions",
+    metadata,
+    Column("token_hash", Words(64), primary_key=True),
+    Column("account_id", Id, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+    Index("schedule_sessions_account", "account_id"),
+)
+
+# The links that make the first account.
+setup_links = Table(
+    "schedule_setup_links",
+    metadata,
+    Column("token_hash", Words(64), primary_key=True),
+    Column("environment_id", Id, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+)
+
+login_attempts = Table(
+    "schedule_login_attempts",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("environment_id", Id, nullable=False),
+    # Hashed, because people type their password into the wrong field.
+    Column("name_hash", Words(64), nullable=False),
+    Column("address", Words(64), nullable=False),
+    Column("at", Instant, nullable=False),
+    Index("schedule_login_attempts_at", "environment_id", "at"),
+)
+
+
+# One kind of trouble of one task. Closed rows stay, so that old news is not told again.
+incidents = Table(
+    "schedule_incidents",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("environment_id", Id, nullable=False),
+    Column("task", Words(255), nullable=False),
+    Column("kind", Words(16), nullable=False),
+    # The host, for trouble that one host can have without the others; else empty.
+    Column("scope", Words(255), nullable=False),
+    Column("is_open", Boolean, nullable=False),
+    Column("run_id", Id),
+    Column("due_at", Instant, nullable=False),
+    Column("changed_at", Instant, nullable=False),
+    UniqueConstraint("environment_id", "task", "kind", "scope", name="schedule_incidents_key"),
+    Index("schedule_incidents_open", "environment_id", "is_open"),
+)
+
+# One alert for one destination, until it has been sent.
+outbox = Table(
+    "schedule_outbox",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("environment_id", Id, nullable=False),
+    # A digest, because an Apprise URL is a secret.
+    Column("destination", Words(16), nullable=False),
+    Column("kind", Words(16), nullable=False),
+    Column("title", Words(400), nullable=False),
+    Column("text", Words(3000), nullable=False),
+    # Below the dashboard's address.
+    Column("link", Words(4000), nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("tries", Integer, nullable=False),
+    # The end of a sender's lease, or of the wait after a failure.
+    Column("not_before", Instant, nullable=False),
+    Column("error", Words(500)),
+    Index("schedule_outbox_destination", "environment_id", "destination"),
+)
+
+
+tokens = Table(
+    "schedule_tokens",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("environment_id", Id, nullable=False),
+    Column("name", Words(255), nullable=False),
+    Column("role", Words(16), nullable=False),
+    Column("secret_hash", Words(64), nullable=False),
+    Column("created_by", Words(255), nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("used_at", Instant),
+    UniqueConstraint("environment_id", "name", name="schedule_tokens_name"),
+    UniqueConstraint("secret_hash", name="schedule_tokens_secret"),
+)
+
+TABLE_NAMES = frozenset({*metadata.tables, VERSION_TABLE})

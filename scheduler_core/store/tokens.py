@@ -7,7 +7,7 @@ from sqlalchemy import delete, insert, select, update
 
 from scheduler_core.store.accounts import Role
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.token_tables import tokens
+from scheduler_core.store.tables import tokens
 
 
 class Token(NamedTuple):

@@ -10,7 +10,7 @@ from werkzeug.wrappers import Response
 from scheduler_core.web.guest import register_as_guest
 
 if TYPE_CHECKING:
-    from scheduler_core.engine.core import Engine
+    from scheduler_core.engine import Engine
 
 # The first path segments of `routes`. The host's router learns only these, since each rule costs
 # every tick half a millisecond, and a catch-all would take over the host's own 404 page.

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from statistics import median
 from typing import NamedTuple
 
-from scheduler_core.engine.timeline import Stretch, Timeline
-from scheduler_core.store.records import FAILURES, Run
+from scheduler_core.status.timeline import Stretch, Timeline
+from scheduler_core.store.models import FAILURES, Run
 
 _WIDEST_BAR = 4
 _SHORTEST_BAR = 3

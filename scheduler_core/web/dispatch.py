@@ -4,8 +4,8 @@ from flask import current_app, redirect, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, RequestEntityTooLarge
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine import sessions
-from scheduler_core.engine.accounts import has_accounts
+from scheduler_core.access import sessions
+from scheduler_core.access.accounts import has_accounts
 from scheduler_core.errors import NotFoundError, RefusedError, SchedulerError, SettingError
 from scheduler_core.web import Dashboard, Operator
 from scheduler_core.web.bodies import read_body

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from markupsafe import Markup
 
-from scheduler_core.running.phrases import counted
+from scheduler_core.text import counted
 from scheduler_core.timing.durations import format_duration
 from scheduler_core.web.visit import Visit
 

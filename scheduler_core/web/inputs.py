@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 
 from flask import request
 
-from scheduler_core.engine.standing import FILTERS, ORDERS, Selection
 from scheduler_core.errors import SchedulerError
+from scheduler_core.status.task_filter import FILTERS, ORDERS, Selection
 from scheduler_core.timing.durations import parse_duration
 from scheduler_core.timing.instants import parse_instant
 from scheduler_core.web.visit import Visit, htmx

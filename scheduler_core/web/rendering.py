@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from werkzeug.local import LocalProxy
 
-from scheduler_core.running.phrases import counted
-from scheduler_core.timing.words import describe
+from scheduler_core.text import counted
+from scheduler_core.timing.describe import describe
 from scheduler_core.web import assets, formats, wording
 from scheduler_core.web.visit import Visit
 
@@ -67,7 +67,7 @@ _environment.filters.update(
     sentence=formats.sentence,
     with_code=formats.with_code,
     in_words=describe,
-    deed=wording.deed,
+    action_label=wording.action_label,
     mark_title=_with_visit(wording.mark_title),
     element_id=formats.element_id,
 )

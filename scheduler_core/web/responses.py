@@ -7,8 +7,8 @@ from flask import redirect, request
 from flask_htmx import make_response
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine.standing import Standings
-from scheduler_core.engine.status import Board, Pulse, pulse, unshared_store_warning
+from scheduler_core.status.task_filter import TaskStates
+from scheduler_core.status.tasks import Pulse, Snapshot, pulse, unshared_store_warning
 from scheduler_core.store.database import Transaction
 from scheduler_core.web.rendering import render
 from scheduler_core.web.visit import Visit, htmx
@@ -21,15 +21,15 @@ _LONGEST_NOTICE = 300
 class Overview(NamedTuple):
     """What every page says in its banners, its navigation and its title."""
 
-    board: Board
+    snapshot: Snapshot
     pulse: Pulse
-    standings: Standings
+    task_states: TaskStates
     store_warning: str | None
 
     @classmethod
     def read(cls, visit: Visit, tx: Transaction) -> "Overview":
-        board, beat = Board.read(visit.engine, tx), pulse(tx)
-        return cls(board, beat, Standings(board, beat), unshared_store_warning(visit.engine))
+        snapshot, beat = Snapshot.read(visit.engine, tx), pulse(tx)
+        return cls(snapshot, beat, TaskStates(snapshot, beat), unshared_store_warning(visit.engine))
 
 
 def page(

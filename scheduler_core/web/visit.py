@@ -13,8 +13,8 @@ from flask_htmx import HTMX
 from werkzeug.routing import MapAdapter
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine.core import Engine
-from scheduler_core.store.records import Actor
+from scheduler_core.engine import Engine
+from scheduler_core.store.models import Actor
 from scheduler_core.web import Dashboard, Operator
 
 SESSION_COOKIE = "tickboard_session"

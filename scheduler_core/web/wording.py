@@ -12,8 +12,8 @@ import click
 
 from scheduler_core.definition.targets import callable_name
 from scheduler_core.definition.task import Task
-from scheduler_core.running.phrases import counted
-from scheduler_core.store.browsing import Mark
+from scheduler_core.store.history import Mark
+from scheduler_core.text import counted
 from scheduler_core.timing.durations import format_duration
 from scheduler_core.web.formats import when
 from scheduler_core.web.visit import Visit
@@ -90,7 +90,7 @@ _STAGES = {"before": "before", "after": "after", "success": "on success", "failu
 _HOOKS = {"call": "function", "ping": "ping", "mail": "mail"}
 
 
-def deed(action: str) -> str:
+def action_label(action: str) -> str:
     return _DEEDS.get(action) or action.replace("-", " ").capitalize()
 
 

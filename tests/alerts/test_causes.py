@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from scheduler_core.integrations.notifications import find_service
+from scheduler_core.notify.apprise import find_service
 from tests.support.waiting import free_port
 
 

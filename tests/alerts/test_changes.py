@@ -1,7 +1,7 @@
 import os
 import signal
 
-from tests.diagnosis.ticking import minutes, ticks
+from tests.support.ticking import minutes, ticks
 from tests.support.waiting import is_alive, wait_until
 
 UNTIL_RELEASED = 'schedule.exec("test -e go").name("report").every_minute()'

@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 
-from tests.diagnosis.ticking import minutes, ticks
+from tests.support.ticking import minutes, ticks
 from tests.support.waiting import free_port, wait_until
 
 FAILING = 'schedule.exec("test -e go").name("report").every_minute()'
@@ -119,7 +119,7 @@ def test_without_a_destination_a_tick_does_nothing_for_alerts(project):
     project.tick("04:00")
     seen = " ".join(project.ledger())
     assert "schedule_runs" in seen
-    assert "scheduler_core.engine.tick" in seen
+    assert "scheduler_core.scheduling.tick" in seen
     for word in ("outbox", "incidents", "alerts", "apprise", "prometheus", "web.api.", "requests"):
         assert word not in seen
 
@@ -128,7 +128,7 @@ def test_the_supervisor_itself_never_imports_apprise(alerted, webhook):
     alerted.define(WATCHED)
     alerted.tick()
     assert webhook.titles() == ["false failed"]
-    assert "scheduler_core.running.alerts" in alerted.ledger()[-1]
+    assert "scheduler_core.alerts" in alerted.ledger()[-1]
     assert "apprise" not in alerted.ledger()[-1]
 
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 from apprise import Apprise
 
-from scheduler_core.integrations.notifications import find_service
-from scheduler_core.running.alerts.fitting import fit
-from scheduler_core.running.alerts.messages import compose
+from scheduler_core.alerts.digest import compose
+from scheduler_core.alerts.size_limits import fit
+from scheduler_core.notify.apprise import find_service
 from scheduler_core.store.outbox import Alert
 
 SMS = f"clicksend://user:secret@{'1' * 11}"

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from scheduler_core.running.alerts.delivery import Delivery
-from scheduler_core.running.alerts.fitting import send
+from scheduler_core.alerts.refusals import Delivery
+from scheduler_core.alerts.size_limits import send
 from scheduler_core.store.outbox import Alert
-from tests.diagnosis.ticking import minutes, ticks
+from tests.support.ticking import minutes, ticks
 
 SETTINGS = SimpleNamespace(
     environment="production",

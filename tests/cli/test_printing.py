@@ -2,8 +2,8 @@ import click
 import pytest
 
 from scheduler_core.cli.printing import print_table
+from scheduler_core.timing.describe import describe
 from scheduler_core.timing.timetable import Timetable
-from scheduler_core.timing.words import describe
 from scheduler_core.timing.zones import find_zone
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.deploy.conftest import Cron
+from tests.support.cron import Cron
 
 
 @pytest.fixture(autouse=True)

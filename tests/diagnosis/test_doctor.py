@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
-from scheduler_core.engine import actions
-from scheduler_core.engine.doctor import examine
-from scheduler_core.store.records import Actor
-from tests.diagnosis.ticking import minutes, ticks
+from scheduler_core.actions import switches
+from scheduler_core.diagnosis.doctor import examine
+from scheduler_core.store.models import Actor
 from tests.support.project import BIN
+from tests.support.ticking import minutes, ticks
 from tests.support.waiting import free_port
 
 TASK = 'schedule.call(mark).name("report").every_minute()\n'
@@ -157,7 +157,7 @@ def test_alerts_that_cannot_be_delivered(project, doctor, http):
 
 def test_a_switch_whose_task_is_gone_and_a_pause(project, engine_of, doctor):
     for kind in ("disabled", "paused"):
-        actions.place_hold(engine_of(project), kind, Actor("ops", "cli"), name="report")
+        switches.turn_on(engine_of(project), kind, Actor("ops", "cli"), name="report")
     project.define(OTHER)
     ticks(project, "03:00")
     assert severities(doctor()) == {"switch_orphaned": "problem", "paused": "notice"}

@@ -1,6 +1,6 @@
 import pytest
 
-from scheduler_core.engine.doctor import examine
+from scheduler_core.diagnosis.doctor import examine
 
 APSCHEDULER = """
 from apscheduler.schedulers.background import BackgroundScheduler

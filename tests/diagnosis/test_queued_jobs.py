@@ -1,8 +1,8 @@
 from tests.alerts.conftest import webhook
-from tests.api.conftest import serve
-from tests.diagnosis.ticking import ticks
 from tests.queues.conftest import redis_server, rq
+from tests.support.ticking import ticks
 from tests.support.waiting import wait_until
+from tests.web.api.conftest import serve
 
 __all__ = ["redis_server", "rq", "serve", "webhook"]
 

@@ -5,12 +5,13 @@ from datetime import timedelta
 
 import pytest
 
-from scheduler_core.engine import actions
-from scheduler_core.engine.pruning import prune_all
-from scheduler_core.engine.why import explain
-from scheduler_core.store.records import Actor
-from tests.diagnosis.ticking import minutes, ticks
+from scheduler_core.actions import switches
+from scheduler_core.actions.stop import stop_task
+from scheduler_core.diagnosis.why import explain
+from scheduler_core.scheduling.retention import prune_all
+from scheduler_core.store.models import Actor
 from tests.support.project import instant
+from tests.support.ticking import minutes, ticks
 from tests.support.waiting import is_alive, wait_until
 
 OPS = Actor("ops", "cli")
@@ -102,7 +103,7 @@ def test_a_switch_is_told_with_who_why_and_until_when(project, engine_of, why, k
     project.define(HOURLY)
     ticks(project, "03:00")
     two_hours = timedelta(hours=2)
-    actions.place_hold(
+    switches.turn_on(
         engine_of(project), kind, OPS, name="report", reason="stock-take", duration=two_hours
     )
     assert (why().cause, why().fix.action) == (kind, action)
@@ -118,7 +119,7 @@ def test_a_switch_is_told_with_who_why_and_until_when(project, engine_of, why, k
 def test_the_fix_is_a_command_that_works_whatever_the_name(project, engine_of, why):
     name = "-x $(touch owned) 'گزارش'/1"
     project.define(f'schedule.exec("true").name({name!r}).hourly()')
-    actions.place_hold(engine_of(project), "disabled", OPS, name=name)
+    switches.turn_on(engine_of(project), "disabled", OPS, name=name)
     project.cli(*shlex.split(why(name).fix.command)[2:])
     assert why(name).cause == "never_ticked"
 
@@ -155,7 +156,7 @@ def test_a_run_waits_for_its_lane_and_is_stopped(project, engine_of, why):
     tick = project.spawn("run")
     project.lingering()
     assert "lane night" in why().sentence
-    actions.stop_task(engine_of(project), "first", OPS)
+    stop_task(engine_of(project), "first", OPS)
     tick.wait()
     assert (why("first").cause, "stopped by ops" in why("first").sentence) == ("stopped", True)
 

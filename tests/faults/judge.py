@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from scheduler_core.store.limits import LEASE
+from scheduler_core.store.intervals import LEASE
 
 NOT_STARTED = ("skipped", "missed")
 

@@ -7,8 +7,8 @@ import zlib
 from contextlib import suppress
 from datetime import timedelta
 
-from scheduler_core.engine import tick
-from scheduler_core.running import processes
+from scheduler_core.scheduling import tick
+from scheduler_core.system import processes
 
 GUARDED = 20
 RECORD_START = (

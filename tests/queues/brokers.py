@@ -7,7 +7,7 @@ import textwrap
 import psutil
 from redis import Redis
 
-from scheduler_core.running.logs import plain_text
+from scheduler_core.runner.log_text import plain_text
 from tests.support.databases import find_program
 from tests.support.project import BIN
 from tests.support.waiting import free_port, is_listening, wait_until

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from scheduler_core.engine import queues
+from scheduler_core.queues import overview
 from tests.support.waiting import wait_until
 
 
@@ -66,7 +66,7 @@ def test_a_job_that_celery_cannot_route_fails_alone(celery):
     celery.tick()
     assert celery.statuses() == ["failed", "queued"]
     assert "'typo' missing from task_queues" in celery.run("astray").reason
-    astray, unserved = queues.problems(celery.engine())
+    astray, unserved = overview.problems(celery.engine())
     assert astray.message.startswith("Celery cannot route astray")
     assert unserved.message == "no worker is listening on queue celery"
 
@@ -166,13 +166,13 @@ def test_a_worker_that_has_not_loaded_the_app_is_pointed_out(celery):
     celery.worker("--hostname=bare@host-a", module="bare")
     celery.worker("--hostname=whole@host-b")
     engine = celery.engine()
-    workers = wait_until(lambda: len(found := queues.overview(engine).workers) == 2 and found)
+    workers = wait_until(lambda: len(found := overview.overview(engine).workers) == 2 and found)
     assert [(each.host, each.queues) for each in workers] == [
         ("host-a", ("celery",)),
         ("host-b", ("celery",)),
     ]
     (problem,) = wait_until(
-        lambda: [each for each in queues.problems(engine) if "has not loaded" in each.message]
+        lambda: [each for each in overview.problems(engine) if "has not loaded" in each.message]
     )
     assert problem.message.startswith("the worker bare@host-a ")
 

@@ -13,7 +13,7 @@ from tests.support.waiting import wait_until
 ONE_JOB = 'schedule.job(mark, "ran").name("job").daily_at("03:00").without_overlapping()\n'
 # The sender stays where it is, with its message sent, until the test releases it.
 SLOW_SENDER = """
-from scheduler_core.integrations.queues.rq_broker import RQBroker
+from scheduler_core.queues.rq_broker import RQBroker
 RQBroker.close = lambda self: "run" in sys.argv and linger()
 """
 

@@ -6,7 +6,7 @@ import pytest
 from celery import VERSION, Celery
 from rq.command import send_stop_job_command
 
-from scheduler_core.running.processes import ProcessId
+from scheduler_core.system.processes import ProcessId
 from tests.queues.brokers import with_hangups
 from tests.support.waiting import is_alive, wait_until
 

@@ -3,7 +3,7 @@
 import os
 import signal
 
-from scheduler_core.engine import queues
+from scheduler_core.queues import overview
 from tests.queues.brokers import PASSWORD, kill_family
 from tests.support.waiting import is_alive, wait_until
 
@@ -89,7 +89,7 @@ def test_the_next_tick_finds_a_run_lost_with_all_of_its_worker(rq):
     rq.tick("03:01")
     assert rq.statuses() == ["lost", "queued"]
     # RQ itself would list the dead worker for minutes.
-    assert queues.waiting_reason(rq.engine(), rq.run("long")) == (
+    assert overview.waiting_reason(rq.engine(), rq.run("long")) == (
         "no worker is listening on queue default"
     )
 
@@ -102,11 +102,11 @@ def test_a_job_that_nobody_takes_is_explained_and_lost_at_its_deadline(each_queu
     """)
     project.tick("03:00")
     engine, nobody = project.engine(), "no worker is listening on queue exports"
-    seen = queues.overview(engine)
+    seen = overview.overview(engine)
     assert seen.queues == [("exports", 1, 0, nobody)]
     assert [(job.run.name, job.reason) for job in seen.waiting] == [("export", nobody)]
-    assert queues.obstacle(engine, engine.tasks.find("export")) == nobody
-    (problem,) = queues.problems(engine)
+    assert overview.obstacle(engine, engine.tasks.find("export")) == nobody
+    (problem,) = overview.problems(engine)
     assert problem[:2] == ("error", nobody)
     assert problem.fix.endswith(" exports")
 
@@ -134,10 +134,10 @@ def test_a_broker_that_is_down_fails_its_jobs_and_nothing_else(each_queue):
         assert "refused" in run.reason
     assert (project.locks(), project.ledger()) == ([], ["hook"])
     engine = project.engine()
-    seen = queues.overview(engine)
+    seen = overview.overview(engine)
     assert "refused" in seen.error
     assert seen.failed_count == 2
-    assert PASSWORD not in f"{printed}{project.runs()}{seen}{queues.problems(engine)}"
+    assert PASSWORD not in f"{printed}{project.runs()}{seen}{overview.problems(engine)}"
 
 
 def test_a_broker_that_hangs_delays_no_other_task_and_no_page(each_queue):
@@ -151,7 +151,7 @@ def test_a_broker_that_hangs_delays_no_other_task_and_no_page(each_queue):
     engine = project.engine()
     with engine.app.test_request_context():
         # The client's own timeout, with its other message, would come two seconds later.
-        assert queues.overview(engine).error.endswith("does not answer")
+        assert overview.overview(engine).error.endswith("does not answer")
     assert tick.wait(60) == 0
     job, local = project.runs()
     assert (job.status, local.status) == ("failed", "succeeded")

@@ -3,9 +3,10 @@ import signal
 from rq import Queue, Worker
 from rq.serializers import JSONSerializer
 
-from scheduler_core.engine import manual, queues
+from scheduler_core.actions import run_now
+from scheduler_core.queues import overview
 from scheduler_core.store import activity
-from scheduler_core.store.records import Actor
+from scheduler_core.store.models import Actor
 from tests.queues.brokers import PASSWORD, with_hangups
 from tests.support.project import BIN
 from tests.support.waiting import wait_until
@@ -90,7 +91,7 @@ def test_restart_lets_a_worker_finish_its_job_and_exit(rq):
     rq.tick()
     worker = rq.worker()
     rq.lingering()
-    seen = queues.overview(rq.engine())
+    seen = overview.overview(rq.engine())
     assert [each.state for each in seen.workers] == ["busy"]
     assert [job.reason for job in seen.waiting] == ["every worker on queue default is busy"]
     (listed,) = Worker.all(rq.redis.client)
@@ -118,7 +119,7 @@ def test_the_schedule_can_run_its_own_worker(rq):
     """)
     rq.tick()
     assert (rq.statuses(), rq.ledger()) == (["succeeded", "succeeded"], ["ran"])
-    assert queues.problems(rq.engine()) == []
+    assert overview.problems(rq.engine()) == []
 
 
 def test_a_lane_waits_for_its_jobs_except_the_last(rq):
@@ -188,7 +189,9 @@ def test_the_dashboards_test_run_goes_to_the_queue(rq, monkeypatch):
     engine = rq.engine()
     for key, value in rq.env.items():
         monkeypatch.setenv(key, value)
-    run = manual.wait_until_sent(engine, manual.run_detached(engine, "job", Actor("admin", "web")))
+    run = run_now.wait_until_sent(
+        engine, run_now.run_detached(engine, "job", Actor("admin", "web"))
+    )
     assert (run.status, run.queue, run.spool) == ("queued", "default", None)
     rq.drain()
     assert (rq.statuses(), rq.log("job")) == (["succeeded"], "hello\n")

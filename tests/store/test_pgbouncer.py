@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import NullPool, create_engine
 
 from scheduler_core.errors import SettingError, StoreError
-from scheduler_core.store import catalog
+from scheduler_core.store import plans
 from tests.store.drivers import POSTGRESQL, ask
 from tests.support.databases import PgBouncer, find_program
 from tests.support.project import Project
@@ -35,7 +35,7 @@ def test_clients_share_sessions_and_leave_nothing_in_them(pgbouncer, new_url, op
     def work(store):
         for number in range(12):
             with store.write() as tx:
-                catalog.task_ids(tx, [f"task {number}"])
+                plans.task_ids(tx, [f"task {number}"])
 
     with ThreadPoolExecutor() as threads:
         list(threads.map(work, [open_store(url) for _ in range(3)]))
@@ -76,7 +76,7 @@ def test_a_schema_holds_for_every_transaction(pgbouncer, new_url, open_store, sc
 def test_the_databases_encoding_is_seen_through_it(pgbouncer, new_url, open_store, scheme):
     url = new_url(scheme, server=pgbouncer, options="ENCODING 'LATIN1' TEMPLATE template0")
     with open_store(url).write() as tx:
-        assert catalog.task_ids(tx, ["café 🎉"]) == {"café 🎉": 1}
+        assert plans.task_ids(tx, ["café 🎉"]) == {"café 🎉": 1}
 
 
 def test_a_startup_parameter_that_is_refused_gets_its_replacement(pgbouncer, new_url, open_store):

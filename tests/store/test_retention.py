@@ -5,16 +5,16 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
 from scheduler_core.errors import StoreError
-from scheduler_core.store import catalog, output, runs, tables
+from scheduler_core.store import output, plans, runs, tables
+from scheduler_core.store.models import Run
 from scheduler_core.store.output import Cap, Piece
-from scheduler_core.store.records import Run
 from tests.support.project import instant
 
 
 def seed(project, name, count, *, every, size=0):
     """So many finished runs, the last one at 03:00."""
     with project.store.write() as tx:
-        task_id = catalog.task_ids(tx, [name])[name]
+        task_id = plans.task_ids(tx, [name])[name]
         for age in range(count):
             slot = instant("03:00") - age * every
             (run,) = runs.add(
@@ -22,7 +22,7 @@ def seed(project, name, count, *, every, size=0):
             )
             pieces = [Piece(0, b"x" * size)] if size else []
             runs.change(tx, {run.id: output.append(tx, run.id, pieces, Cap.of(2**20))})
-        runs.sum_up(tx, [run])
+        runs.update_task_outcome(tx, [run])
 
 
 def test_ticks_delete_what_is_too_old_but_keep_each_tasks_latest_runs(each_database):

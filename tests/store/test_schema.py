@@ -4,9 +4,9 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from scheduler_core import include_object
-from scheduler_core.store.all_tables import TABLE_NAMES, metadata
-from scheduler_core.store.migrating import alembic_config
-from scheduler_core.store.schema import REVISIONS, VERSION_TABLE
+from scheduler_core.store.migrate import alembic_config
+from scheduler_core.store.tables import TABLE_NAMES
+from scheduler_core.store.types import REVISIONS, VERSION_TABLE, metadata
 
 
 def differences(project, wanted, **options):

@@ -3,10 +3,10 @@
 import pytest
 from sqlalchemy import literal, select
 
-from scheduler_core.store import catalog, output, runs
+from scheduler_core.store import output, plans, runs
+from scheduler_core.store.models import Run
 from scheduler_core.store.output import Cap, Piece
-from scheduler_core.store.records import Run
-from scheduler_core.store.schema import Words
+from scheduler_core.store.types import Words
 from tests.store.drivers import MYSQL, POSTGRESQL, ask
 from tests.support.project import Project
 
@@ -22,7 +22,7 @@ def assert_text_comes_back(store):
     printed = "🎉\0".encode() + b"\xff'\\"
     for name in NAMES:
         with store.write() as tx:
-            task_id = catalog.task_ids(tx, NAMES)[name]
+            task_id = plans.task_ids(tx, NAMES)[name]
             run = Run(name, 0, task_id, "", None, tx.now, 1, "manual", "failed")
             (run,) = runs.add(tx, [run._replace(reason="🔥" * 3000, notes=["🔥\0", "\udcff"])])
             output.append(tx, run.id, [Piece(0, printed)], Cap.of(2**20))
@@ -77,7 +77,7 @@ def test_on_postgresql(new_url, open_store, scheme, encoding, query):
 def test_what_a_database_can_hold_is_stored_as_it_is(new_url, open_store, encoding, name):
     store = open_store(new_url("postgresql", options=in_encoding(encoding)))
     with store.write() as tx:
-        catalog.task_ids(tx, [name])
+        plans.task_ids(tx, [name])
     assert ask(store, "SELECT name FROM schedule_tasks") == name
 
     characters = "".join(map(chr, [*range(1, 0xD800), *range(0xE000, 0x2B000)]))

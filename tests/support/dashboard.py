@@ -4,10 +4,10 @@ import html
 import re
 from datetime import timedelta
 
-from scheduler_core.engine import accounts
-from scheduler_core.running.processes import this_machine
-from scheduler_core.store import catalog, locks, output, runs
-from scheduler_core.store.records import Actor, Run
+from scheduler_core.access import accounts
+from scheduler_core.store import locks, output, plans, runs
+from scheduler_core.store.models import Actor, Run
+from scheduler_core.system.processes import this_machine
 from scheduler_core.web.routes import ROUTES
 from tests.support.project import instant
 
@@ -80,10 +80,10 @@ def record(store, name, at, status="succeeded", *, printed=b"", cap=2**22, **fie
     if status not in ("skipped", "missed"):
         fields = {"started_at": slot, "finished_at": slot + timedelta(seconds=3), **fields}
     with store.write() as tx:
-        task_id = catalog.task_ids(tx, [name])[name]
+        task_id = plans.task_ids(tx, [name])[name]
         row = Run(name, 0, task_id, "", slot, slot, 1, "schedule", status, host="web-1")
         (run,) = runs.add(tx, [row._replace(**fields)])
-        runs.sum_up(tx, [run])
+        runs.update_task_outcome(tx, [run])
         limits = output.Cap.of(cap)
         pieces = [
             output.Piece(offset, printed[offset : min(offset + output.CHUNK, stop)])
@@ -98,7 +98,7 @@ def hold_lock(store, name, *, alive=False):
     """Give the task's lock to a run on another host, or to one here whose processes are gone."""
     supervisor = "elsewhere/1/1" if alive else f"{this_machine()}/1/1"
     with store.write() as tx:
-        task_id = catalog.task_ids(tx, [name])[name]
+        task_id = plans.task_ids(tx, [name])[name]
         row = Run(name, 0, task_id, "", None, tx.now, 1, "manual", "running", host="web-2")
         row = row._replace(started_at=tx.now, heartbeat_at=tx.now, supervisor=supervisor)
         (run,) = runs.add(tx, [row])

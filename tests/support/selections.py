@@ -7,24 +7,24 @@ repeated unless it is added here. Each entry is the start of a test's id, below 
 # These try the browser, or endurance, and not a library or the interpreter.
 _ONCE = (
     "alerts/test_changes",
-    "deploy/test_crontab_install",
-    "deploy/test_releases",
-    "engine/test_decisions",
+    "crontab/test_install",
+    "system/test_releases",
+    "scheduling/test_run_or_skip",
     "faults/",
     "test_docs",
     "web/test_browser_",
 )
 # What these ask of a library, quicker tests ask too.
 _NOT_LIBRARIES = (
-    "deploy/test_work",
+    "scheduling/test_minute_loop",
     "diagnosis/test_doctor",
     "diagnosis/test_why",
-    "engine/test_sub_minute",
-    "running/test_app_habits",
-    "running/test_hooks",
-    "running/test_outcomes",
-    "running/test_output",
-    "running/test_small_systems",
+    "scheduling/test_sub_minute",
+    "runner/test_app_habits",
+    "runner/test_hooks",
+    "runner/test_outcomes",
+    "runner/test_output",
+    "runner/test_without_shell",
 )
 # These work on rows, and other tests start the same processes.
 _NOT_INTERPRETER = (
@@ -33,22 +33,22 @@ _NOT_INTERPRETER = (
     "diagnosis/test_doctor",
     "diagnosis/test_queued_jobs",
     "diagnosis/test_why",
-    "engine/test_locks",
-    "engine/test_misses",
-    "engine/test_sub_minute",
+    "scheduling/test_locks",
+    "scheduling/test_missed_slots",
+    "scheduling/test_sub_minute",
     "queues/test_deliveries",
     "queues/test_given_up",
     "queues/test_rq",
 )
 # With both, one file or so for each library is enough.
 _NOT_BOTH = (
-    "deploy/test_launchers",
+    "system/test_launchers",
     "diagnosis/",
-    "engine/",
+    "scheduling/",
     "queues/test_celery",
 )
 # Between them, these send most statements. Others are repeated on SQLite alone.
-_ON_EACH_DATABASE = ("alerts/test_delivery", "api/", "cli/", "engine/test_claims", "store/", "web/")
+_ON_EACH_DATABASE = ("alerts/test_delivery", "cli/", "scheduling/test_claims", "store/", "web/")
 
 
 def markers(test_id, parameters):

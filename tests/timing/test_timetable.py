@@ -3,9 +3,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from scheduler_core.timing.describe import describe
 from scheduler_core.timing.times_of_day import Window
 from scheduler_core.timing.timetable import Timetable
-from scheduler_core.timing.words import describe
 
 PARIS = ZoneInfo("Europe/Paris")
 NEW_YEAR = datetime(2027, 1, 1, tzinfo=UTC)

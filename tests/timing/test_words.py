@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from scheduler_core.timing.describe import describe
 from scheduler_core.timing.fields import DAY, FIELDS, WEEKDAY
 from scheduler_core.timing.timetable import Timetable
-from scheduler_core.timing.words import describe
 from scheduler_core.web.wording import briefly
 
 UTC = ZoneInfo("UTC")

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 
-from scheduler_core.engine import accounts
+from scheduler_core.access import accounts
 from scheduler_core.web import SECTIONS
 from scheduler_core.web.routes import ROUTES
 from tests.support.dashboard import HTMX, PASSWORD, SHELL, Client, text_of

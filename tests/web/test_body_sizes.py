@@ -3,7 +3,7 @@
 import pytest
 import requests
 
-from scheduler_core.engine.tokens import add_token
+from scheduler_core.access.tokens import add_token
 from tests.support.dashboard import SHELL
 from tests.support.gunicorn import start_gunicorn
 

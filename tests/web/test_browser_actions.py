@@ -6,7 +6,7 @@ import signal
 
 from playwright.sync_api import expect
 
-from scheduler_core.store import holds
+from scheduler_core.store import switches
 from tests.support.browser import button, open_dashboard, refresh, row, sign_in, toast
 from tests.support.dashboard import PASSWORD, hold_lock, record
 from tests.support.gunicorn import start_gunicorn
@@ -132,8 +132,8 @@ def test_switches_take_a_reason_and_a_duration_from_the_keyboard_alone(page, pro
     expect(row(page, "quick")).to_contain_text("Disabled by ops: در حال بررسی")
     expect(opener).to_be_focused()
     with project.store.read() as tx:
-        (hold,) = holds.active(tx)
-    assert (hold.ends_at - hold.started_at).total_seconds() == 7200
+        (switch,) = switches.active(tx)
+    assert (switch.ends_at - switch.started_at).total_seconds() == 7200
 
     button(page, "Pause all").click()
     button(page, "Resume").click()

@@ -5,7 +5,7 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
-from scheduler_core.engine import tokens
+from scheduler_core.access import tokens
 from tests.queues.brokers import PASSWORD, RedisServer, RQProject
 from tests.support.browser import accessibility_faults, button, open_dashboard, refresh, toast
 from tests.support.dashboard import SHELL, hold_lock

@@ -8,7 +8,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from scheduler_core.engine import accounts, tokens
+from scheduler_core.access import accounts, tokens
 from tests.support.browser import (
     accessibility_faults,
     button,

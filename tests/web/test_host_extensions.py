@@ -15,7 +15,7 @@ from flask_wtf import CSRFProtect
 from limits.storage import MemoryStorage
 
 from scheduler_core import Scheduler
-from scheduler_core.engine.tokens import add_token
+from scheduler_core.access.tokens import add_token
 from tests.support.dashboard import SHELL, Client
 from tests.support.project import CHECKOUT
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import Engine, event
 
-from scheduler_core.engine import actions
-from scheduler_core.engine.timeline import Timeline
+from scheduler_core.actions import switches
+from scheduler_core.status.timeline import Timeline
 from tests.support.dashboard import HTMX, PAGES, SHELL, hold_lock, record, text_of
 from tests.support.project import instant
 from tests.support.waiting import wait_until
@@ -28,7 +28,7 @@ def mixed(client_of, project):
     record(project.store, "late", "02:00", "missed")
     hold_lock(project.store, "busy", alive=True)
     hold_lock(project.store, "jammed")
-    actions.place_hold(client.engine, "disabled", SHELL, name="off", reason="audit")
+    switches.turn_on(client.engine, "disabled", SHELL, name="off", reason="audit")
     return client
 
 
@@ -85,8 +85,8 @@ def test_nothing_is_healthy_once_cron_has_stopped(mixed, project):
 
 def test_a_pause_maintenance_and_an_unshared_store_show_on_every_page(client_of):
     client = client_of('schedule.call(print).name("one").daily().on_one_server()')
-    actions.place_hold(client.engine, "paused", SHELL, reason="migration")
-    actions.place_hold(client.engine, "maintenance", SHELL, duration=timedelta(hours=2))
+    switches.turn_on(client.engine, "paused", SHELL, reason="migration")
+    switches.turn_on(client.engine, "maintenance", SHELL, duration=timedelta(hours=2))
     for path in (*PAGES, "/task?name=one"):
         shown = client.read(path)
         assert "Cron has never ticked" in shown
@@ -162,7 +162,7 @@ def test_history_reads_alike_on_every_database(client_of, each_database):
     assert drawn[2:] == [("failed", f"02:{n}9", f"02:{n}9") for n in range(3)]
 
     for _ in range(55):
-        actions.place_hold(client.engine, "paused", SHELL)
+        switches.turn_on(client.engine, "paused", SHELL)
     assert client.read(older_page(client.get("/activity"))).count("Paused all tasks") == 5
 
 

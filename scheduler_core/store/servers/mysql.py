@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import URL, Engine
 
 from scheduler_core.errors import SettingError
-from scheduler_core.store.limits import STALL_SECONDS, TURN_SECONDS
+from scheduler_core.store.intervals import STALL_SECONDS, TURN_SECONDS
 from scheduler_core.store.servers.drivers import with_driver
 from scheduler_core.store.servers.engines import ANSWER_SECONDS, CONNECT_SECONDS, server_engine
 from scheduler_core.store.servers.options import without_foreign_options

@@ -8,12 +8,13 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, event, func, select, text
 
 from scheduler_core.errors import SettingError, StoreError
-from scheduler_core.store.limits import TURN_SECONDS
-from scheduler_core.store.schema import foreign_encodings
+from scheduler_core.store.intervals import TURN_SECONDS
 from scheduler_core.store.servers.drivers import with_driver
 from scheduler_core.store.servers.engines import ANSWER_SECONDS, CONNECT_SECONDS, server_engine
 from scheduler_core.store.servers.options import take, without_foreign_options
 from scheduler_core.store.servers.tls import Mode, Tls, says_no_tls, take_tls
+from scheduler_core.store.tables import TABLE_NAMES
+from scheduler_core.store.types import foreign_encodings
 
 _LIBPQ_MODES = dict(
     zip(Mode, ("disable", "prefer", "require", "verify-ca", "verify-full"), strict=True)
@@ -144,10 +145,8 @@ def _note_encoding(engine: Engine, encoding: str | None) -> None:
 
 def lift_length_limits(engine: Engine) -> None:
     """Outside UTF8, one character may take several places in a column. `Words` still cuts text."""
-    from scheduler_core.store.all_tables import metadata
-
     with engine.connect() as connection:
-        limited = connection.execute(_LIMITED_COLUMNS, {"tables": list(metadata.tables)}).all()
+        limited = connection.execute(_LIMITED_COLUMNS, {"tables": list(TABLE_NAMES)}).all()
         for table, column in limited:
             connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{TURN_SECONDS}s'")
             connection.exec_driver_sql(f'ALTER TABLE {table} ALTER "{column}" TYPE varchar')

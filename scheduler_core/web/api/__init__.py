@@ -9,7 +9,7 @@ from werkzeug.wrappers import Response
 from scheduler_core.web.guest import register_as_guest
 
 if TYPE_CHECKING:
-    from scheduler_core.engine.core import Engine
+    from scheduler_core.engine import Engine
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 

@@ -1,37 +1,38 @@
 """What an admin's token may do. The activity log names the token."""
 
-from scheduler_core.engine import actions, manual, queues
-from scheduler_core.engine.actions import Switch
-from scheduler_core.engine.documents import Document, hold_document, lock_document, run_document
-from scheduler_core.engine.test_alert import send_test_alert
+from scheduler_core.actions import locks, run_now, stop, switches
+from scheduler_core.actions.failed_jobs import retry_job
+from scheduler_core.actions.switches import OperatorSwitch
+from scheduler_core.alerts.send_test import send_test_alert
 from scheduler_core.errors import RefusedError
-from scheduler_core.store.records import Run
+from scheduler_core.status.as_json import Document, lock_document, run_document, switch_document
+from scheduler_core.store.models import Run
 from scheduler_core.web.api.call import Call
 
 
 def test_run(call: Call) -> Document:
-    return _started(call, manual.run_detached(call.engine, call.required("name"), call.actor))
+    return _started(call, run_now.run_detached(call.engine, call.required("name"), call.actor))
 
 
 def retry(call: Call, run_id: int) -> Document:
-    return _started(call, queues.retry_job(call.engine, run_id, call.actor))
+    return _started(call, retry_job(call.engine, run_id, call.actor))
 
 
 def _started(call: Call, run: Run) -> Document:
-    return run_document(manual.refuse_if_skipped(run), call.zone)
+    return run_document(run_now.refuse_if_skipped(run), call.zone)
 
 
 def stop_task(call: Call) -> list[Document]:
-    stopping = actions.stop_task(call.engine, call.required("name"), call.actor)
+    stopping = stop.stop_task(call.engine, call.required("name"), call.actor)
     return [run_document(run, call.zone) for run in stopping]
 
 
 def stop_run(call: Call, run_id: int) -> Document:
-    return run_document(actions.stop_run(call.engine, run_id, call.actor), call.zone)
+    return run_document(stop.stop_run(call.engine, run_id, call.actor), call.zone)
 
 
-def hold(kind: Switch, call: Call) -> Document:
-    placed = actions.place_hold(
+def switch(kind: OperatorSwitch, call: Call) -> Document:
+    placed = switches.turn_on(
         call.engine,
         kind,
         call.actor,
@@ -39,16 +40,16 @@ def hold(kind: Switch, call: Call) -> Document:
         reason=call.text("reason"),
         duration=call.duration("duration"),
     )
-    return hold_document(placed, call.zone)
+    return switch_document(placed, call.zone)
 
 
-def lift(kind: Switch, call: Call) -> Document:
+def lift(kind: OperatorSwitch, call: Call) -> Document:
     name = call.required("name") if kind == "disabled" else None
-    return {"changed": actions.lift_hold(call.engine, kind, call.actor, name=name)}
+    return {"changed": switches.turn_off(call.engine, kind, call.actor, name=name)}
 
 
 def clear_lock(call: Call, run_id: int) -> Document:
-    found = actions.clear_locks(call.engine, call.actor, run_id=run_id, force=call.flag("force"))
+    found = locks.clear_locks(call.engine, call.actor, run_id=run_id, force=call.flag("force"))
     if not found.cleared:
         alive = f"Run {run_id} is alive, so its lock was kept. Stop it, or pass `force`."
         raise RefusedError(alive if found.kept else f"Run {run_id} holds no lock.")
@@ -57,7 +58,7 @@ def clear_lock(call: Call, run_id: int) -> Document:
 
 def clear_locks(call: Call) -> Document:
     name, force = call.text("name"), call.flag("force")
-    found = actions.clear_locks(call.engine, call.actor, name=name, force=force)
+    found = locks.clear_locks(call.engine, call.actor, name=name, force=force)
     return {
         word: [lock_document(lock, call.zone) for lock in locks]
         for word, locks in found._asdict().items()

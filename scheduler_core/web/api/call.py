@@ -8,9 +8,9 @@ from typing import Any
 from flask import request
 from werkzeug.exceptions import BadRequest
 
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.tokens import Token
-from scheduler_core.store.records import Actor
+from scheduler_core.access.tokens import Token
+from scheduler_core.engine import Engine
+from scheduler_core.store.models import Actor
 from scheduler_core.timing.durations import parse_duration
 from scheduler_core.timing.instants import parse_instant
 

@@ -7,8 +7,8 @@ from flask import current_app, request
 from werkzeug.exceptions import Forbidden, HTTPException, MethodNotAllowed, Unauthorized
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.tokens import Token, token_of
+from scheduler_core.access.tokens import Token, token_of
+from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError, RefusedError, SchedulerError
 from scheduler_core.web.api.call import Call
 from scheduler_core.web.api.routes import ADDRESSES

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.status import pulse
+from scheduler_core.engine import Engine
 from scheduler_core.errors import SchedulerError
+from scheduler_core.status.tasks import pulse
 from scheduler_core.web.guest import seal
 
 

@@ -6,11 +6,11 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine.core import Engine
-from scheduler_core.engine.status import Board, TaskStatus, is_retired, pulse
+from scheduler_core.engine import Engine
+from scheduler_core.status.tasks import Snapshot, TaskStatus, is_retired, pulse
 from scheduler_core.store import hosts, outbox
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.records import Run
+from scheduler_core.store.models import Run
 from scheduler_core.web.api.call import Call
 
 # What `generate_latest` writes. The library's constant for it differs between releases.
@@ -31,10 +31,10 @@ class _Snapshot:
     def collect(self) -> list[Metric]:
         tasks = self._engine.tasks
         with self._engine.store.read() as tx:
-            board = Board.read(self._engine, tx)
-            statuses = board.statuses(tx, tasks)
+            snapshot = Snapshot.read(self._engine, tx)
+            statuses = snapshot.statuses(tx, tasks)
             outcomes = [status.outcome for status in statuses if status.outcome]
-            return [*_of_scheduler(tx, board), *_of_tasks(statuses), *_of_outcomes(outcomes)]
+            return [*_of_scheduler(tx, snapshot), *_of_tasks(statuses), *_of_outcomes(outcomes)]
 
 
 def _gauge(
@@ -46,8 +46,8 @@ def _gauge(
     return family
 
 
-def _of_scheduler(tx: Transaction, board: Board) -> Iterator[Metric]:
-    switches = {hold.kind for hold in board.holds}
+def _of_scheduler(tx: Transaction, snapshot: Snapshot) -> Iterator[Metric]:
+    switches = {switch.kind for switch in snapshot.switches}
     for name, meaning, value in (
         ("ticking", "Whether some host has ticked lately.", pulse(tx).state == "ticking"),
         ("paused", "Whether the schedule is paused.", "paused" in switches),

@@ -4,15 +4,18 @@ from typing import get_args
 
 from werkzeug.exceptions import BadRequest
 
-from scheduler_core.engine import documents, history, queues
-from scheduler_core.engine.doctor import examine
-from scheduler_core.engine.documents import Document, iso, run_document
-from scheduler_core.engine.status import Board, pulse, task_statuses
-from scheduler_core.engine.why import explain
-from scheduler_core.running.logs import read_page, without_colours
-from scheduler_core.store import activity, browsing, hosts
-from scheduler_core.store.browsing import Cursor
-from scheduler_core.store.records import Status
+from scheduler_core.diagnosis.as_json import explanation_document, finding_document
+from scheduler_core.diagnosis.doctor import examine
+from scheduler_core.diagnosis.why import explain
+from scheduler_core.queues import overview
+from scheduler_core.runner.log_text import read_page, without_colours
+from scheduler_core.runs import history
+from scheduler_core.status import as_json
+from scheduler_core.status.as_json import Document, iso, run_document
+from scheduler_core.status.tasks import Snapshot, pulse, task_statuses
+from scheduler_core.store import activity, hosts
+from scheduler_core.store.history import Cursor, page_of_runs
+from scheduler_core.store.models import Status
 from scheduler_core.web.api.call import Call
 
 _PAGE, _LARGEST_PAGE = 50, 1000
@@ -20,35 +23,35 @@ _PAGE, _LARGEST_PAGE = 50, 1000
 
 def status(call: Call) -> Document:
     with call.engine.store.read() as tx:
-        board = Board.read(call.engine, tx)
+        snapshot = Snapshot.read(call.engine, tx)
         return {
             "environment": call.engine.settings.environment,
             "ticks": pulse(tx).state,
-            "hosts": [
-                documents.host_document(h, tx.now, call.zone) for h in hosts.latest_first(tx)
+            "hosts": [as_json.host_document(h, tx.now, call.zone) for h in hosts.latest_first(tx)],
+            "switches": [
+                as_json.switch_document(switch, call.zone) for switch in snapshot.switches
             ],
-            "switches": [documents.hold_document(hold, call.zone) for hold in board.holds],
         }
 
 
 def tasks(call: Call) -> list[Document]:
-    return [documents.task_document(each, call.zone) for each in task_statuses(call.engine)]
+    return [as_json.task_document(each, call.zone) for each in task_statuses(call.engine)]
 
 
 def task(call: Call) -> Document:
     wanted = call.engine.tasks.find(call.required("name"))
     with call.engine.store.read() as tx:
-        (found,) = Board.read(call.engine, tx).statuses(tx, [wanted])
-    return documents.task_document(found, call.zone)
+        (found,) = Snapshot.read(call.engine, tx).statuses(tx, [wanted])
+    return as_json.task_document(found, call.zone)
 
 
 def why(call: Call) -> Document:
     found = explain(call.engine, call.required("name"), call.instant("at"))
-    return documents.explanation_document(found, call.zone)
+    return explanation_document(found, call.zone)
 
 
 def doctor(call: Call) -> list[Document]:
-    return [documents.finding_document(finding) for finding in examine(call.engine)]
+    return [finding_document(finding) for finding in examine(call.engine)]
 
 
 def runs(call: Call) -> list[Document]:
@@ -64,7 +67,7 @@ def runs(call: Call) -> list[Document]:
     if last_id := call.number("before", 0, 1):
         before = Cursor(history.find_run(call.engine, last_id).due_at, last_id)
     with call.engine.store.read() as tx:
-        found = browsing.page_of_runs(tx, limit, name=name, statuses=statuses, before=before)
+        found = page_of_runs(tx, limit, name=name, statuses=statuses, before=before)
     return [run_document(each, call.zone) for each in found]
 
 
@@ -81,9 +84,9 @@ def log(call: Call, run_id: int) -> Document:
 
 def locks(call: Call) -> list[Document]:
     with call.engine.store.read() as tx:
-        held = Board.read(call.engine, tx).locks
+        held = Snapshot.read(call.engine, tx).locks
     return [
-        documents.lock_document(lock, call.zone) | {"holder": liveness}
+        as_json.lock_document(lock, call.zone) | {"holder": liveness}
         for of_task in held.values()
         for lock, liveness in of_task
     ]
@@ -97,7 +100,7 @@ def activity_log(call: Call) -> list[Document]:
 
 
 def queue_overview(call: Call) -> Document | None:
-    found = queues.overview(call.engine)
+    found = overview.overview(call.engine)
     if found is None:
         return None
     return found._asdict() | {

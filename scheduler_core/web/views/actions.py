@@ -2,16 +2,17 @@
 
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine import actions, manual
-from scheduler_core.engine.actions import Switch
-from scheduler_core.store.records import Run
+from scheduler_core.actions import run_now, switches
+from scheduler_core.actions.stop import stop_run
+from scheduler_core.actions.switches import OperatorSwitch
+from scheduler_core.store.models import Run
 from scheduler_core.web import inputs
 from scheduler_core.web.formats import when
 from scheduler_core.web.responses import done, go_to
 from scheduler_core.web.visit import Visit
 
 # Forms name the state that they want, so that a second click or a stale page undoes nothing.
-_SWITCHES: dict[str, tuple[Switch, bool, str]] = {
+_SWITCHES: dict[str, tuple[OperatorSwitch, bool, str]] = {
     "disable": ("disabled", True, "{name} is disabled{until}."),
     "enable": ("disabled", False, "{name} is enabled."),
     "pause": ("paused", True, "All tasks are paused{until}."),
@@ -21,15 +22,15 @@ _SWITCHES: dict[str, tuple[Switch, bool, str]] = {
 
 
 def test_run(visit: Visit) -> Response:
-    return show_started(visit, manual.run_detached(visit.engine, inputs.text("name"), visit.actor))
+    return show_started(visit, run_now.run_detached(visit.engine, inputs.text("name"), visit.actor))
 
 
 def show_started(visit: Visit, run: Run) -> Response:
-    return go_to(visit, visit.url("run", run_id=manual.refuse_if_skipped(run).id))
+    return go_to(visit, visit.url("run", run_id=run_now.refuse_if_skipped(run).id))
 
 
 def stop(visit: Visit, run_id: int) -> Response:
-    run = actions.stop_run(visit.engine, run_id, visit.actor)
+    run = stop_run(visit.engine, run_id, visit.actor)
     return done(visit, f"Run {run.id} of {run.name} is being stopped.")
 
 
@@ -42,10 +43,10 @@ def switch(visit: Visit) -> Response:
     ends_at = None
     if holding:
         reason, duration = inputs.text("reason"), inputs.duration("duration")
-        ends_at = actions.place_hold(
+        ends_at = switches.turn_on(
             visit.engine, kind, visit.actor, name=name, reason=reason, duration=duration
         ).ends_at
     else:
-        actions.lift_hold(visit.engine, kind, visit.actor, name=name)
+        switches.turn_off(visit.engine, kind, visit.actor, name=name)
     until = f" until {when(visit, ends_at, inline=True)}" if ends_at else ""
     return done(visit, message.format(name=name, until=until))

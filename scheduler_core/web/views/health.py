@@ -2,10 +2,10 @@
 
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine.doctor import examine
-from scheduler_core.engine.test_alert import send_test_alert
-from scheduler_core.running.alerts.destinations import all_destinations
-from scheduler_core.running.phrases import counted
+from scheduler_core.alerts.destinations import all_destinations
+from scheduler_core.alerts.send_test import send_test_alert
+from scheduler_core.diagnosis.doctor import examine
+from scheduler_core.text import counted
 from scheduler_core.web.responses import done, page, problem
 from scheduler_core.web.visit import Visit
 

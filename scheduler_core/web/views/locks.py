@@ -2,9 +2,9 @@
 
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine.actions import clear_locks
+from scheduler_core.actions.locks import clear_locks
 from scheduler_core.errors import RefusedError
-from scheduler_core.running.phrases import counted
+from scheduler_core.text import counted
 from scheduler_core.web import inputs
 from scheduler_core.web.responses import Overview, done, page
 from scheduler_core.web.visit import Visit
@@ -15,7 +15,7 @@ _PAGE_SIZE = 50
 def index(visit: Visit) -> Response:
     with visit.engine.store.read() as tx:
         overview = Overview.read(visit, tx)
-    held = [lock for locks in overview.board.locks.values() for lock in locks]
+    held = [lock for locks in overview.snapshot.locks.values() for lock in locks]
     held.sort(key=lambda each: (not each.is_stuck, each.lock.acquired_at))
     stuck = sum(each.is_stuck for each in held)
     return page(visit, "locks", overview, paged=inputs.Paged(held, _PAGE_SIZE), stuck=stuck)

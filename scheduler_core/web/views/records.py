@@ -7,9 +7,9 @@ from typing import NamedTuple
 from werkzeug.wrappers import Response
 
 from scheduler_core.clock import minute_number
-from scheduler_core.engine.status import HostState, host_state
+from scheduler_core.status.tasks import HostState, host_state
 from scheduler_core.store import activity, hosts
-from scheduler_core.store.records import Host
+from scheduler_core.store.models import Host
 from scheduler_core.web import inputs
 from scheduler_core.web.responses import Overview, page
 from scheduler_core.web.visit import Visit
@@ -30,7 +30,7 @@ def servers(visit: Visit) -> Response:
     with visit.engine.store.read() as tx:
         overview = Overview.read(visit, tx)
         known = hosts.latest_first(tx)
-    live = Counter(run.host for runs in overview.board.live.values() for run in runs)
+    live = Counter(run.host for runs in overview.snapshot.live.values() for run in runs)
     found = [
         Server(host, host_state(host, tx.now), _ticks(host, tx.now), live[host.name])
         for host in known

@@ -5,14 +5,14 @@ from typing import Any, get_args
 
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine.history import find_run
-from scheduler_core.engine.log_windows import window_before
-from scheduler_core.engine.queues import waiting_reason
-from scheduler_core.running.liveness import liveness
-from scheduler_core.running.logs import LogPage, plain_text, read_page
-from scheduler_core.store import browsing
-from scheduler_core.store.browsing import Cursor
-from scheduler_core.store.records import FAILURES, LIVE, Run, Status
+from scheduler_core.queues.overview import waiting_reason
+from scheduler_core.runner.liveness import liveness
+from scheduler_core.runner.log_text import LogPage, plain_text, read_page
+from scheduler_core.runs.history import find_run
+from scheduler_core.runs.output import window_before
+from scheduler_core.store import history
+from scheduler_core.store.history import Cursor
+from scheduler_core.store.models import FAILURES, LIVE, Run, Status
 from scheduler_core.web import ansi, inputs
 from scheduler_core.web.responses import Overview, page
 from scheduler_core.web.visit import Visit
@@ -35,7 +35,7 @@ def index(visit: Visit) -> Response:
         before = Cursor(page_after, inputs.number("id") or _LAST_ID)
     with visit.engine.store.read() as tx:
         overview = Overview.read(visit, tx)
-        found = browsing.page_of_runs(
+        found = history.page_of_runs(
             tx,
             _PAGE_SIZE + 1,
             name=name or None,
@@ -62,7 +62,7 @@ def show(visit: Visit, run_id: int) -> Response:
     with visit.engine.store.read() as tx:
         overview = Overview.read(visit, tx)
         tail = None if is_refresh else window_before(tx, run, run.output_size, _WINDOW_BYTES)
-    held = overview.board.locks.get(run.name, [])
+    held = overview.snapshot.locks.get(run.name, [])
     return page(
         visit,
         "run",

@@ -3,7 +3,7 @@
 from flask import request
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine import accounts, sessions
+from scheduler_core.access import accounts, sessions
 from scheduler_core.errors import RefusedError
 from scheduler_core.web import inputs
 from scheduler_core.web.responses import bare_page, closed, go_to, problem

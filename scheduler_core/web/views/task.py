@@ -4,12 +4,12 @@ from itertools import islice
 
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine import queues
-from scheduler_core.engine.log_windows import output_file_tails, window_before
-from scheduler_core.engine.status import slots_of
-from scheduler_core.engine.why import Explanation, explain
-from scheduler_core.store import browsing
-from scheduler_core.store.records import FAILURES
+from scheduler_core.diagnosis.why import Explanation, explain
+from scheduler_core.queues.overview import obstacle
+from scheduler_core.runs.output import output_file_tails, window_before
+from scheduler_core.status.tasks import slots_of
+from scheduler_core.store.history import page_of_runs, task_ids
+from scheduler_core.store.models import FAILURES
 from scheduler_core.web import ansi, charts, inputs, wording
 from scheduler_core.web.responses import Overview, go_to, page
 from scheduler_core.web.views.tasks import read_rows
@@ -24,14 +24,14 @@ def show(visit: Visit) -> Response:
     engine, name = visit.engine, inputs.text("name")
     if engine.tasks.get(name) is None:
         with engine.store.read() as tx:
-            if browsing.task_ids(tx, [name]):
+            if task_ids(tx, [name]):
                 message = "This task is no longer defined. These are its past runs."
                 return go_to(visit, visit.url("runs", task=name), message)
     task = engine.tasks.find(name)
     with engine.store.read() as tx:
         overview = Overview.read(visit, tx)
         (row,) = read_rows(tx, overview, [task])
-        history = browsing.page_of_runs(tx, _ROWS_LOOKED_AT, name=task.name)
+        history = page_of_runs(tx, _ROWS_LOOKED_AT, name=task.name)
         latest = next((run for run in history if run.started_at), row.status.outcome)
         output = window_before(tx, latest, latest.output_size, _TAIL_BYTES) if latest else None
     judged = [run for run in history if run.succeeded or run.status in FAILURES]
@@ -43,7 +43,7 @@ def show(visit: Visit) -> Response:
         row=row,
         why=_why(visit, task.name),
         asked_about=inputs.text("at"),
-        queue_obstacle=queues.obstacle(engine, task),
+        queue_obstacle=obstacle(engine, task),
         location=wording.location_of(task),
         target=wording.target_of(task),
         settings=wording.settings_of(task),

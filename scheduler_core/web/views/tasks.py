@@ -6,10 +6,10 @@ from typing import NamedTuple
 from werkzeug.wrappers import Response
 
 from scheduler_core.definition.task import Task
-from scheduler_core.engine.status import TaskStatus
-from scheduler_core.store import browsing
-from scheduler_core.store.browsing import Mark
+from scheduler_core.status.tasks import TaskStatus
+from scheduler_core.store import history
 from scheduler_core.store.database import Transaction
+from scheduler_core.store.history import Mark
 from scheduler_core.web import inputs
 from scheduler_core.web.responses import Overview, page
 from scheduler_core.web.visit import Visit
@@ -28,14 +28,14 @@ def index(visit: Visit) -> Response:
     wanted = inputs.selection("problems")
     with visit.engine.store.read() as tx:
         overview = Overview.read(visit, tx)
-        paged = inputs.Paged(overview.standings.select(wanted), _PAGE_SIZE)
+        paged = inputs.Paged(overview.task_states.select(wanted), _PAGE_SIZE)
         rows = read_rows(tx, overview, paged.items)
     return page(visit, "tasks", overview, rows=rows, paged=paged, wanted=wanted)
 
 
 def read_rows(tx: Transaction, overview: Overview, tasks: Sequence[Task]) -> list[Row]:
-    marks = browsing.latest_marks(tx, [task.name for task in tasks], _STRIP_LENGTH)
+    marks = history.latest_marks(tx, [task.name for task in tasks], _STRIP_LENGTH)
     return [
-        Row(status, overview.standings.state(status), marks.get(status.task.name, []))
-        for status in overview.board.statuses(tx, tasks)
+        Row(status, overview.task_states.state(status), marks.get(status.task.name, []))
+        for status in overview.snapshot.statuses(tx, tasks)
     ]

@@ -2,7 +2,7 @@
 
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine.timeline import Timeline
+from scheduler_core.status.timeline import Timeline
 from scheduler_core.web import inputs
 from scheduler_core.web.charts import TimeAxis
 from scheduler_core.web.responses import Overview, page
@@ -17,11 +17,11 @@ def show(visit: Visit) -> Response:
     timeline = Timeline(visit.now)
     with engine.store.read() as tx:
         overview = Overview.read(visit, tx)
-        paged = inputs.Paged(overview.standings.select(wanted), _PAGE_SIZE)
+        paged = inputs.Paged(overview.task_states.select(wanted), _PAGE_SIZE)
         lanes = timeline.lanes(tx, paged.items)
     load = timeline.load(engine.tasks)
-    ahead = [crowd for crowd in load if crowd.minute > visit.now and crowd.size > 1]
-    busiest = sorted(ahead, key=lambda crowd: -crowd.size)[:_PILE_UPS_NAMED]
+    ahead = [peak for peak in load if peak.minute > visit.now and peak.size > 1]
+    busiest = sorted(ahead, key=lambda peak: -peak.size)[:_PILE_UPS_NAMED]
     return page(
         visit,
         "timeline",
@@ -31,6 +31,6 @@ def show(visit: Visit) -> Response:
         lanes=lanes,
         axis=TimeAxis(timeline, engine.settings.zone),
         load=load,
-        peak=max((crowd.size for crowd in load), default=0),
-        pile_ups=[(crowd, timeline.due_at(engine.tasks, crowd.minute)) for crowd in busiest],
+        peak=max((peak.size for peak in load), default=0),
+        pile_ups=[(peak, timeline.due_at(engine.tasks, peak.minute)) for peak in busiest],
     )

@@ -1,0 +1,48 @@
+"""Retrying failed jobs, and taking old ones off their list."""
+
+from contextlib import closing
+from datetime import timedelta
+
+from scheduler_core.actions.run_now import claim_by_hand, runnable, start_detached
+from scheduler_core.engine import Engine
+from scheduler_core.errors import NotFoundError, RefusedError
+from scheduler_core.queues import open_broker
+from scheduler_core.queues.overview import is_configured
+from scheduler_core.store import activity, jobs, runs
+from scheduler_core.store.models import Actor, Run
+from scheduler_core.text import counted
+
+
+def retry_job(engine: Engine, run_id: int, actor: Actor) -> Run:
+    """Queue a failed job's task again, as a new run.
+
+    The result is skipped if the task is locked, and the failed job then stays on the list.
+    """
+    tasks = engine.tasks
+    with engine.store.write() as tx:
+        failure = runs.get(tx, run_id)
+        if failure is None:
+            raise NotFoundError(f"There is no run {run_id}.")
+        if not jobs.is_failed(failure):
+            raise RefusedError(f"Run {run_id} is not on the list of failed jobs.")
+        task = runnable(tasks, failure.name)
+        run = claim_by_hand(engine, tx, task, actor, "retry", detail=f"of run {run_id}")
+        if not run.is_live:
+            return run
+        jobs.dismiss_failed(tx, [failure])
+    return start_detached(engine, run, replaces_job=failure.job_id)
+
+
+def prune_failed(engine: Engine, age: timedelta, actor: Actor) -> int:
+    """Take the jobs that failed at least this long ago off the list. Returns how many."""
+    with engine.store.read() as tx:
+        old = jobs.failed(tx, None, before=tx.now - age)
+    if not old:
+        return 0
+    if is_configured(engine):
+        with closing(open_broker(engine.settings.queue)) as broker:
+            broker.forget([run.job_id for run in old if run.job_id])
+    with engine.store.write() as tx:
+        jobs.dismiss_failed(tx, old)
+        activity.log(tx, actor, "prune-failed", detail=counted(len(old), "failed job"))
+    return len(old)

@@ -1,0 +1,57 @@
+"""Stopping runs, and waiting for them to end."""
+
+from datetime import timedelta
+
+from scheduler_core.engine import Engine
+from scheduler_core.errors import NotFoundError, RefusedError
+from scheduler_core.runner.liveness import liveness
+from scheduler_core.runner.run_writer import Outcome
+from scheduler_core.runs.finish import end_run
+from scheduler_core.store import activity, jobs, runs
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.models import Actor, Run
+
+
+def wait_for(engine: Engine, waited: list[Run], *, limit: timedelta | None = None) -> list[Run]:
+    """Until none of these runs is alive, or the limit has passed. Returns them as they are then."""
+    deadline = engine.clock.monotonic() + limit.total_seconds() if limit else None
+    while True:
+        with engine.store.read() as tx:
+            waited = list(runs.by_id(tx, [run.id for run in waited]).values())
+        alive = any(run.is_live and liveness(run, tx.now) == "alive" for run in waited)
+        if not alive or (deadline and engine.clock.monotonic() >= deadline):
+            return waited
+        engine.clock.sleep(0.2)
+
+
+def stop_task(engine: Engine, name: str, actor: Actor) -> list[Run]:
+    """Ask for the end of every live run of a task, on whichever host."""
+    with engine.store.write() as tx:
+        stopping = [
+            _ask_to_stop(engine, tx, run, actor) for run in runs.live(tx) if run.name == name
+        ]
+    if stopping:
+        return stopping
+    if (task := engine.tasks.find(name)).name != name:
+        return stop_task(engine, task.name, actor)
+    raise RefusedError(f"{name} is not running.")
+
+
+def stop_run(engine: Engine, run_id: int, actor: Actor) -> Run:
+    with engine.store.write() as tx:
+        run = runs.get(tx, run_id)
+        if run is None:
+            raise NotFoundError(f"There is no run {run_id}.")
+        if not run.is_live:
+            raise RefusedError(f"Run {run_id} has ended already.")
+        return _ask_to_stop(engine, tx, run, actor)
+
+
+def _ask_to_stop(engine: Engine, tx: Transaction, run: Run, actor: Actor) -> Run:
+    runs.change(tx, {run.id: {"stop_requested_by": actor.name}})
+    activity.log(tx, actor, "stop", task=run.name, run_id=run.id)
+    run = run._replace(stop_requested_by=actor.name)
+    if jobs.is_untaken(run):
+        # It has no supervisor to ask. The worker that gets its message drops it.
+        return end_run(engine, tx, run, Outcome.stopped_by(actor.name))
+    return run

@@ -1,0 +1,36 @@
+"""Where alerts go."""
+
+import re
+from hashlib import sha256
+from typing import NamedTuple
+
+from scheduler_core.definition.task import Task
+from scheduler_core.engine import Engine
+
+
+class Destination(NamedTuple):
+    url: str
+    # Names it without giving the URL away.
+    label: str
+
+
+def key_of(url: str) -> str:
+    """What the database and the state folder know a destination by."""
+    return sha256(url.encode(errors="replace")).hexdigest()[:16]
+
+
+def urls_for(engine: Engine, task: Task | None) -> list[str]:
+    return list(dict.fromkeys((*engine.settings.notify, *(task.notify if task else ()))))
+
+
+def all_destinations(engine: Engine) -> dict[str, Destination]:
+    """Those of SCHEDULE_NOTIFY and of every task, by key."""
+    sources = [(engine.settings.notify, "SCHEDULE_NOTIFY")]
+    sources += [(task.notify, f"the task {task.name}") for task in engine.tasks if task.notify]
+    found: dict[str, Destination] = {}
+    for urls, source in sources:
+        for number, url in enumerate(urls, 1):
+            scheme = re.match(r"[\w+]{1,32}://", url)
+            label = f"URL {number} of {source}" + (f" ({scheme[0]})" if scheme else "")
+            found.setdefault(key_of(url), Destination(url, label))
+    return found

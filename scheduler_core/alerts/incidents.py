@@ -1,0 +1,66 @@
+"""Which trouble has been told. All servers share it, so each change is told once."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+
+from scheduler_core.alerts import messages
+from scheduler_core.alerts.destinations import key_of, urls_for
+from scheduler_core.engine import Engine
+from scheduler_core.store import incidents, outbox
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.incidents import Incident
+from scheduler_core.store.intervals import CLOCK_CORRECTION
+from scheduler_core.store.models import Run
+from scheduler_core.store.outbox import Alert
+
+
+class Incidents:
+    """The incidents of some tasks, in one writing transaction. Call `save` at the end."""
+
+    def __init__(self, engine: Engine, tx: Transaction, names: Iterable[str]) -> None:
+        self._engine = engine
+        self._tx = tx
+        self._by_task: dict[str, dict[tuple[str, str], Incident]] = {name: {} for name in names}
+        for incident in incidents.of_tasks(tx, self._by_task):
+            # A clock that ran far ahead must not silence alerts until that time comes.
+            if incident.changed_at - tx.now > CLOCK_CORRECTION:
+                past = tx.now - CLOCK_CORRECTION
+                incident = incident._replace(due_at=past, changed_at=past)
+            self._by_task[incident.task][incident.kind, incident.scope] = incident
+        self._changed: dict[tuple[str, str, str], Incident] = {}
+        self._addressed: list[tuple[str, Alert]] = []
+
+    def find(self, name: str, kind: str, scope: str) -> Incident | None:
+        return self._by_task[name].get((kind, scope))
+
+    def open_of(self, name: str) -> list[Incident]:
+        return [incident for incident in self._by_task[name].values() if incident.is_open]
+
+    def open(self, incident: Incident, alert: Callable[[], Alert]) -> None:
+        """Tell of it, unless some server has this kind of trouble with the task already."""
+        if all(other.kind != incident.kind for other in self.open_of(incident.task)):
+            self.tell(incident.task, alert())
+        self.put(incident)
+
+    def close(self, name: str, over: list[Incident], at: datetime, by: Run | None = None) -> None:
+        """Tell of the recovery, if that was the last of the task's trouble."""
+        for incident in over:
+            self.put(incident._replace(is_open=False, changed_at=at))
+        if over and not self.open_of(name):
+            kinds = {incident.kind for incident in over}
+            self.tell(name, messages.recovery(name, kinds, by, self._engine.settings.zone))
+
+    def put(self, incident: Incident) -> None:
+        name, kind, scope = key = incident[:3]
+        known = self.find(name, kind, scope)
+        incident = incident._replace(id=known.id if known else None)
+        if incident != known:
+            self._by_task[name][kind, scope] = self._changed[key] = incident
+
+    def tell(self, name: str, alert: Alert) -> None:
+        urls = urls_for(self._engine, self._engine.tasks.get(name))
+        self._addressed += [(key_of(url), alert) for url in urls]
+
+    def save(self) -> None:
+        incidents.save(self._tx, self._changed.values())
+        outbox.add(self._tx, self._addressed)

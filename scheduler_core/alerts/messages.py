@@ -1,0 +1,118 @@
+"""What each alert says. None holds output, the arguments of a program or a task's variables."""
+
+import re
+from collections.abc import Collection
+from datetime import timedelta, tzinfo
+from urllib.parse import urlencode
+
+from scheduler_core.definition.task import Task
+from scheduler_core.store.models import Run
+from scheduler_core.store.outbox import Alert
+from scheduler_core.text import counted, moment
+from scheduler_core.timing.durations import format_duration
+
+# A title is the task's name and these words.
+_VERBS = {
+    "failed": "failed",
+    "timed_out": "timed out",
+    "lost": "was lost",
+    "condition_error": "is skipped: its condition fails",
+    "missed": "was missed",
+    "invalid": "is invalid",
+    "slow": "is running far longer than usual",
+    "recovered": "recovered",
+}
+# Anything shorter, such as "1" or "-f", would be found in innocent words.
+_SHORTEST_SECRET = 4
+
+
+def failure(task: Task | None, run: Run, zone: tzinfo) -> Alert:
+    title = _title(run.name, run.status)
+    reason = _without_secrets(task, run.reason or run.status)
+    attempts = f", at attempt {run.attempt}" if run.attempts else ""
+    text = f"{title} on {run.host}{attempts}: {reason}. {_which(run, zone)}"
+    return Alert(run.status, title, text, _run_link(run))
+
+
+def condition_error(run: Run, zone: tzinfo) -> Alert:
+    title = _title(run.name, "condition_error")
+    # The message of an exception can quote anything.
+    raised = re.match(r"its condition failed: (\w+): ", run.reason or "")
+    text = f"{title} on {run.host}{f' with {raised[1]}' if raised else ''}. {_which(run, zone)}"
+    return Alert("condition_error", title, text, _run_link(run))
+
+
+def miss(run: Run, zone: tzinfo) -> Alert:
+    span = moment(run.slot or run.due_at, zone)
+    if run.slot_count > 1:
+        span = f"from {span} to {moment(run.due_at, zone)}"
+    where = f" on {run.scope}" if run.scope else ""
+    text = f"{run.name} missed {counted(run.slot_count, 'slot')}{where}, {span}: {run.reason}."
+    return Alert("missed", _title(run.name, "missed"), text, _run_link(run))
+
+
+def invalid(task: Task, host: str) -> Alert:
+    # The message of a `define` function's exception can quote anything.
+    cause = _without_secrets(task, re.sub(r"( raised \w+): .*", r"\1", task.error or ""))
+    text = f"{task.name} is invalid on {host}, and does not run. {task.location}: {cause}"
+    return Alert("invalid", _title(task.name, "invalid"), text, _task_link(task.name))
+
+
+def slow(run: Run, elapsed: timedelta, usual: timedelta, zone: tzinfo) -> Alert:
+    text = (
+        f"{run.name} has been running on {run.host} for {format_duration(elapsed)}, "
+        f"and usually takes {format_duration(usual)}. {_which(run, zone)}"
+    )
+    return Alert("slow", _title(run.name, "slow"), text, _run_link(run))
+
+
+def recovery(name: str, kinds: Collection[str], run: Run | None, zone: tzinfo) -> Alert:
+    if run and run.succeeded:
+        text = f"{name} recovered: it succeeded on {run.host}. {_which(run, zone)}"
+    elif run:
+        text = f"{name} recovered: its condition answers again."
+    elif "invalid" in kinds:
+        text = f"{name} recovered: it is no longer invalid."
+    else:
+        text = f"{name} recovered: the server that had the trouble is retired."
+    return Alert(
+        "recovered", _title(name, "recovered"), text, _run_link(run) if run else _task_link(name)
+    )
+
+
+def task_of(alert: Alert) -> str | None:
+    """An alert that links to the front page is about a server, or about other alerts."""
+    if alert.kind not in _VERBS or alert.link == "/":
+        return None
+    return alert.title.removesuffix(_title("", alert.kind))
+
+
+def _title(name: str, kind: str) -> str:
+    return f"{name} {_VERBS[kind]}"
+
+
+def _which(run: Run, zone: tzinfo) -> str:
+    if run.slot:
+        return f"Run {run.id}, due {moment(run.slot, zone)}."
+    return f"Run {run.id}, started by {run.requested_by}."
+
+
+def _run_link(run: Run) -> str:
+    return f"/runs/{run.id}"
+
+
+def _task_link(name: str) -> str:
+    return f"/task?{urlencode({'name': name})}"
+
+
+def _without_secrets(task: Task | None, text: str) -> str:
+    """The error of a system call or of a library may repeat what it was given."""
+    if task is None:
+        return text
+    secrets = list(task.env.values())
+    if task.kind == "exec" and isinstance(task.target, str | tuple):
+        secrets += (task.target.split() if isinstance(task.target, str) else task.target)[1:]
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "…")
+    return text

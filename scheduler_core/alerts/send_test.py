@@ -1,0 +1,68 @@
+"""A test alert, sent at once and past the outbox, so that its sender sees what happened."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple
+
+from scheduler_core.alerts import undelivered
+from scheduler_core.alerts.destinations import Destination, all_destinations, key_of, urls_for
+from scheduler_core.alerts.digest import compose
+from scheduler_core.alerts.size_limits import send
+from scheduler_core.engine import Engine
+from scheduler_core.errors import RefusedError, StoreError
+from scheduler_core.store import activity, outbox
+from scheduler_core.store.models import Actor
+from scheduler_core.store.outbox import Alert
+
+_AT_ONCE = 16
+
+
+class Delivery(NamedTuple):
+    # Holds no secret.
+    destination: str
+    # Also where the test arrived, and real alerts do not.
+    error: str | None
+
+
+def send_test_alert(engine: Engine, actor: Actor, name: str | None = None) -> list[Delivery]:
+    """To every destination, or to those that get the named task's alerts."""
+    task = None if name is None else engine.tasks.find(name)
+    targets = [
+        destination
+        for destination in all_destinations(engine).values()
+        if task is None or destination.url in urls_for(engine, task)
+    ]
+    if not targets:
+        raise RefusedError("Alerts go nowhere. Set SCHEDULE_NOTIFY, or notify() on a task.")
+    troubles = _troubles(engine)
+
+    def test(target: Destination) -> str | None:
+        trouble = troubles.get(key_of(target.url))
+        text = f"{actor.name} sent this test from {engine.settings.host}."
+        if trouble:
+            text += " Some real alerts have not reached you: run flask schedule doctor."
+        alert = Alert("test", "Test alert from Tickboard", text, "/")
+        if failure := send(engine, target.url, compose(engine.settings, [alert])):
+            return failure.cause
+        return trouble and f"real alerts, although this test arrived. {trouble}"
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        errors = list(pool.map(test, targets))
+    # Alerts have to work without the database.
+    with suppress(StoreError), engine.store.write() as tx:
+        detail = f"{errors.count(None)} of {len(errors)} sent"
+        activity.log(tx, actor, "test-alert", task=task.name if task else None, detail=detail)
+    return [Delivery(target.label, error) for target, error in zip(targets, errors, strict=True)]
+
+
+def _troubles(engine: Engine) -> dict[str, str]:
+    """By destination, what is stuck or was lately given up."""
+    found, zone = {}, engine.settings.zone
+    with suppress(StoreError), engine.store.read() as tx:
+        for key, loss in outbox.losses(tx).items():
+            if undelivered.is_fresh(loss, tx.now):
+                found[key] = undelivered.describe_loss(loss, zone)
+        for backlog in outbox.backlogs(tx):
+            if undelivered.is_stuck(backlog, tx.now):
+                found[backlog.destination] = undelivered.describe_backlog(backlog, zone)
+    return found

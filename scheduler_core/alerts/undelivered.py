@@ -1,0 +1,59 @@
+"""Alerts that have not arrived: giving up the old ones, and saying what is stuck or given up."""
+
+from datetime import datetime, timedelta, tzinfo
+
+from scheduler_core.engine import Engine
+from scheduler_core.store import outbox
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.outbox import EXPIRED, Alert, Backlog, Loss
+from scheduler_core.text import counted, listed, moment
+
+_GIVE_UP_AFTER = timedelta(days=7)
+_STUCK_AFTER = timedelta(minutes=5)
+_FRESH_FOR = timedelta(days=1)
+
+
+def expire(engine: Engine, tx: Transaction, in_use: set[str]) -> None:
+    """One alert takes the place of the old ones, and counts them until it can be sent."""
+    before = tx.now - _GIVE_UP_AFTER
+    outbox.forget_losses(tx, before)
+    for backlog in outbox.backlogs(tx):
+        old = outbox.waiting(tx, backlog.destination, before) if backlog.since < before else {}
+        if backlog.destination not in in_use:
+            outbox.remove(tx, old)
+            continue
+        counts = {
+            n: int(alert.title.split()[0]) for n, alert in old.items() if alert.kind == EXPIRED
+        }
+        if lost := [n for n in old if n not in counts]:
+            outbox.remove(tx, counts)
+            cause = f"seven days of tries failed: {backlog.error or 'no tick sent them'}"
+            outbox.give_up(tx, lost, cause)
+            title = f"{len(lost) + sum(counts.values())} of the alerts could not be sent"
+            since = moment(backlog.since, engine.settings.zone)
+            text = f"{title} within seven days. The first was from {since}."
+            outbox.add_to(tx, backlog, Alert(EXPIRED, title, text, "/"))
+
+
+def is_stuck(backlog: Backlog, now: datetime) -> bool:
+    # A sender that is killed leaves no error.
+    return bool(backlog.error) or now - backlog.since > _STUCK_AFTER
+
+
+def is_fresh(loss: Loss, now: datetime) -> bool:
+    return now - loss.at < _FRESH_FOR
+
+
+def describe_backlog(backlog: Backlog, zone: tzinfo) -> str:
+    return (
+        f"{counted(backlog.size, 'alert')} could not be sent since {moment(backlog.since, zone)} "
+        f"(next try from {moment(backlog.not_before, zone)}): "
+        f"{backlog.error or 'no tick has finished sending them'}"
+    )
+
+
+def describe_loss(loss: Loss, zone: tzinfo) -> str:
+    return (
+        f"{counted(len(loss.titles), 'alert')} had to be given up ({listed(loss.titles)}), "
+        f"the last at {moment(loss.at, zone)}: {loss.error}"
+    )

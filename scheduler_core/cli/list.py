@@ -1,0 +1,66 @@
+from datetime import datetime, tzinfo
+from zoneinfo import ZoneInfo
+
+import click
+
+from scheduler_core.cli.options import ZONE, json_option, pass_engine
+from scheduler_core.cli.printing import print_json, print_table, report_invalid, warn, when
+from scheduler_core.engine import Engine
+from scheduler_core.scheduling.run_or_skip import has_callable_conditions
+from scheduler_core.status.as_json import task_document
+from scheduler_core.status.tasks import TaskStatus, task_statuses, unshared_store_warning
+from scheduler_core.timing.durations import format_duration
+
+
+@click.command("list")
+@json_option
+@click.option("--next", "by_next", is_flag=True, help="Sort by when each task is next due.")
+@click.option("--timezone", "zone", type=ZONE, help="Show times in this zone, not the app's.")
+@pass_engine
+def list_tasks(engine: Engine, as_json: bool, by_next: bool, zone: ZoneInfo | None) -> None:
+    """List the tasks, when they are next due, and how they last ran.
+
+    Exits 1 if a task is invalid. No when() or skip() condition is called.
+    """
+    zone = zone or engine.settings.zone
+    now = engine.clock.now()
+    statuses = task_statuses(engine)
+    if by_next:
+        statuses.sort(key=lambda status: (status.next_due is None, status.next_due or now))
+    if as_json:
+        print_json(task_document(status, zone) for status in statuses)
+    elif statuses:
+        header = ("Task", "Schedule", "Next due", "In", "Last", "State")
+        print_table(header, [_row(status, zone, now) for status in statuses])
+    else:
+        click.echo('No task is defined. Try: schedule.command("routes").every_minute()')
+    if warning := unshared_store_warning(engine):
+        warn(f"Warning: {warning}")
+    report_invalid(engine.tasks.invalid)
+    if engine.tasks.invalid:
+        raise SystemExit(1)
+
+
+def _row(status: TaskStatus, zone: tzinfo, now: datetime) -> tuple[str, ...]:
+    task = status.task
+    marks = [
+        "invalid" if task.error else status.skip and status.skip.reason,
+        status.live and status.live[-1].status,
+        *(
+            "locked" if each.liveness == "alive" else f"locked by a {each.liveness} run"
+            for each in status.locks
+        ),
+        has_callable_conditions(task) and "conditional",
+    ]
+    if task.timetable:
+        schedule = task.timetable.signature.replace(f" {zone}", "", 1)
+    else:
+        schedule = "-" if task.error else "on demand"
+    return (
+        task.name,
+        schedule,
+        when(status.next_due, zone),
+        format_duration(abs(status.next_due - now)) if status.next_due else "-",
+        status.last.status if status.last else "-",
+        ", ".join(mark for mark in marks if isinstance(mark, str)),
+    )

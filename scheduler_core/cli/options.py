@@ -1,0 +1,54 @@
+"""What the commands have in common: the engine, who is asking, and kinds of option."""
+
+import os
+import pwd
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import click
+
+from scheduler_core.cli import ENGINE_KEY
+from scheduler_core.engine import Engine
+from scheduler_core.store.models import Actor
+from scheduler_core.timing.durations import parse_duration
+from scheduler_core.timing.zones import find_zone
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+
+
+def pass_engine(command: Callable[Concatenate[Engine, P], T]) -> Callable[P, T]:
+    @wraps(command)
+    def with_engine(*args: P.args, **kwargs: P.kwargs) -> T:
+        return command(click.get_current_context().meta[ENGINE_KEY](), *args, **kwargs)
+
+    return with_engine
+
+
+def actor() -> Actor:
+    try:
+        user = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        user = f"uid {os.getuid()}"
+    return Actor(os.environ.get("SUDO_USER") or user, "cli")
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
+    """An option read by one of our parsers, whose ValueError names the cause."""
+
+    def __init__(self, name: str, parse: Callable[[Any], object]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = Parsed("duration", parse_duration)
+ZONE = Parsed("zone", find_zone)

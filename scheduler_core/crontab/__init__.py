@@ -1,0 +1,1 @@
+"""Tickboard's own crontab line, and the importer of other crontabs."""

@@ -1,0 +1,1 @@
+"""The `why` and `doctor` commands."""

@@ -1,0 +1,115 @@
+"""Findings about ticks: absent, doubled, rare, or by a wrong clock."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from scheduler_core.clock import MINUTE
+from scheduler_core.diagnosis.answers import INSTALL_CRON, Finding, Fix, Severity, command
+from scheduler_core.engine import Engine
+from scheduler_core.status.tasks import is_retired
+from scheduler_core.status.ticks import Rhythm
+from scheduler_core.store.models import Host
+from scheduler_core.text import listed
+from scheduler_core.timing.durations import format_duration
+
+LARGEST_SKEW = timedelta(seconds=10)
+# A host that began this close to another one's end took its place.
+_HANDOVER = timedelta(minutes=10)
+_PERIODS = (2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60)
+
+
+def ticking_hosts(hosts: Sequence[Host], now: datetime) -> list[Host]:
+    return [host for host in hosts if Rhythm.of([host], now).state != "stopped"]
+
+
+def examine_ticks(engine: Engine, hosts: Sequence[Host], now: datetime) -> Iterator[Finding]:
+    rhythm, settings = Rhythm.of(hosts, now), engine.settings
+    if rhythm.state == "never":
+        message = (
+            f"Cron has never ticked for the environment {settings.environment} in the database "
+            f"{engine.store.address}, so no task runs."
+        )
+        advice = f"{INSTALL_CRON.advice} If it is only just installed, wait a minute."
+        yield Finding("never_ticked", "problem", message, INSTALL_CRON._replace(advice=advice))
+        return
+    if rhythm.state == "stopped":
+        message = f"Ticks have stopped, so no task runs: {rhythm.last_tick(settings.zone)}."
+        yield Finding("ticks_stopped", "problem", message, _restart(rhythm))
+        return
+    if rhythm.state == "rare":
+        message = (
+            f"Ticks come only every {format_duration(rhythm.period)}, "
+            "so the slots in between are missed."
+        )
+        yield Finding("ticks_rare", "problem", message, every_minute(rhythm.period))
+    else:
+        yield from _lagging_hosts(engine, hosts, now)
+    for host in ticking_hosts(hosts, now):
+        yield from _doubled(host)
+        yield from skewed(host.name, timedelta(milliseconds=host.skew))
+
+
+def every_minute(period: timedelta | None) -> Fix:
+    minutes = period // MINUTE if period and period // MINUTE in _PERIODS else 5
+    advice = (
+        "Tick every minute. Where the host forbids that, "
+        f"add `--every {minutes}`, which fills the gaps."
+    )
+    return Fix(advice, command("crontab", "install"))
+
+
+def skewed(name: str, skew: timedelta) -> Iterator[Finding]:
+    if abs(skew) > LARGEST_SKEW:
+        side = "ahead of" if skew > timedelta(0) else "behind"
+        message = f"The clock of {name} is {format_duration(abs(skew))} {side} the database's."
+        fix = Fix("Synchronise the clocks of both machines.", "timedatectl set-ntp true")
+        yield Finding("clock_skew", "problem", message, fix)
+
+
+def _restart(rhythm: Rhythm) -> Fix:
+    if rhythm.is_from_work:
+        return Fix("Start it again, under a process manager.", command("work"))
+    advice = "Check there that the cron daemon runs, and that the line is in place and works."
+    return Fix(advice, command("crontab", "install"))
+
+
+def _lagging_hosts(engine: Engine, hosts: Sequence[Host], now: datetime) -> Iterator[Finding]:
+    """Other hosts cover for these, except in tasks that run on every server."""
+    is_needed = any(task.on_every_server for task in engine.tasks)
+    severity: Severity = "problem" if is_needed else "notice"
+    rhythms = {host.name: Rhythm.of([host], now) for host in hosts if not is_retired(host, now)}
+    newcomers = sorted(host.first_tick_at for host in ticking_hosts(hosts, now))
+    stopped = []
+    for host in sorted(hosts, key=lambda host: host.last_tick_at):
+        rhythm = rhythms.get(host.name)
+        if rhythm and rhythm.state == "rare":
+            message = f"{host.name} ticks only every {format_duration(rhythm.period)}."
+            yield Finding("ticks_rare", severity, message, every_minute(rhythm.period))
+        # A job runner's hosts tick once each.
+        elif rhythm and rhythm.state == "stopped" and len(host.recent_minutes) > 1:
+            earliest = max(host.last_tick_at - _HANDOVER, host.first_tick_at + MINUTE)
+            if successor := next((began for began in newcomers if began >= earliest), None):
+                newcomers.remove(successor)
+            else:
+                stopped.append(host.name)
+    if stopped:
+        message = f"Ticks have stopped on {listed(stopped)}, and go on elsewhere."
+        advice = "Run this there. A server that is gone for good is retired after an hour."
+        yield Finding("host_stopped", severity, message, Fix(advice, command("doctor")))
+
+
+def _doubled(host: Host) -> Iterator[Finding]:
+    counts = Counter(host.recent_minutes)
+    # The latest minute may have a tick still to come.
+    recent = [counts[minute] > 1 for minute in sorted(counts)[-3:]]
+    advice = (
+        "Keep one crontab line or one `schedule work` there, and give each container "
+        "its own SCHEDULE_HOST. No slot starts twice meanwhile."
+    )
+    if sum(recent) > 1:
+        message = f"{host.name} ticks more than once a minute."
+        yield Finding("ticks_doubled", "problem", message, Fix(advice))
+    elif recent[-1:] == [True]:
+        message = f"{host.name} ticked twice in its latest minute, as after a restart or by hand."
+        yield Finding("ticks_doubled", "notice", message, Fix(f"If it goes on: {advice}"))

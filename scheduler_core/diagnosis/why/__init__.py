@@ -1,0 +1,194 @@
+"""Why a task did or did not run. It reads what ticks stored, and asks the tick's own `decide`."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from scheduler_core.clock import JUST, MINUTE, minute_of
+from scheduler_core.diagnosis.answers import SEE_DOCTOR, Action, Explanation, Fix, command
+from scheduler_core.diagnosis.why.context import WhyContext
+from scheduler_core.diagnosis.why.missing_run import explain_gap, without_ticks
+from scheduler_core.diagnosis.why.run import explain_row
+from scheduler_core.engine import Engine
+from scheduler_core.errors import NotFoundError
+from scheduler_core.queues import overview
+from scheduler_core.scheduling.run_or_skip import is_sub_minute
+from scheduler_core.status.tasks import is_retired
+from scheduler_core.store import history, hosts, runs
+from scheduler_core.store.intervals import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
+from scheduler_core.store.models import Host, Run
+from scheduler_core.store.plans import scope_of
+from scheduler_core.timing.describe import describe
+from scheduler_core.timing.timetable import Timetable
+
+__all__ = ["UNREMARKABLE", "Action", "Explanation", "Fix", "explain"]
+
+# The causes that call for nobody's attention.
+UNREMARKABLE = (
+    *("succeeded", "ran_elsewhere", "running", "queued", "pending", "upcoming"),
+    *("not_due", "on_demand", "before_defined", "pruned"),
+)
+
+
+def explain(engine: Engine, name: str, at: datetime | None = None) -> Explanation:
+    """What happened at that time; without one, what holds the task back, or its latest slot."""
+    try:
+        task = engine.tasks.find(name)
+    except NotFoundError:
+        if removed := _removed(engine, name):
+            return removed
+        raise
+    with engine.store.read() as tx:
+        context = WhyContext(engine, tx, task, hosts.latest_first(tx), engine.clock.now())
+        found = _at(context, at) if at else _at_present(context)
+    found = _with_queue(context, found, looks_ahead=at is None)
+    if task.timetable:
+        return found.adding(f"Its schedule: {describe(task.timetable)}, in {task.timezone}.")
+    return found
+
+
+def _with_queue(context: WhyContext, found: Explanation, *, looks_ahead: bool) -> Explanation:
+    """Asks the broker, so it is called with no transaction open."""
+    engine, run = context.engine, found.run
+    if run and run.blocked_by:
+        with engine.store.read() as tx:
+            holder = runs.get(tx, run.blocked_by)
+        if holder and (reason := overview.waiting_reason(engine, holder)):
+            sentence = (
+                f"{context.at(found.slot or run.due_at)} was skipped: run {holder.id} holds the "
+                f"lock, and has been queued for {context.since(holder.due_at)}: {reason}."
+            )
+            return found._replace(sentence=sentence, fix=SEE_DOCTOR)
+    if run and (reason := overview.waiting_reason(engine, run)):
+        sentence = f"Run {run.id} has been queued for {context.since(run.due_at)}: {reason}."
+        waiting = found._replace(cause="in_queue", sentence=sentence, fix=SEE_DOCTOR)
+        limit = (
+            run.deadline and f"It is lost unless a worker takes it by {context.at(run.deadline)}."
+        )
+        return waiting.adding(limit) if limit else waiting
+    if looks_ahead and (obstacle := overview.obstacle(engine, context.task)):
+        return found.adding(f"Its next job will not start: {obstacle}.")
+    return found
+
+
+def _removed(engine: Engine, name: str) -> Explanation | None:
+    with engine.store.read() as tx:
+        if not runs.history(tx, name, 1):
+            return None
+    sentence = "This code does not define it, though it has a history."
+    if not engine.tasks.complete:
+        sentence = "A `define` function fails, so the tasks that it would add are missing."
+    return Explanation(name, "removed", sentence, fix=Fix("See what is defined.", command("list")))
+
+
+def _at_present(context: WhyContext) -> Explanation:
+    task, now = context.task, context.tx.now
+    newest = next(iter(runs.history(context.tx, task.name, 1)), None)
+    test_run = explain_row(context, newest, None) if newest and not newest.slot else None
+    latest = _latest(context, task.timetable) if task.timetable else test_run or _on_demand(context)
+    if test_run and latest.cause == "not_due" and test_run.cause not in UNREMARKABLE:
+        # The task has had no slot yet, and this is the only thing that went wrong.
+        latest = test_run.adding(latest.sentence)
+    elif test_run and test_run is not latest:
+        latest = latest.adding(test_run.sentence)
+    skip = context.skip_at(now)
+    if skip is None or (latest.cause == skip.cause and latest.run):
+        return latest
+    # No switch binds a test-run, which is all that an on-demand task has.
+    if not (task.timetable or task.error):
+        return latest
+    found = context.skipped("It does not run", skip, now)
+    is_news = task.timetable and latest.cause != skip.cause
+    return found.adding(latest.sentence) if is_news else found
+
+
+def _latest(context: WhyContext, timetable: Timetable) -> Explanation:
+    slot = timetable.latest_through(context.now)
+    found = _slot(context, slot) if slot else _not_due(context, context.now)
+    if slot and found.cause == "pending":
+        # A frequent task nearly always has a slot whose tick is still booting.
+        earlier = next((r for r in runs.history(context.tx, context.task.name, 5) if r.slot), None)
+        if earlier and slot - TICK_OVERDUE_AFTER < earlier.due_at < slot:
+            found = _slot(context, earlier.due_at).adding(found.sentence)
+    elif found.cause == "before_defined":
+        found = _not_due(context, context.now).adding(found.sentence)
+    silence = without_ticks(context, context.hosts, "It will not run")
+    if silence is None or silence.cause == found.cause:
+        return found
+    if silence.cause == "ticks_rare":
+        rare = without_ticks(context, context.hosts, "Slots can be missed") or silence
+        return found.adding(rare.sentence)
+    if found.cause in UNREMARKABLE and found.cause != "running":
+        return silence.adding(found.sentence)
+    return found.adding(silence.sentence)
+
+
+def _at(context: WhyContext, instant: datetime) -> Explanation:
+    task = context.task
+    # "03:00:20" means the slot of 03:00, unless the task has several in a minute.
+    start = minute_of(instant)
+    end = instant if is_sub_minute(task) else start + MINUTE - JUST
+    if task.timetable and (span := task.timetable.span(start - JUST, end)):
+        return (
+            _upcoming(context, span.last) if span.last > context.now else _slot(context, span.last)
+        )
+    # It may have had another schedule then.
+    scope = scope_of(task, context.engine.settings.host)
+    row = history.row_through(context.tx, task.name, scope, end)
+    for slot in (row.slot, row.due_at) if row else ():
+        if row and slot and start <= slot <= end:
+            return explain_row(context, row, slot)
+    if task.timetable:
+        return _not_due(context, instant)
+    skip = context.skip_at(instant) if task.error else None
+    return context.skipped("It does not run", skip, instant) if skip else _on_demand(context)
+
+
+def _slot(context: WhyContext, slot: datetime) -> Explanation:
+    if not context.task.on_every_server:
+        return _slot_in(context, slot, "", context.hosts)
+    expected = [host for host in context.hosts if _was_around(host, slot)]
+    expected = expected or [h for h in context.hosts if not is_retired(h, context.tx.now)]
+    answers = {
+        host.name: _slot_in(context, slot, host.name, [host])
+        for host in sorted(expected or context.hosts[:1], key=lambda host: host.name)
+    }
+    if not answers:
+        return explain_gap(context, slot, [])
+    worst = min(answers.values(), key=lambda a: (a.cause in UNREMARKABLE, a.run is None))
+    return worst.adding(*(f"On {host}: {each.sentence}" for host, each in answers.items()))
+
+
+def _was_around(host: Host, slot: datetime) -> bool:
+    return minute_of(host.first_tick_at) <= slot <= host.last_tick_at + HOST_RETIRED_AFTER
+
+
+def _slot_in(context: WhyContext, slot: datetime, scope: str, among: Sequence[Host]) -> Explanation:
+    row: Run | None = history.row_through(context.tx, context.task.name, scope, slot)
+    if row and row.due_at >= slot:
+        return explain_row(context, row, slot)
+    return explain_gap(context, slot, among)
+
+
+def _upcoming(context: WhyContext, slot: datetime) -> Explanation:
+    when = context.at(slot)
+    if skip := context.skip_at(slot):
+        found = context.skipped(f"{when} will be skipped", skip, slot)
+    else:
+        silence = without_ticks(context, context.hosts, f"{when} may not start")
+        found = silence or context.answer("upcoming", f"{when} is still to come")
+    return found._replace(slot=slot)
+
+
+def _not_due(context: WhyContext, instant: datetime) -> Explanation:
+    sentence = (
+        f"It is not due at {context.at(instant)}: it goes by {context.task.timezone}, "
+        f"where its nearest slots are {context.nearest_slots(instant)}"
+    )
+    advice = f"If that is not meant, change its times or its zone at {context.task.location}."
+    return context.answer(
+        "not_due", sentence, Fix(advice, command("upcoming", name=context.task.name))
+    )
+
+
+def _on_demand(context: WhyContext) -> Explanation:
+    return context.answer("on_demand", "It is never due: it runs only on demand", context.run_now)

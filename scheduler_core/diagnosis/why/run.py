@@ -1,0 +1,113 @@
+"""Explaining a row of the history."""
+
+from datetime import datetime
+
+from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation, Fix, command
+from scheduler_core.diagnosis.why.context import WhyContext
+from scheduler_core.runner.liveness import liveness
+from scheduler_core.store import locks, runs
+from scheduler_core.store.models import Run, Skip
+from scheduler_core.text import counted
+from scheduler_core.timing.durations import format_duration
+
+
+def explain_row(context: WhyContext, run: Run, slot: datetime | None) -> Explanation:
+    """`slot` is the one that was asked about, as a row may stand for many. None for a test-run."""
+    subject = context.at(slot) if slot else f"The test-run of {context.at(run.due_at)}"
+    if run.cause == "locked":
+        found = _locked(context, run, subject)
+    elif run.cause:
+        skip = Skip(run.cause, run.reason or run.cause)
+        found = context.skipped(f"{subject} was skipped", skip, slot or run.due_at)
+    elif run.status == "missed":
+        sentence = f"{subject} was missed: {run.reason}, so cron or the database was down"
+        found = context.answer("missed", sentence, context.run_now)
+    elif run.is_live:
+        found = _live(context, run, subject)
+    else:
+        found = _ended(context, run, subject)
+    return found._replace(slot=slot, run=run).adding(*_details(context, run))
+
+
+def _ended(context: WhyContext, run: Run, subject: str) -> Explanation:
+    took = f" after {format_duration(run.duration)}" if run.duration is not None else ""
+    if run.succeeded:
+        here = context.engine.settings.host
+        if run.host != here and not run.scope:
+            sentence = f"{subject} ran on another host, {run.host}, and succeeded{took}"
+            return context.answer("ran_elsewhere", sentence, _logs(run)).adding(
+                f"A slot runs on one server only, and this is {here}."
+            )
+        sentence = f"{subject} ran on {run.host} and succeeded{took}"
+        return context.answer("succeeded", sentence, _logs(run))
+    verb = {"failed": "failed", "timed_out": "timed out"}.get(run.status, f"was {run.status}")
+    reason = run.reason or f"exit code {run.exit_code}"
+    if run.status == "timed_out" and reason.startswith("timed out after "):
+        reason = f"its limit is {reason.removeprefix('timed out after ')}"
+    fix = _logs(run) if run.started_at or run.output_size else context.run_now
+    return context.answer(run.status, f"{subject} {verb} on {run.host}{took}: {reason}", fix)
+
+
+def _live(context: WhyContext, run: Run, subject: str) -> Explanation:
+    if liveness(run, context.tx.now) != "alive":
+        sentence = (
+            f"{subject} is lost: run {run.id} on {run.host} shows no sign of life, "
+            "and no tick has recorded that yet"
+        )
+        return context.answer("lost", sentence, _logs(run) if run.started_at else SEE_DOCTOR)
+    if run.started_at and run.status == "running":
+        sentence = f"{subject} has been running on {run.host} for {context.since(run.started_at)}"
+        return context.answer("running", sentence, _logs(run))
+    if run.queue:
+        return context.answer("queued", f"{subject} waits for a worker on queue {run.queue}")
+    lane = context.task.lane
+    turn = f"its turn in the lane {lane}" if lane else "a free place (SCHEDULE_MAX_CONCURRENT)"
+    sentence = f"{subject} is claimed on {run.host}, and waits for its before hooks or {turn}"
+    return context.answer("queued", sentence)
+
+
+def _locked(context: WhyContext, run: Run, subject: str) -> Explanation:
+    tx, name, opening = context.tx, context.task.name, f"{subject} was skipped"
+    lock = next((each for each in locks.held(tx) if each.run.id == run.blocked_by), None)
+    if lock is None:
+        holder = runs.get(tx, run.blocked_by or 0)
+        where = f" on {holder.host}" if holder else ""
+        sentence = f"{opening}: run {run.blocked_by}{where} held the lock, and no longer does"
+        return context.answer("locked", sentence, context.run_now)
+    holder = lock.run
+    held = f"run {holder.id} on {holder.host} has held the lock for"
+    held += f" {context.since(lock.acquired_at)}"
+    state = liveness(holder, tx.now)
+    if state == "alive":
+        fix = Fix("Wait, or stop that run.", command("stop", name=name), "stop", name, holder.id)
+        fate = "is still alive"
+    else:
+        advice = "Ticks free such a lock by themselves; this frees it now."
+        fix = Fix(advice, command("clear-cache", name=name), "clear-lock", name, holder.id)
+        fate = "is dead" if state == "dead" else "has fallen silent"
+    found = context.answer("locked", f"{opening}: {held} and {fate}", fix)
+    if lock.expires_at:
+        found = found.adding(f"The lock expires at {context.at(lock.expires_at)}.")
+    return found
+
+
+def _logs(run: Run) -> Fix:
+    line = command("logs", "--run", str(run.id), name=run.name)
+    return Fix("Read its output.", line, "logs", run.name, run.id)
+
+
+def _details(context: WhyContext, run: Run) -> list[str]:
+    details = []
+    if run.slot and run.slot_count > 1:
+        details.append(
+            f"The same goes for {counted(run.slot_count, 'slot')} in a row, "
+            f"from {context.at(run.slot)} to {context.at(run.due_at)}."
+        )
+    if run.started_at:
+        how = ", catching up" if run.trigger == "catch_up" else ""
+        how += f", as {run.requested_by} asked" if run.requested_by else ""
+        details.append(f"Run {run.id} started at {context.at(run.started_at)}{how}.")
+    elif run.cause and run.host:
+        details.append(f"The tick on {run.host} decided this.")
+    details += [f"Attempt {n}: {ending}." for n, ending in enumerate(run.attempts or (), 1)]
+    return details + (run.notes or [])

@@ -1,0 +1,85 @@
+"""The engine of one application: its settings, its store and its tasks."""
+
+import threading
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from flask import Flask
+
+from scheduler_core.clock import Clock
+from scheduler_core.definition.schedule import Schedule
+from scheduler_core.definition.task_set import TaskSet
+from scheduler_core.settings import load_settings
+from scheduler_core.store.database import Store
+from scheduler_core.store.intervals import CLAIM_WINDOW
+from scheduler_core.system.find_command import Commands
+from scheduler_core.system.flask_command import FlaskCommand
+from scheduler_core.system.launcher import Launcher, known_launcher
+from scheduler_core.system.processes import own_age
+
+_DEFINITIONS_FRESH_SECONDS = 2
+
+
+class Engine:
+    def __init__(
+        self,
+        app: Flask,
+        schedule: Schedule,
+        flask_command: FlaskCommand,
+        clock: Clock,
+        app_number: int,
+    ) -> None:
+        self.app = app
+        self.settings = load_settings(app)
+        self.clock = clock
+        self.store = Store(self.settings, clock)
+        self.flask_command = flask_command
+        self.schedule = schedule
+        self._app_number = app_number
+        self._tasks: TaskSet | None = None
+        self._launcher: Launcher | None = None
+        self._read_at = 0.0
+        self._reading = threading.RLock()
+
+    @property
+    def tasks(self) -> TaskSet:
+        if self._tasks is None:
+            return self.reread_tasks()
+        return self._tasks
+
+    def how_to_start(self) -> tuple[list[str], Path]:
+        """The arguments and the directory with which to start the app as its ticks do."""
+        if launcher := known_launcher(self.flask_command, self.settings):
+            return launcher.command, launcher.directory
+        return self.flask_command.arguments(
+            self.app, self.settings.app
+        ), self.flask_command.directory
+
+    def process_start(self) -> datetime:
+        """When this `flask` command began, so that a slow boot does not lose its minute.
+
+        Now, where the process was not started for it, as under a test runner.
+        """
+        age = timedelta(seconds=own_age())
+        is_ours = self.flask_command.program and timedelta(0) <= age < CLAIM_WINDOW
+        return self.clock.now() - (age if is_ours else timedelta(0))
+
+    def reread_tasks(self) -> TaskSet:
+        with self._reading, self.app.app_context():
+            self._launcher = known_launcher(self.flask_command, self.settings)
+            commands = Commands(self.app, self.flask_command, self._launcher)
+            self._tasks = self.schedule.compile(
+                timezone=self.settings.zone.key,
+                has_command=commands.problem,
+                find_command=commands.find,
+                app=self._app_number,
+            )
+            self._read_at = self.clock.monotonic()
+            return self._tasks
+
+    def refresh_tasks(self) -> None:
+        """For a long-lived process: `define` functions, or the ticks' launcher, may be others."""
+        age = self.clock.monotonic() - self._read_at
+        is_stale = self.schedule.is_dynamic and age > _DEFINITIONS_FRESH_SECONDS
+        if is_stale or known_launcher(self.flask_command, self.settings) != self._launcher:
+            self.reread_tasks()

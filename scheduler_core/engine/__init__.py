@@ -1,1 +1,0 @@
-"""What cron, the CLI, the dashboard and the API all call."""

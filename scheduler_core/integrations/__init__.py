@@ -1,1 +1,0 @@
-"""Outside services: queues, notifications, mail, pings and crontab."""

@@ -1,0 +1,1 @@
+"""Sending one message: by mail, through Apprise, or as a ping."""

@@ -1,0 +1,149 @@
+"""Celery. One task of ours carries every job, routed as the job's own task would be."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from celery import Task as CeleryTask
+
+from scheduler_core.definition.targets import is_celery
+from scheduler_core.definition.task import Task
+from scheduler_core.errors import SettingError
+from scheduler_core.queues.broker import (
+    SOCKET_SECONDS,
+    Broker,
+    BrokerError,
+    Message,
+    QueueWorker,
+    Survey,
+)
+from scheduler_core.runner.celery_task import signature_of
+
+CARRIER = "tickboard.run"
+_DESTINATION = ("queue", "exchange", "routing_key")
+_DELIVERY = (*_DESTINATION, "priority", "delivery_mode", "countdown", "eta", "expires")
+# Celery's limits can be raised but not lifted. They apply to the job's task, not to its carrier.
+_A_YEAR = 365 * 24 * 3600
+
+
+def register_carrier(app: Any, run_job: Callable[[int, str], str]) -> None:
+    def carry(run_id: int, job_id: str) -> str:
+        return run_job(run_id, job_id)
+
+    app.task(
+        carry,
+        name=CARRIER,
+        base=CeleryTask,
+        shared=False,
+        lazy=False,
+        ignore_result=True,
+        store_errors_even_if_ignored=True,
+    )
+
+
+class CeleryBroker(Broker):
+    def __init__(self, app: Any) -> None:
+        self._app = app
+        limits = {"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": SOCKET_SECONDS}
+        try:
+            self._connection = app.connection_for_write(
+                connect_timeout=SOCKET_SECONDS, transport_options={**limits, "max_retries": 0}
+            )
+        except (ValueError, KeyError):
+            # The library's message would quote a piece of the password.
+            raise SettingError("SCHEDULE_QUEUE: Celery's broker_url cannot be read") from None
+        port = f":{self._connection.port}" if self._connection.port else ""
+        host = str(self._connection.hostname or "localhost").rpartition("@")[2]
+        self.address = f"{self._connection.transport_cls}://{host}{port}"
+        with self._talking():
+            # Loads the transport's modules now, so that no time limit has to cover that.
+            self._connection.get_transport_cls()
+
+    @property
+    def runs_inline(self) -> bool:
+        return bool(self._app.conf.task_always_eager)
+
+    def queue_for(self, task: Task) -> str:
+        return str(self._route(task)[1]["queue"].name)
+
+    def send(self, message: Message) -> None:
+        name, options = self._route(message.task)
+        options.setdefault("expires", message.start_within.total_seconds())
+        options |= {"time_limit": _A_YEAR, "soft_time_limit": _A_YEAR, "ignore_result": True}
+        with self._talking():
+            self._connect()
+            self._app.send_task(
+                CARRIER,
+                (message.run_id, message.job_id),
+                task_id=message.job_id,
+                shadow=message.task.name,
+                route_name=name,
+                connection=self._connection,
+                retry=False,
+                **options,
+            )
+
+    def survey(self, queues: Collection[str], listen_seconds: float) -> Survey:
+        with self._talking():
+            self._connect()
+            lengths = {name: self._length(name) for name in queues}
+            ask = self._app.control.inspect(connection=self._connection, timeout=listen_seconds)
+            listening = ask.active_queues() or {}
+            ask.limit = len(listening)
+            registered = (ask.registered() or {}) if listening else {}
+        workers = [
+            QueueWorker(
+                name,
+                name.partition("@")[2] or None,
+                tuple(queue["name"] for queue in its_queues),
+                "listening",
+                any(each.startswith(CARRIER) for each in registered.get(name, [CARRIER])),
+            )
+            for name, its_queues in sorted(listening.items())
+        ]
+        return Survey(workers, lengths)
+
+    def forget(self, job_ids: Collection[str]) -> None:
+        """Celery keeps no such list, and its results expire by themselves."""
+
+    def close(self) -> None:
+        self._connection.release()
+
+    def _password(self) -> object:
+        return self._connection.password
+
+    def _connect(self) -> None:
+        # A failover list gets one try for each of its other members.
+        others = max(0, len(self._connection.alt) - 1)
+        self._connection.ensure_connection(max_retries=others, interval_start=0, interval_step=0)
+
+    def _length(self, queue: str) -> int:
+        try:
+            with self._connection.channel() as channel:
+                return int(channel.queue_declare(queue, passive=True).message_count)
+        except self._connection.channel_errors:
+            # On Redis an empty queue does not exist.
+            return 0
+
+    def _route(self, task: Task) -> tuple[str, dict[str, Any]]:
+        """The name that `task_routes` goes by, and the options that Celery would send with."""
+        name, args, kwargs, task_type = task.name, task.args, dict(task.kwargs), None
+        options: dict[str, Any] = {}
+        if is_celery(task.target):
+            first = signature_of(task)
+            options = dict(first.options)
+            while members := list(getattr(first, "tasks", ())):
+                first = members[0]
+                options = {**first.options, **options}
+            name, args, kwargs = first.task, (*args, *first.args), {**first.kwargs, **kwargs}
+            task_type = self._app.tasks.get(name)
+            options = {key: getattr(task_type, key, None) for key in _DELIVERY} | options
+        options = {k: v for k, v in options.items() if k in _DELIVERY and v is not None}
+        if task.queue:
+            options = {k: v for k, v in options.items() if k not in _DESTINATION}
+            options["queue"] = task.queue
+        try:
+            route = self._app.amqp.router.route(options, name, args, kwargs, task_type)
+            route.setdefault("queue", self._app.amqp.default_queue)
+        except Exception as error:
+            raise BrokerError(f"Celery cannot route {task.name}: {error}") from None
+        return name, route

@@ -1,0 +1,201 @@
+"""The queues as an operator sees them: workers, waiting jobs and failed jobs."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+from scheduler_core.definition.task import Task
+from scheduler_core.engine import Engine
+from scheduler_core.errors import SchedulerError
+from scheduler_core.queues import Library, library_of
+from scheduler_core.queues.broker import QueueWorker
+from scheduler_core.queues.probe import look_at_broker
+from scheduler_core.queues.send import goes_to_queue
+from scheduler_core.store import jobs, runs
+from scheduler_core.store.models import Run
+
+# A worker that the schedule starts every minute is absent for most of it.
+_SCHEDULED_WORKER_OVERDUE = timedelta(minutes=3)
+
+
+class QueueState(NamedTuple):
+    name: str
+    # The messages in it, the app's own included. Both are None while the broker is unknown.
+    length: int | None
+    workers: int | None
+    # Such as "no worker is listening on queue exports".
+    warning: str | None
+
+
+class WaitingJob(NamedTuple):
+    # Its `deadline` is when it will be given up for lost.
+    run: Run
+    reason: str
+
+
+class Overview(NamedTuple):
+    # None when SCHEDULE_QUEUE cannot be used; `error` then says why.
+    library: Library | None
+    # Without credentials.
+    address: str | None
+    # Why the broker could not be asked. The waiting and failed jobs come from the database.
+    error: str | None
+    queues: list[QueueState]
+    workers: list[QueueWorker]
+    # Oldest first.
+    waiting: list[WaitingJob]
+    # The newest, to be retried by their `id`.
+    failed: list[Run]
+    failed_count: int
+
+
+class Problem(NamedTuple):
+    level: Literal["error", "warning"]
+    message: str
+    fix: str
+
+
+def is_configured(engine: Engine) -> bool:
+    return engine.settings.queue is not None
+
+
+def overview(engine: Engine, *, failed_limit: int = 50) -> Overview | None:
+    """None when no queue is set. Like all here, it must be called outside a transaction."""
+    if not is_configured(engine):
+        return None
+    scene = _QueueReport(engine)
+    with engine.store.read() as tx:
+        failed, failed_count = jobs.failed(tx, failed_limit), jobs.count_failed(tx)
+    return Overview(
+        scene.library,
+        scene.report.address,
+        scene.report.error,
+        [scene.state_of(queue) for queue in scene.queues],
+        scene.workers,
+        [WaitingJob(run, scene.reason_for(run.queue)) for run in scene.waiting],
+        failed,
+        failed_count,
+    )
+
+
+def waiting_reason(engine: Engine, run: Run) -> str | None:
+    """Why no worker has this run, as a clause. None unless it waits in a queue."""
+    if not jobs.is_untaken(run):
+        return None
+    if not is_configured(engine):
+        return f"it was sent to queue {run.queue}, and SCHEDULE_QUEUE is not set here"
+    return _QueueReport(engine).reason_for(run.queue)
+
+
+def obstacle(engine: Engine, task: Task) -> str | None:
+    """What would keep this task's next job from a worker, as a clause."""
+    if not goes_to_queue(engine.settings, task):
+        return None
+    scene = _QueueReport(engine)
+    queue = scene.report.routes.get(task.name)
+    error = scene.report.error or scene.report.misrouted.get(task.name)
+    return error or (scene.state_of(queue).warning if queue else None)
+
+
+def problems(engine: Engine) -> list[Problem]:
+    if not is_configured(engine):
+        return []
+    scene = _QueueReport(engine)
+    if error := scene.report.error:
+        fix = "Start the broker, or correct" if scene.report.address else "Correct"
+        return [Problem("error", error, f"{fix} SCHEDULE_QUEUE. Until then every job fails.")]
+    found = [
+        Problem("error", error, "Correct its on_queue(), or Celery's task_queues and task_routes.")
+        for error in scene.report.misrouted.values()
+    ]
+    for queue in scene.queues:
+        if warning := scene.state_of(queue).warning:
+            is_needed_now = any(run.queue == queue for run in scene.waiting)
+            found.append(
+                Problem("error" if is_needed_now else "warning", warning, scene.fix(queue))
+            )
+    return found
+
+
+def failed_jobs(engine: Engine, limit: int | None = None) -> list[Run]:
+    """Those that failed, timed out or were lost, and are not yet retried or pruned."""
+    with engine.store.read() as tx:
+        return jobs.failed(tx, limit)
+
+
+class _QueueReport:
+    """The database's jobs beside the broker's workers."""
+
+    def __init__(self, engine: Engine) -> None:
+        with engine.store.read() as tx:
+            live = [run for run in runs.live(tx) if run.job_id]
+        self._now: datetime = tx.now
+        self._scheduled_worker = next(filter(_starts_a_worker, engine.tasks), None)
+        self._running = [run for run in live if run.status == "running"]
+        self.waiting = [run for run in live if jobs.is_untaken(run)]
+        in_use = {run.queue for run in live if run.queue}
+        self.report = look_at_broker(engine, in_use)
+        self.queues = sorted({*in_use, *self.report.routes.values()})
+        self.workers = self.report.survey.workers if self.report.survey else []
+        self.library: Library | None = None
+        with suppress(SchedulerError):
+            self.library = library_of(engine.settings.queue)
+
+    def state_of(self, queue: str) -> QueueState:
+        if self.report.survey is None:
+            return QueueState(queue, None, None, None)
+        length = self.report.survey.lengths.get(queue, 0)
+        is_on_its_way = self._scheduled_worker and not any(
+            run.queue == queue and self._now - run.due_at > _SCHEDULED_WORKER_OVERDUE
+            for run in self.waiting
+        )
+        warning = None if is_on_its_way else self._trouble(queue)
+        return QueueState(queue, length, len(self._listeners(queue)), warning)
+
+    def reason_for(self, queue: str | None) -> str:
+        if self.report.error:
+            return self.report.error
+        if queue is None:
+            return "it is being sent to its queue"
+        if trouble := self._trouble(queue):
+            if self._scheduled_worker and not self._listeners(queue):
+                return f"{trouble} until the task {self._scheduled_worker.name!r} starts one"
+            return trouble
+        if all(worker.state == "busy" for worker in self._listeners(queue)):
+            return f"every worker on queue {queue} is busy"
+        return f"it waits for its turn on queue {queue}"
+
+    def fix(self, queue: str) -> str:
+        if self._strangers(queue):
+            return (
+                "Start it with an -A module that imports the Flask app, or add that to `imports`."
+            )
+        if self._listeners(queue):
+            return "Run `rq resume`."
+        if self.library == "celery":
+            return f"Start one: celery -A <your module> worker -Q {queue}"
+        return f"Start one: flask schedule queue work --queue {queue}"
+
+    def _trouble(self, queue: str) -> str | None:
+        listeners = self._listeners(queue)
+        if strangers := self._strangers(queue):
+            return (
+                f"the worker {strangers[0].name} has not loaded the Flask app, "
+                f"so it discards the jobs on queue {queue}"
+            )
+        if listeners and all(worker.state == "suspended" for worker in listeners):
+            return f"the workers on queue {queue} are suspended"
+        # A Celery worker with the solo pool answers nobody while it works.
+        is_working = self.library == "celery" and any(r.queue == queue for r in self._running)
+        return None if listeners or is_working else f"no worker is listening on queue {queue}"
+
+    def _listeners(self, queue: str) -> list[QueueWorker]:
+        return [worker for worker in self.workers if queue in worker.queues]
+
+    def _strangers(self, queue: str) -> list[QueueWorker]:
+        return [worker for worker in self._listeners(queue) if not worker.knows_scheduler]
+
+
+def _starts_a_worker(task: Task) -> bool:
+    is_line = task.kind == "command" and isinstance(task.target, tuple) and not task.error
+    return is_line and task.target[:3] == ("schedule", "queue", "work")

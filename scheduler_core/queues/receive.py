@@ -1,0 +1,137 @@
+"""On a worker's host: take a queued run up, and supervise it as any other."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from scheduler_core.engine import Engine
+from scheduler_core.errors import StoreError
+from scheduler_core.queues.worker_protocol import Verdict, WorkerNotices
+from scheduler_core.runner.log_text import plain_text
+from scheduler_core.runner.run_writer import Outcome, SupervisedRun
+from scheduler_core.runner.steps import Reporter, Steps
+from scheduler_core.runner.supervisor import Supervisor
+from scheduler_core.runs.finish import end_run, new_supervisor
+from scheduler_core.runs.recovery import is_past_start_deadline, never_taken
+from scheduler_core.runs.take_over import refuse_invalid, task_of
+from scheduler_core.store import jobs, runs
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.models import FAILURES, Run
+from scheduler_core.system.processes import ProcessId
+
+# The worker is held this long at most, for it may have the app's own jobs to do.
+_WAIT_FOR_DATABASE = timedelta(minutes=5)
+_QUOTED_CHARACTERS = 2000
+
+
+def supervise_job(
+    engine: Engine, run_id: int, job_id: str, workers: Sequence[ProcessId], reporter: Reporter
+) -> Verdict:
+    """`workers` wait for this process, the worker proper last. The job does not outlive them."""
+    # Read before the supervisor is made, which must see what `define` functions leave open.
+    tasks = engine.tasks
+    with new_supervisor(engine, reporter) as supervisor:
+        try:
+            run, is_ours = _take_up_patiently(engine, supervisor, run_id, job_id, workers)
+        except StoreError as error:
+            return Verdict(True, f"run {run_id} was not started. {error}")
+        if run is None:
+            return Verdict(
+                False,
+                f"dropped: the environment {engine.settings.environment} has no run {run_id} "
+                "that waits for this message",
+            )
+        if not is_ours:
+            # A failure that is requeued with the queue's own tools remains one.
+            return Verdict(run.status in FAILURES, f"dropped: {_summary(run)}")
+        if run.is_live:
+            (supervised,) = refuse_invalid(supervisor.supervise([(task_of(tasks, run), run)]))
+            supervisor.start(_end_with_workers(supervisor, supervised, workers))
+            supervisor.wait()
+            run = supervised.run
+        else:
+            supervisor.announce(run)
+            supervisor.wait()
+    if run.status not in FAILURES:
+        return Verdict(False, _summary(run))
+    output = ""
+    with suppress(StoreError):
+        output = plain_text(engine.store, run)[-_QUOTED_CHARACTERS:]
+    return Verdict(True, f"{_summary(run)}\n{output}".strip())
+
+
+def fail_untaken(engine: Engine, run_id: int, job_id: str, last_words: str) -> None:
+    """For a worker whose supervisor never came up: the lock need not wait for the deadline."""
+    cause = last_words.rpartition("\n")[2][:500]
+    reason = f"could not start: the app did not boot on {engine.settings.host}: {cause}"
+    with suppress(StoreError), engine.store.write() as tx:
+        run = runs.get(tx, run_id)
+        if run and run.job_id == job_id and jobs.is_untaken(run):
+            end_run(engine, tx, run, Outcome("failed", reason))
+    # The worker may fork.
+    engine.store.close()
+
+
+def _take_up_patiently(
+    engine: Engine, supervisor: Supervisor, run_id: int, job_id: str, workers: Sequence[ProcessId]
+) -> tuple[Run | None, bool]:
+    give_up_at = engine.clock.monotonic() + _WAIT_FOR_DATABASE.total_seconds()
+    while True:
+        try:
+            with engine.store.write() as tx:
+                return _take_up(engine, tx, run_id, job_id)
+        except StoreError:
+            is_awaited = all(worker.is_alive() for worker in workers)
+            is_late = engine.clock.monotonic() >= give_up_at
+            if supervisor.is_shutting_down or is_late or not is_awaited:
+                raise
+        engine.clock.sleep(1)
+
+
+def _take_up(engine: Engine, tx: Transaction, run_id: int, job_id: str) -> tuple[Run | None, bool]:
+    """The message's run, and whether this process is the one to see it to its end."""
+    me = str(ProcessId.of(os.getpid()))
+    run = runs.get(tx, run_id)
+    if run is None or run.job_id != job_id:
+        return None, False
+    if not jobs.is_untaken(run):
+        # Our own commit may have gone through although its answer never came.
+        return run, run.is_live and run.supervisor == me
+    if is_past_start_deadline(run, tx.now):
+        return end_run(engine, tx, run, never_taken(run)), True
+    changes = {
+        "status": "running",
+        "started_at": engine.clock.now(),
+        "host": engine.settings.host,
+        "supervisor": me,
+        "deadline": None,
+    }
+    runs.change(tx, {run.id: changes})
+    runs.renew(tx, [run.id])
+    return runs.get(tx, run.id), True
+
+
+def _end_with_workers(
+    supervisor: Supervisor, supervised: SupervisedRun, workers: Sequence[ProcessId]
+) -> Steps[None]:
+    """Nobody asked the scheduler to stop such a run, so it is `lost`, which is alerted."""
+    notices, host = WorkerNotices(), supervised.run.host
+    while supervised.run.is_live and not supervised.stop:
+        alive = [worker.is_alive() for worker in workers]
+        if cause := notices.given_up_for():
+            supervised.stop = Outcome("lost", f"its worker on {host} cancelled it ({cause})")
+        elif alive and not alive[-1]:
+            supervised.stop = Outcome("lost", f"its worker on {host} died")
+        elif not all(alive):
+            supervised.stop = Outcome("lost", f"the worker's process for it on {host} was killed")
+        yield None
+    # A service manager may signal the whole of the worker's unit, this process included.
+    is_stopped = supervised.stop and supervised.stop.status == "stopped"
+    if is_stopped and supervisor.is_shutting_down and not supervised.run.stop_requested_by:
+        supervised.stop = Outcome("lost", f"its supervisor on the worker {host} was shut down")
+
+
+def _summary(run: Run) -> str:
+    state = "is running already" if run.is_live else run.status.replace("_", " ")
+    return f"run {run.id} of {run.name} {state}" + (f" ({run.reason})" if run.reason else "")

@@ -1,0 +1,178 @@
+"""RQ, given as a queue or as the URL of its Redis."""
+
+import math
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from redis import BlockingConnectionPool, ConnectionPool, Redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from rq import Queue, Worker
+from rq.command import PUBSUB_CHANNEL_TEMPLATE, send_shutdown_command
+from rq.exceptions import NoSuchJobError
+from rq.job import Job
+from rq.worker import BaseWorker
+
+from scheduler_core.definition.task import Task
+from scheduler_core.errors import SettingError
+from scheduler_core.queues.broker import SOCKET_SECONDS, Broker, Message, QueueWorker, Survey
+
+# By name, so that any `rq worker` can import it. Messages outlive a deploy: do not move it.
+_ENTRY_POINT = "scheduler_core.queues.entry.run_from_rq"
+# The run's supervisor enforces `timeout()`. RQ's own default would end every job at 180 s.
+_NO_TIMEOUT = -1
+# What a connection pool adds to its own options.
+_POOL_STATE = ("maint_", "orig_", "himport_")
+
+
+class RQBroker(Broker):
+    def __init__(self, setting: str | Queue) -> None:
+        self._given = _queue_at(setting) if isinstance(setting, str) else setting
+        self._redis = _impatient(self._given.connection)
+        self._options = options = self._redis.connection_pool.connection_kwargs
+        where = f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
+        self.address = f"redis://{options.get('path', where)}/{options.get('db', 0)}"
+
+    @property
+    def runs_inline(self) -> bool:
+        return not self._given.is_async
+
+    @property
+    def default_queue(self) -> str:
+        return self._given.name
+
+    def queue_for(self, task: Task) -> str:
+        return task.queue or self.default_queue
+
+    def send(self, message: Message) -> None:
+        with self._talking():
+            self._queue(self.queue_for(message.task), self._redis).enqueue_call(
+                _ENTRY_POINT,
+                args=(message.run_id, message.job_id),
+                job_id=message.job_id,
+                description=f"{message.task.name} (run {message.run_id})",
+                timeout=_NO_TIMEOUT,
+                ttl=math.ceil(message.start_within.total_seconds()),
+                failure_ttl=math.ceil(message.keep_failed_for.total_seconds()),
+            )
+
+    def survey(self, queues: Collection[str], listen_seconds: float) -> Survey:
+        with self._talking():
+            workers = [
+                QueueWorker(each.name, each.hostname, tuple(each.queue_names()), _state(each))
+                for each in self._live_workers()
+            ]
+            return Survey(workers, {name: self._queue(name, self._redis).count for name in queues})
+
+    def forget(self, job_ids: Collection[str]) -> None:
+        given = self._given
+        with self._talking():
+            for job_id in job_ids:
+                with suppress(NoSuchJobError):
+                    given.job_class.fetch(job_id, self._redis, given.serializer).delete()
+
+    def restart_workers(self, queues: Collection[str]) -> int:
+        """Have those that listen on these queues finish their job and exit. Returns how many."""
+        with self._talking():
+            workers = [w for w in self._live_workers() if set(w.queue_names()) & set(queues)]
+            for worker in workers:
+                # RQ takes a second request as an order to kill the job.
+                if not self._redis.hexists(worker.key, "shutdown_requested_date"):
+                    send_shutdown_command(self._redis, worker.name)
+        return len(workers)
+
+    def work(self, queues: Sequence[str], *, burst: bool, max_time: timedelta | None) -> None:
+        given = self._given
+        with self._talking():
+            self._redis.ping()
+            self.close()
+            worker = _TimedWorker(
+                [self._queue(name, given.connection) for name in queues],
+                connection=given.connection,
+                job_class=given.job_class,
+                serializer=given.serializer,
+            )
+            if max_time is not None:
+                worker.leave_at = time.monotonic() + max_time.total_seconds()
+            worker.work(burst=burst, logging_level="INFO")
+            # RQ logs a lost connection and returns as if all were well.
+            self._redis.ping()
+
+    def close(self) -> None:
+        self._redis.connection_pool.disconnect(inuse_connections=False)
+
+    def _password(self) -> object:
+        return self._options.get("password")
+
+    def _queue(self, name: str, connection: Redis) -> Queue:
+        given = self._given
+        return Queue(
+            name, connection=connection, job_class=given.job_class, serializer=given.serializer
+        )
+
+    def _live_workers(self) -> list[BaseWorker]:
+        listed = Worker.all(self._redis, serializer=self._given.serializer)
+        if not listed:
+            return []
+        # RQ lists a killed worker for eight minutes, but its subscription ends with it.
+        channels = [PUBSUB_CHANNEL_TEMPLATE % worker.name for worker in listed]
+        counts: Any = self._redis.pubsub_numsub(*channels)
+        live = [worker for worker, (_, count) in zip(listed, counts, strict=True) if count]
+        return sorted(live, key=lambda worker: (worker.hostname or "", worker.name))
+
+
+class _TimedWorker(Worker):
+    """Takes no new job after `leave_at`."""
+
+    leave_at: float | None = None
+
+    def dequeue_job_and_maintain_ttl(
+        self, timeout: int | None, max_idle_time: int | None = None
+    ) -> tuple[Job, Queue] | None:
+        if self.leave_at is not None:
+            max_idle_time = math.ceil(self.leave_at - time.monotonic())
+            if max_idle_time <= 0:
+                return None
+        return super().dequeue_job_and_maintain_ttl(timeout, max_idle_time)
+
+    def unsubscribe(self) -> None:
+        # RQ wakes its listener and only then tells it to stop. If it has gone back to waiting
+        # in between, the worker hangs for a minute on its way out.
+        if self.pubsub_thread:
+            # An older redis-py takes no timeout, because it does not wait.
+            with suppress(TypeError):
+                self.pubsub_thread.stop(timeout=0)
+        super().unsubscribe()  # type: ignore[no-untyped-call]
+
+
+def _state(worker: BaseWorker) -> str:
+    return next((state for state in ("busy", "suspended") if worker.get_state() == state), "idle")
+
+
+def _queue_at(url: str) -> Queue:
+    try:
+        return Queue(connection=Redis.from_url(url))
+    except ValueError:
+        # The library's message would quote a piece of the password.
+        raise SettingError(
+            "SCHEDULE_QUEUE: the URL cannot be read; write redis://:password@host:6379/0, "
+            "with the password percent-encoded"
+        ) from None
+
+
+def _impatient(redis: Redis) -> Redis:
+    """A client for the same server that gives up soon, and leaves the app's own pool alone."""
+    pool = redis.connection_pool
+    if type(pool) not in (ConnectionPool, BlockingConnectionPool):
+        # Sentinel's pool cannot be copied.
+        return redis
+    options = {k: v for k, v in pool.connection_kwargs.items() if not k.startswith(_POOL_STATE)}
+    options |= {
+        "socket_timeout": SOCKET_SECONDS,
+        "socket_connect_timeout": SOCKET_SECONDS,
+        "retry": Retry(NoBackoff(), 0),
+    }
+    return Redis(connection_pool=ConnectionPool(pool.connection_class, **options))

@@ -1,0 +1,110 @@
+"""Running a piece of user or network code in a child with a time limit, and getting its answer."""
+
+import json
+import math
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from scheduler_core.engine import Engine
+from scheduler_core.errors import SchedulerError
+from scheduler_core.runner.app_context import app_context, take_over
+from scheduler_core.runner.app_logger import show_info
+from scheduler_core.runner.child_entry import ChildCall
+from scheduler_core.runner.execute import report_uncaught
+from scheduler_core.runner.spawn import Child, PythonSpawner
+from scheduler_core.runner.steps import Reporter, Steps
+from scheduler_core.runner.stopping import end_processes, unwinding_on_sigterm
+from scheduler_core.timing.durations import format_duration
+
+_ANSWER_MARK = b"\0tickboard-answer:"
+_KEPT_BYTES = 1024 * 1024
+
+
+class ChildResult(NamedTuple):
+    result: Any = None
+    error: str | None = None
+
+
+class ChildCalls:
+    def __init__(self, engine: Engine, python: PythonSpawner, reporter: Reporter) -> None:
+        self._engine = engine
+        self._python = python
+        self._reporter = reporter
+        self._free_places = engine.settings.max_concurrent
+
+    def run(
+        self, function: Callable[..., Any], *args: Any, limit: timedelta | None = None
+    ) -> Steps[ChildResult]:
+        """Call `function(runtime, *args)` in an app context. Its result must fit in JSON."""
+        limit = limit or self._engine.settings.hook_timeout
+        while not self._free_places:
+            yield None
+        try:
+            child, source = self._python.start_piped()
+        except OSError as error:
+            return ChildResult(error=f"could not start: {error}")
+        self._free_places -= 1
+        try:
+            child.release(ChildCall(_answer, (limit, function, args)))
+            return (yield from self._await(child, source, limit))
+        finally:
+            os.close(source)
+            self._free_places += 1
+
+    def _await(self, child: Child, source: int, limit: timedelta) -> Steps[ChildResult]:
+        now = self._engine.clock.monotonic
+        started, received, timed_out = now(), b"", False
+        os.set_blocking(source, False)
+        while True:
+            code = child.poll()
+            with suppress(BlockingIOError):
+                received = (received + os.read(source, _KEPT_BYTES))[-_KEPT_BYTES:]
+            if code is not None:
+                break
+            if timed_out := now() - started >= limit.total_seconds():
+                yield from end_processes(self._engine, child.id)
+            yield max(0.001, (now() - started) / 10)
+        printed, found, rest = received.partition(_ANSWER_MARK)
+        if printed:
+            self._reporter.said(printed.decode(errors="replace"))
+        if found and b"\n" in rest:
+            return ChildResult(*json.loads(rest.partition(b"\n")[0]))
+        if timed_out:
+            return ChildResult(error=f"gave no answer within {format_duration(limit)}")
+        return ChildResult(error=f"its process ended with code {code} before it answered")
+
+
+def _answer(
+    engine: Engine, limit: timedelta, function: Callable[..., Any], args: tuple[Any, ...]
+) -> int:
+    # Should the supervisor die, nobody else would end a hook that hangs.
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(math.ceil((limit + engine.settings.stop_grace).total_seconds()) + 5)
+    show_info(engine.app)
+    with unwinding_on_sigterm():
+        try:
+            with app_context(engine.app, take_over(engine.flask_command)):
+                reply = ChildResult(function(engine, *args))
+        except BaseException as error:
+            reply = ChildResult(error=describe_error(error))
+            # Our own report is the reply. An error tracker of the app's is to hear of it too.
+            is_apps = not isinstance(error, SchedulerError | SystemExit)
+            if is_apps and sys.excepthook is not sys.__excepthook__:
+                report_uncaught(error)
+    with open(1, "wb", closefd=False) as answer:
+        answer.write(_ANSWER_MARK + json.dumps(reply).encode() + b"\n")
+    return 0
+
+
+def describe_error(error: BaseException) -> str:
+    if isinstance(error, SchedulerError):
+        return str(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{os.path.basename(frame.filename)}:{frame.lineno}"
+    return f"{type(error).__name__}: {str(error)[:500]} ({where})"

@@ -1,0 +1,78 @@
+"""The environment, directory and user that a run starts with."""
+
+import os
+import pwd
+import sys
+from typing import Any, NamedTuple
+
+from scheduler_core.definition.task import Task
+from scheduler_core.errors import RefusedError
+from scheduler_core.store.models import Run
+
+
+class RunEnvironment(NamedTuple):
+    variables: dict[str, str]
+    cwd: str | None
+    # None when it stays the scheduler's own.
+    user: pwd.struct_passwd | None
+
+    @classmethod
+    def of(cls, task: Task, run: Run) -> "RunEnvironment":
+        if task.cwd and not os.path.isdir(task.cwd):
+            raise RefusedError(f"its working directory {task.cwd} does not exist")
+        user = _other_user(task.user) if task.user else None
+        variables = {
+            "PYTHONUNBUFFERED": "1",
+            "SCHEDULE_TASK": task.name,
+            "SCHEDULE_RUN_ID": str(run.id),
+            "SCHEDULE_SLOT": run.slot.isoformat() if run.slot else "",
+            "SCHEDULE_ATTEMPT": str(run.attempt),
+        }
+        if task.cwd:
+            variables["PWD"] = os.path.abspath(task.cwd)
+        if user:
+            variables |= {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
+        return cls({**variables, **task.env}, task.cwd, user)
+
+    def popen_arguments(self) -> dict[str, Any]:
+        # `flask` sets it for itself. In another Flask program it turns `app.run()` into nothing.
+        inherited = {key: value for key, value in os.environ.items() if key != "FLASK_RUN_FROM_CLI"}
+        arguments: dict[str, Any] = {
+            "env": {**inherited, "PATH": search_path(), **self.variables},
+            "cwd": self.cwd,
+        }
+        if user := self.user:
+            groups = os.getgrouplist(user.pw_name, user.pw_gid)
+            arguments |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
+        return arguments
+
+    def enter(self) -> None:
+        """Take them on in this process."""
+        os.environ.update(self.variables)
+        if self.cwd:
+            os.chdir(self.cwd)
+        if user := self.user:
+            os.initgroups(user.pw_name, user.pw_gid)
+            os.setgid(user.pw_gid)
+            os.setuid(user.pw_uid)
+
+
+def search_path() -> str:
+    """With the virtual environment's programs, which an activated shell finds and cron does not."""
+    folders = os.get_exec_path()
+    own = os.path.dirname(sys.executable)
+    return os.pathsep.join(folders if own in folders else [*folders, own])
+
+
+def _other_user(name: str) -> pwd.struct_passwd | None:
+    try:
+        user = pwd.getpwnam(name)
+    except KeyError:
+        raise RefusedError(f"this machine has no user {name!r}") from None
+    if user.pw_uid == os.geteuid():
+        return None
+    if os.geteuid() != 0:
+        raise RefusedError(
+            f"only root may run a task as {name!r}, and the scheduler runs as uid {os.geteuid()}"
+        )
+    return user

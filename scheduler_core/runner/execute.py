@@ -1,0 +1,162 @@
+"""Doing the work of a `command`, `call` or `job` task in this process."""
+
+import asyncio
+import inspect
+import sys
+import traceback
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from copy import copy
+from functools import wraps
+from typing import Any
+
+import click
+
+from scheduler_core.definition.targets import command_line, is_celery
+from scheduler_core.definition.task import Task
+from scheduler_core.engine import Engine
+from scheduler_core.runner.app_context import app_context, take_over
+from scheduler_core.runner.app_logger import show_info
+from scheduler_core.runner.environment import RunEnvironment
+from scheduler_core.runner.stopping import unwinding_on_sigterm
+from scheduler_core.system.find_command import Commands
+
+
+def execute_in_child(engine: Engine, name: str, env: RunEnvironment, job_id: str | None) -> int:
+    # A fresh interpreter reads the definitions anew, and may find others.
+    task = engine.tasks.get(name)
+    if task is None or task.error:
+        print(task.error if task else f"{name} is no longer defined", file=sys.stderr)
+        return 1
+    env.enter()
+    if _is_celery_job(task):
+        from scheduler_core.runner.celery_task import act_as_worker
+
+        act_as_worker(task, stores_result=job_id is not None)
+    show_info(engine.app)
+    sys.argv = sys.argv[:1]
+    with unwinding_on_sigterm():
+        return execute(engine, task, take_over(engine.flask_command), job_id)
+
+
+def execute(engine: Engine, task: Task, taken: ExitStack, job_id: str | None = None) -> int:
+    """Returns the exit code. What a callable returns is no part of it."""
+    context = app_context(engine.app, taken)
+    try:
+        if task.kind == "command":
+            _invoke_command(engine, task, context)
+            return 0
+        with context:
+            if _is_celery_job(task):
+                from scheduler_core.runner.celery_task import apply
+
+                _refuse_undone(apply(task, job_id))
+            else:
+                call(task.target, *task.args, **task.kwargs)
+    except SystemExit as request:
+        if request.code is None or isinstance(request.code, int):
+            return request.code or 0
+        print(request.code, file=sys.stderr)
+        return 1
+    except BaseException as error:
+        report_uncaught(error)
+        return 1
+    return 0
+
+
+def report_uncaught(error: BaseException) -> None:
+    """As Python does before it exits, which is how error trackers hear of it."""
+    trace = error.__traceback__
+    while trace and trace.tb_next and trace.tb_frame.f_code.co_filename == __file__:
+        trace = trace.tb_next
+    try:
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+    except BaseException as failure:
+        traceback.print_exception(failure)
+
+
+def _is_celery_job(task: Task) -> bool:
+    return task.kind == "job" and is_celery(task.target)
+
+
+def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a plain or an `async` function to its end."""
+    result = function(*args, **kwargs)
+    return _refuse_undone(asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result)
+
+
+async def _awaited(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable
+
+
+def _refuse_undone(result: Any) -> Any:
+    """For what a decorator hid when the task was defined."""
+    if inspect.iscoroutine(result) and inspect.getcoroutinestate(result) == inspect.CORO_CREATED:
+        result.close()
+        raise TypeError("it returned a coroutine that nothing awaits, so its work was not done")
+    # What @contextmanager makes of a generator keeps it there.
+    inner = getattr(result, "gen", None) if type(result).__module__ == "contextlib" else result
+    is_unstarted = inspect.isgenerator(inner) and inspect.getgeneratorstate(inner) == "GEN_CREATED"
+    if is_unstarted or (inspect.isasyncgen(inner) and inner.ag_frame):
+        raise TypeError("it is a generator, so calling it does none of its work")
+    return result
+
+
+@contextmanager
+def _results_of(command: click.Command) -> Iterator[list[Any]]:
+    """What its function returns, which a group's result callback would hide."""
+    results: list[Any] = []
+    callback = command.callback
+
+    def recording(*args: Any, **kwargs: Any) -> Any:
+        results.append(callback(*args, **kwargs) if callback else None)
+        return results[-1]
+
+    command.callback = callback and wraps(callback)(recording)
+    try:
+        yield results
+    finally:
+        command.callback = callback
+
+
+def _invoke_command(engine: Engine, task: Task, context: AbstractContextManager[None]) -> None:
+    """Through the launcher's group, as from a shell.
+
+    That group's options and callback have had their turn in this process. So a copy without them
+    is called, and given what they left behind.
+    """
+    with ExitStack() as entered:
+        entered.enter_context(context)
+        line = command_line(task.target, task.args)
+        commands = Commands(engine.app, engine.flask_command)
+        launcher, words, path, _ = commands.resolve(line)
+        group: Any = copy(launcher.command)
+        invoke = group.invoke
+        results = entered.enter_context(_results_of(path[-1]))
+
+        def invoke_in_context(root: click.Context) -> Any:
+            root.params = launcher.params
+            root.meta.update(launcher.meta)
+            # In here, so that teardown functions get the error before click has printed it.
+            with entered.pop_all():
+                result = invoke(root)
+                # A chained group returns a list.
+                for each in (*results, *(result if type(result) is list else ())):
+                    _refuse_undone(each)
+                return result
+
+        group.params, group.callback, group.load_dotenv = [], None, False
+        group.invoke = invoke_in_context
+        group.get_command = lambda _, name: (
+            path[0] if name == words[0] else commands.of_launcher(launcher, name)
+        )
+        sys.argv = [*sys.argv[:1], *engine.flask_command.options, *words]
+        # In standalone mode, so that a command's return value is not taken for an exit code.
+        group.main(
+            list(words),
+            launcher.info_name,
+            parent=launcher.parent,
+            obj=launcher.obj,
+            default_map=launcher.default_map,
+            auto_envvar_prefix=launcher.auto_envvar_prefix,
+        )

@@ -1,0 +1,116 @@
+"""Hooks, pings, mail and signals: which are due for a run, and carrying one out."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from flask import Flask
+
+from scheduler_core.definition.task import Hook, Stage, Task
+from scheduler_core.engine import Engine
+from scheduler_core.runner.execute import call
+from scheduler_core.runner.log_text import plain_text
+from scheduler_core.signals import signals
+from scheduler_core.store.models import Run
+
+
+class PendingHook(NamedTuple):
+    """An errand that a run is owed: `function(runtime, *args, run)`."""
+
+    label: str
+    function: Callable[..., None]
+    args: tuple[Any, ...]
+
+
+def stages_of(run: Run) -> tuple[Stage, ...]:
+    if run.is_live:
+        return ("before",)
+    if run.status in ("skipped", "missed"):
+        return ()
+    return ("after", "success" if run.succeeded else "failure")
+
+
+def signals_of(run: Run) -> tuple[str, ...]:
+    if run.is_live:
+        return ("task_starting",)
+    if run.status in ("skipped", "missed"):
+        return (f"task_{run.status}",)
+    return ("task_finished",) if run.succeeded else ("task_finished", "task_failed")
+
+
+def hooks_for(app: Flask, task: Task | None, run: Run) -> Iterator[PendingHook]:
+    for index, hook in enumerate(task.hooks if task else ()):
+        if hook.stage in stages_of(run):
+            yield PendingHook(_label(hook), _carry_out, (index,))
+    for name in signals_of(run):
+        if any(True for _ in signals[name].receivers_for(app)):
+            yield PendingHook(f"A receiver of {name}", _send_signal, (name,))
+
+
+def call_hook(function: Callable[..., object], run: Callable[[], Run]) -> None:
+    """A hook takes the run, or nothing."""
+    call(function, run()) if _takes_run(function) else call(function)
+
+
+def _takes_run(function: Callable[..., object]) -> bool:
+    try:
+        parameters = _signature(function).parameters.values()
+    except ValueError:
+        return False
+    # An optional parameter is usually a bound value, as in `lambda name=name: ...`.
+    return any(
+        each.kind is each.VAR_POSITIONAL
+        or (each.kind < each.VAR_POSITIONAL and (each.default is each.empty or each.name == "run"))
+        for each in parameters
+    )
+
+
+def _signature(function: Callable[..., object]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        # Or it would evaluate the annotations, whose names may exist for type checkers only.
+        return inspect.signature(function, annotation_format=Format.STRING)
+    return inspect.signature(function)
+
+
+def _label(hook: Hook) -> str:
+    if hook.kind == "ping":
+        # The rest of a ping URL is its secret.
+        return f"The ping to {urlsplit(hook.target).hostname}"
+    if hook.kind == "mail":
+        return f"The mail to {', '.join(hook.target)}"
+    return f"The {hook.stage} hook {getattr(hook.target, '__name__', type(hook.target).__name__)}"
+
+
+def _with_output(engine: Engine, run: Run) -> Run:
+    return run._replace(output=plain_text(engine.store, run))
+
+
+def _carry_out(engine: Engine, index: int, run: Run) -> None:
+    hook = engine.tasks.find(run.name).hooks[index]
+    if hook.kind == "call":
+        call_hook(hook.target, lambda: _with_output(engine, run))
+    elif hook.kind == "ping":
+        from scheduler_core.notify.ping import ping
+
+        ping(hook.target)
+    elif run.output_size or not run.succeeded:
+        from scheduler_core.notify.mail import mail_output
+
+        mail_output(engine.app, engine.settings, hook.target, _with_output(engine, run))
+
+
+def _send_signal(engine: Engine, name: str, run: Run) -> None:
+    run = _with_output(engine, run)
+    failures = []
+    # One by one, so that a receiver that raises does not silence the others.
+    for receiver in signals[name].receivers_for(engine.app):
+        try:
+            call(receiver, engine.app, run=run)
+        except (Exception, SystemExit) as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]

@@ -1,0 +1,162 @@
+"""Starting children. Each is a session leader, and waits at a gate until it is released."""
+
+import os
+import pickle
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+from scheduler_core.engine import Engine
+from scheduler_core.errors import RefusedError
+from scheduler_core.runner import without_shell
+from scheduler_core.runner.child_entry import ChildCall, run_child
+from scheduler_core.runner.environment import RunEnvironment
+from scheduler_core.runner.fork_safety import ForkSafety
+from scheduler_core.runner.forked_child import live_and_exit
+from scheduler_core.system.processes import ProcessId
+
+_SHELL = "/bin/sh"
+_WAIT_AT_GATE = "read -r _ || exit; exec </dev/null; "
+
+
+class Child:
+    def __init__(self, pid: int, gate: int, popen: "subprocess.Popen[bytes] | None" = None) -> None:
+        self.id = ProcessId.of(pid)
+        self._gate = gate
+        self._popen = popen
+        self._code: int | None = None
+
+    def release(self, order: ChildCall | None = None) -> None:
+        """Let it work. A Python child needs its order; a program has had it from the start."""
+        with suppress(BrokenPipeError), open(self._gate, "wb") as gate:
+            gate.write(pickle.dumps(order) if order else b"\n")
+
+    def dismiss(self) -> None:
+        """Have it exit without doing anything."""
+        os.close(self._gate)
+
+    def poll(self) -> int | None:
+        """Its exit code, negative for a signal; None while it runs."""
+        if self._popen:
+            return self._popen.poll()
+        if self._code is None:
+            pid, status = os.waitpid(self.id.pid, os.WNOHANG)
+            self._code = os.waitstatus_to_exitcode(status) if pid else None
+        return self._code
+
+    def wait(self) -> int:
+        if self._popen:
+            return self._popen.wait()
+        return os.waitstatus_to_exitcode(os.waitpid(self.id.pid, 0)[1])
+
+
+class Piped(NamedTuple):
+    """A child, and the end from which its output is read."""
+
+    child: Child
+    output: int
+
+    def dismiss(self) -> None:
+        self.child.dismiss()
+        os.close(self.output)
+
+
+def with_pipe(start: Callable[[int], Child]) -> Piped:
+    source, sink = os.pipe()
+    try:
+        return Piped(start(sink), source)
+    except BaseException:
+        os.close(source)
+        raise
+    finally:
+        os.close(sink)
+
+
+def start_program(target: str | Sequence[str], output: int, env: RunEnvironment) -> Child:
+    has_shell = os.access(_SHELL, os.X_OK)
+    if isinstance(target, str):
+        if not has_shell:
+            raise RefusedError(f"a line needs {_SHELL}, which is not here; give exec() a list")
+        command = [_SHELL, "-c", _WAIT_AT_GATE + target]
+    elif has_shell:
+        command = [_SHELL, "-c", _WAIT_AT_GATE + 'exec "$@"', "sh", *target]
+    else:
+        command = [*without_shell.command("gate"), *target]
+    return _spawn(command, output, **env.popen_arguments())
+
+
+def start_interpreter(engine: Engine, output: int, env: Mapping[str, str] | None = None) -> Child:
+    command, directory = engine.how_to_start()
+    environment = {
+        **engine.flask_command.environment(directory),
+        "PYTHONUNBUFFERED": "1",
+        **(env or {}),
+    }
+    return _spawn([*command, "schedule", "child"], output, env=environment, cwd=directory)
+
+
+class PythonSpawner:
+    """Forks the booted app where that is safe, and starts a fresh interpreter where it is not."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.safety = ForkSafety(engine)
+        # The handlers that the supervisor displaced, for a forked child to put back.
+        self.signal_handlers: Mapping[int, Any] = {}
+        self._spares: list[Piped] = []
+
+    def start_spares(self, count: int) -> None:
+        """Children that wait at their gates, so that runs need not wait for them."""
+        with suppress(OSError):
+            while len(self._spares) < count:
+                self._spares.append(with_pipe(self.start))
+
+    def dismiss_spares(self) -> None:
+        while self._spares:
+            self._spares.pop().dismiss()
+
+    def start_piped(self) -> Piped:
+        return self._spares.pop(0) if self._spares else with_pipe(self.start)
+
+    def start(self, output: int) -> Child:
+        if self.safety.obstacle:
+            return start_interpreter(self._engine, output)
+        self._engine.store.close()
+        self.safety.flush()
+        with _gate() as (waiting_end, our_end):
+            if (pid := os.fork()) == 0:
+                live_and_exit(
+                    lambda: run_child(self._engine),
+                    gate=waiting_end,
+                    output=output,
+                    safety=self.safety,
+                    signal_handlers=self.signal_handlers,
+                    keeps_streams=bool(self._engine.flask_command.program),
+                )
+            return Child(pid, our_end)
+
+
+def _spawn(command: list[str], output: int, **options: Any) -> Child:
+    with _gate() as (waiting_end, our_end):
+        popen = subprocess.Popen(
+            command,
+            stdin=waiting_end,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            **options,
+        )
+        return Child(popen.pid, our_end, popen)
+
+
+@contextmanager
+def _gate() -> Iterator[tuple[int, int]]:
+    waiting_end, our_end = os.pipe()
+    try:
+        yield waiting_end, our_end
+    except BaseException:
+        os.close(our_end)
+        raise
+    finally:
+        os.close(waiting_end)

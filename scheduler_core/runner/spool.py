@@ -1,0 +1,97 @@
+"""The private file that holds a run's output until it is in the database."""
+
+import ctypes
+import fcntl
+import os
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from scheduler_core.settings import Settings
+from scheduler_core.store import output
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.models import Run
+from scheduler_core.store.output import CHUNK, Cap, Piece
+
+_BLOCK = 1024 * 1024
+_LINUX_PUNCH_HOLE_KEEP_SIZE = 0x03
+_MACOS_F_PUNCHHOLE = 99
+
+
+def spool_folder(settings: Settings) -> Path:
+    return settings.make_state_dir(_folder_name(settings))
+
+
+def _folder_name(settings: Settings) -> str:
+    return f"spool-{quote(settings.environment, safe='')}"
+
+
+class Spool:
+    def __init__(self, path: str, settings: Settings) -> None:
+        self.path = path
+        self.fd = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        self._cap = Cap.of(settings.max_output)
+        self._freed_to = -(-self._cap.head // _BLOCK) * _BLOCK
+
+    @classmethod
+    def for_run(cls, run: Run, settings: Settings) -> "Spool":
+        name = f"{run.id}-{os.urandom(4).hex()}.log"
+        path = run.spool or f"{settings.state_dir}/{_folder_name(settings)}/{name}"
+        try:
+            return cls(path, settings)
+        except FileNotFoundError:
+            spool_folder(settings)
+            return cls(path, settings)
+
+    @property
+    def size(self) -> int:
+        return os.fstat(self.fd).st_size
+
+    def write_line(self, text: str) -> None:
+        size = self.size
+        lead = "" if size == 0 or os.pread(self.fd, 1, size - 1) == b"\n" else "\n"
+        with suppress(OSError):
+            os.write(self.fd, f"{lead}{text}\n".encode(errors="replace"))
+
+    def collect(self, tx: Transaction, stored: Run) -> dict[str, int]:
+        """Copy what is new into the store. Returns the changes for the run's row."""
+        size = self.size
+        if size <= stored.output_size:
+            return {}
+        return output.append(tx, stored.id, self._pieces(stored.output_size, size), self._cap)
+
+    def _pieces(self, start: int, size: int) -> Iterator[Piece]:
+        for first, stop in self._cap.kept_ranges(start, size):
+            for offset in range(first, stop, CHUNK):
+                yield Piece(offset, os.pread(self.fd, min(CHUNK, stop - offset), offset))
+
+    def free_middle(self) -> None:
+        """Give back the disk space of what the cap leaves out. Offsets stay as they are."""
+        stop = (self.size - self._cap.tail) // _BLOCK * _BLOCK
+        if stop > self._freed_to:
+            _punch_hole(self.fd, self._freed_to, stop - self._freed_to)
+            self._freed_to = stop
+
+    def close(self) -> None:
+        os.close(self.fd)
+
+    def discard(self) -> None:
+        self.close()
+        remove_spool(self.path)
+
+
+def remove_spool(path: str | Path) -> None:
+    with suppress(OSError):
+        os.unlink(path)
+
+
+def _punch_hole(fd: int, start: int, length: int) -> None:
+    if sys.platform == "linux":
+        span = ctypes.c_int64(start), ctypes.c_int64(length)
+        ctypes.CDLL(None).fallocate(fd, _LINUX_PUNCH_HOLE_KEEP_SIZE, *span)
+    else:
+        with suppress(OSError):
+            fcntl.fcntl(fd, _MACOS_F_PUNCHHOLE, struct.pack("IIqq", 0, 0, start, length))

@@ -1,1 +1,0 @@
-"""Launching and supervising runs, capturing their output, and their hooks."""

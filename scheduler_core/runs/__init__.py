@@ -1,0 +1,1 @@
+"""A run that exists: ending it, recovering it, and reading its history and output."""

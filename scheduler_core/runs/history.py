@@ -1,0 +1,56 @@
+"""Past runs and their output."""
+
+from collections.abc import Iterator
+
+from scheduler_core.engine import Engine
+from scheduler_core.errors import NotFoundError
+from scheduler_core.runner.liveness import liveness
+from scheduler_core.runner.log_text import stored_pages
+from scheduler_core.store import runs
+from scheduler_core.store.models import Run
+
+_FOLLOW_SECONDS = 0.25
+
+
+def history(engine: Engine, name: str | None, limit: int, *, started: bool = False) -> list[Run]:
+    """Newest first. A task that has left the code still has its history."""
+    with engine.store.read() as tx:
+        found = runs.history(tx, name, limit, started=started)
+    if name is not None and not found and (task := engine.tasks.find(name)).name != name:
+        return history(engine, task.name, limit, started=started)
+    return found
+
+
+def find_run(engine: Engine, run_id: int) -> Run:
+    with engine.store.read() as tx:
+        run = runs.get(tx, run_id)
+    if run is None:
+        raise NotFoundError(f"There is no run {run_id}. Old runs are pruned.")
+    return run
+
+
+def run_of(engine: Engine, name: str, run_id: int | None) -> Run:
+    """That run of the task, or else the latest one that started."""
+    if run_id is None:
+        latest = history(engine, name, 1, started=True)
+        if not latest:
+            raise NotFoundError(f"{name} has not run yet.")
+        return latest[0]
+    run = find_run(engine, run_id)
+    if run.name != name and run.name != engine.tasks.find(name).name:
+        raise NotFoundError(f"Run {run_id} is one of {run.name}, not of {name}.")
+    return run
+
+
+def output_of(engine: Engine, run: Run, *, follow: bool) -> Iterator[str]:
+    offset = 0
+    while True:
+        for page in stored_pages(engine.store, run, offset):
+            yield page.text
+            offset = page.next_offset
+        if not (follow and run.is_live):
+            return
+        engine.clock.sleep(_FOLLOW_SECONDS)
+        with engine.store.read() as tx:
+            run = runs.get(tx, run.id) or run._replace(status="lost")
+        follow = not run.is_live or liveness(run, tx.now) == "alive"

@@ -1,0 +1,69 @@
+"""Reading output from its end backwards, as a person does."""
+
+import os
+import stat
+from typing import NamedTuple
+
+from scheduler_core.definition.task import Task
+from scheduler_core.runner.log_text import LogPage, read_page, readable
+from scheduler_core.runner.tee import output_path
+from scheduler_core.store import output
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.models import Run
+
+_LONGEST_SKIPPED_LINE = 4096
+
+
+class FileTail(NamedTuple):
+    path: str
+    text: str = ""
+    problem: str | None = None
+
+
+def window_before(tx: Transaction, run: Run, end: int, size: int) -> LogPage:
+    """About `size` bytes that lead up to `end`. The window before it ends at its `start`."""
+    end = output.stored_before(tx, run.id, min(end, run.output_size))
+    start = max(0, end - size)
+    piece = output.read(tx, run.id, start, size) if end else None
+    # The cap left a gap inside the window: show what follows it.
+    if piece and piece.stop < end:
+        start = piece.stop
+        piece = output.read(tx, run.id, start, size)
+    if piece is None:
+        return LogPage("", 0, end, not run.is_live)
+    if piece.start > start or output.stored_before(tx, run.id, start) < start:
+        # From the gap's near side, so that the page says how much was left out.
+        start, first = output.stored_before(tx, run.id, piece.start), piece.start
+    else:
+        start = first = start + (_to_line_start(piece.data[: end - start]) if start else 0)
+    page = read_page(tx, run, start, end - first)
+    return page._replace(text=page.text.removeprefix("\r"), start=start)
+
+
+def output_file_tails(task: Task, size: int) -> list[FileTail]:
+    """The end of each of the task's output files, as this server sees them."""
+    return [_tail(str(output_path(task, file)), size) for file in task.output_files]
+
+
+def _tail(path: str, size: int) -> FileTail:
+    try:
+        # Opening a pipe or a device could block, or take bytes from its real reader.
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            return FileTail(path, problem="It is not a regular file.")
+        with open(path, "rb") as file:
+            start = file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+            data = file.read(size)
+    except FileNotFoundError:
+        return FileTail(path, problem="It does not exist on this server.")
+    except OSError as error:
+        return FileTail(path, problem=f"It cannot be read: {error.strerror}.")
+    data = data[_to_line_start(data) :] if start else data
+    return FileTail(path, readable(data.decode(errors="replace")))
+
+
+def _to_line_start(data: bytes) -> int:
+    """How many bytes to drop so as to begin at a line, or failing that at a character."""
+    newline = data.find(b"\n", 0, min(_LONGEST_SKIPPED_LINE, len(data) - 1))
+    if newline >= 0:
+        return newline + 1
+    return next((n for n, byte in enumerate(data[:4]) if byte & 0xC0 != 0x80), 0)

@@ -1,0 +1,104 @@
+"""Recording that this host ticked, and with which definitions."""
+
+import os
+from datetime import datetime, timedelta
+from hashlib import blake2b
+from typing import Any
+
+from scheduler_core.clock import JUST, minute_number
+from scheduler_core.engine import Engine
+from scheduler_core.settings import Settings
+from scheduler_core.store import hosts, plans
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.intervals import CLAIM_WINDOW, CLOCK_CORRECTION
+from scheduler_core.store.models import Host
+from scheduler_core.system import other_schedulers
+
+_MINUTES_REMEMBERED = 30
+
+
+def record_tick(
+    engine: Engine, tx: Transaction, minute: datetime, *, source: str
+) -> tuple[Host, Host | None]:
+    """Returns the host's record as it is now, and as it was."""
+    skew = round((engine.clock.now() - tx.now) / timedelta(milliseconds=1))
+    if tx.settled_through and tx.settled_through - tx.now > CLOCK_CORRECTION:
+        plans.rewind(tx, minute)
+    previous = hosts.get(tx, engine.settings.host)
+    fingerprint = engine.tasks.fingerprint
+    unchanged = previous if previous and previous.fingerprint == fingerprint else None
+    if not unchanged:
+        _register_definitions(engine, tx, minute, previous)
+    minutes = [*(previous.recent_minutes if previous else ()), minute_number(minute)]
+    # What earlier ticks noted stays.
+    about = {**(previous.profile if previous else {}), **profile(engine), "source": source}
+    about["other_scheduler"] = other_schedulers.running_here()
+    if previous and not (unchanged and about["settings"] == previous.profile.get("settings")):
+        about["changed_at"] = int(tx.now.timestamp())
+    host = Host(
+        name=engine.settings.host,
+        fingerprint=fingerprint,
+        first_tick_at=previous.first_tick_at if previous else tx.now,
+        last_tick_at=tx.now,
+        skew=skew,
+        recent_minutes=minutes[-_MINUTES_REMEMBERED:],
+        profile=about,
+        settled_through=unchanged.settled_through if unchanged else None,
+    )
+    hosts.save(tx, host, is_new=previous is None)
+    return host, previous
+
+
+def profile(engine: Engine) -> dict[str, Any]:
+    """What should be alike on all hosts, and where this one runs. Holds no secret."""
+    return {
+        "tasks": len(engine.tasks),
+        "timezone": engine.settings.zone.key,
+        "directory": os.getcwd(),
+        "uid": os.geteuid(),
+        "settings": {key: _hint(value) for key, value in _shared_settings(engine.settings).items()},
+    }
+
+
+def note_fork_obstacle(tx: Transaction, name: str, obstacle: str | None) -> None:
+    if host := hosts.get(tx, name):
+        noted = host._replace(profile={**host.profile, "fork_obstacle": obstacle})
+        hosts.save(tx, noted, is_new=False)
+
+
+def _shared_settings(settings: Settings) -> dict[str, object]:
+    return {
+        "SCHEDULE_TIMEZONE": settings.zone.key,
+        "SCHEDULE_NOTIFY": sorted(settings.notify),
+        "SCHEDULE_PUBLIC_URL": settings.public_url,
+        # Hosts may reach one server by different addresses.
+        "SCHEDULE_MAIL_URL": bool(settings.mail_url),
+        "SCHEDULE_QUEUE": type(settings.queue).__name__,
+        "SCHEDULE_MAX_OUTPUT": settings.max_output,
+        "SCHEDULE_KEEP_FOR": settings.keep_for,
+        "SCHEDULE_KEEP_RUNS": settings.keep_runs,
+        "SCHEDULE_KEEP_OUTPUT": settings.keep_output,
+    }
+
+
+def _hint(value: object) -> str:
+    """Enough to tell two values apart, and too little to confirm a guess at a password."""
+    return blake2b(ascii(value).encode(), digest_size=2).hexdigest()
+
+
+def _register_definitions(
+    engine: Engine, tx: Transaction, minute: datetime, previous: Host | None
+) -> None:
+    """Begin a plan for each new task, and begin again those that come back after an absence."""
+    timed = [task for task in engine.tasks if task.timetable]
+    plan_of = plans.plans_for(tx, timed, host=engine.settings.host, minute=minute)
+    returning = []
+    for task in timed:
+        plan = plan_of[task.name]
+        watched_to = (previous and previous.settled_through) if plan.scope else tx.settled_through
+        owed = task.timetable and task.timetable.next_after(plan.owed_after)
+        # Ticks went on and left this slot unsettled, so none of them had the task.
+        if owed and watched_to and owed <= watched_to - CLAIM_WINDOW:
+            returning.append(plan.id)
+    fresh_start = {"since": minute, "settled_through": min(minute, tx.now) - CLAIM_WINDOW - JUST}
+    plans.change_plans(tx, returning, fresh_start)

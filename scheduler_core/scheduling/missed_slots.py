@@ -1,0 +1,146 @@
+"""Accounting for slots that can no longer be claimed: recording misses, and folding."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
+
+from scheduler_core.clock import JUST, minute_of
+from scheduler_core.definition.task import Task
+from scheduler_core.engine import Engine
+from scheduler_core.scheduling.run_or_skip import decide
+from scheduler_core.store import plans, runs, switches
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.models import NOT_STARTED, Run, Switch
+from scheduler_core.store.plans import Plan
+from scheduler_core.timing.timetable import Span, Timetable
+
+MISSED_REASON = "no tick claimed it in time"
+
+
+def settle(engine: Engine, tx: Transaction, tasks: Sequence[Task], through: datetime) -> list[Run]:
+    """Give every slot of these tasks up to `through` its row. Returns the new misses."""
+    minute = minute_of(engine.clock.now())
+    plan_of = plans.plans_for(tx, tasks, host=engine.settings.host, minute=minute)
+    behind = [
+        (task, plan_of[task.name]) for task in tasks if plan_of[task.name].settled_through < through
+    ]
+    if not behind:
+        return []
+    settlement = _Settlement(engine, tx, min(plan.owed_after for _, plan in behind), through)
+    rows = plans.unsettled_rows(tx, [plan.id for _, plan in behind], through)
+    for task, plan in behind:
+        if task.timetable:
+            settlement.add(task, task.timetable, plan, rows.get(plan.task_id, []))
+    plans.change_plans(tx, [plan.id for _, plan in behind], {"settled_through": through})
+    return settlement.write()
+
+
+class _Settlement:
+    def __init__(self, engine: Engine, tx: Transaction, after: datetime, through: datetime) -> None:
+        self._engine = engine
+        self._tx = tx
+        self._after = after
+        self._through = through
+        self._new: list[Run] = []
+        self._extended: list[Run] = []
+        self._absorbed: list[int] = []
+        # Each new miss, with the slot of the row that came to hold it.
+        self._misses: list[tuple[Run, datetime | None]] = []
+
+    @cached_property
+    def _switches(self) -> list[Switch]:
+        return switches.since(self._tx, self._after)
+
+    def add(self, task: Task, timetable: Timetable, plan: Plan, rows: list[Run]) -> None:
+        gaps = list(_gaps(timetable, plan.owed_after, rows, self._through))
+        if not gaps and not any(row.status in NOT_STARTED for row in rows):
+            return
+        earlier = plans.row_at_or_before(self._tx, plan, plan.settled_through)
+        if earlier:
+            rows = [earlier, *rows]
+            # Another release may have folded a stretch that reaches past our mark.
+            if earlier.due_at > plan.owed_after:
+                gaps = list(_gaps(timetable, plan.owed_after, rows, self._through))
+        unclaimed = [row for gap in gaps for row in self._explain(task, timetable, plan, gap)]
+        recounted = [_recount(timetable, plan, row) for row in rows]
+        self._fold(sorted([*recounted, *unclaimed], key=lambda row: row.due_at), stored=rows)
+
+    def _explain(self, task: Task, timetable: Timetable, plan: Plan, gap: Span) -> Iterator[Run]:
+        """Slots that no tick claimed are missed, except where a tick would have skipped them."""
+        holding = [switch for switch in self._switches if switch.task in (None, task.name)]
+        edges = {edge for switch in holding for edge in (switch.started_at, switch.ends_at) if edge}
+        after = gap.first - JUST
+        for stop in (*sorted(e - JUST for e in edges if gap.first < e <= gap.last), gap.last):
+            if span := timetable.span(after, stop):
+                skip = decide(task, self._engine.settings.environment, holding, span.first)
+                yield Run(
+                    name=task.name,
+                    id=0,
+                    task_id=plan.task_id,
+                    scope=plan.scope,
+                    slot=span.first,
+                    due_at=span.last,
+                    slot_count=span.count,
+                    trigger="schedule",
+                    status="skipped" if skip else "missed",
+                    cause=skip.cause if skip else None,
+                    reason=skip.reason if skip else MISSED_REASON,
+                    host=plan.scope or None,
+                )
+            after = stop
+
+    def _fold(self, rows: list[Run], stored: list[Run]) -> None:
+        stored_counts = {row.id: row.slot_count for row in stored}
+        stretches: list[list[Run]] = []
+        for row in rows:
+            if stretches and _alike(stretches[-1][0], row):
+                stretches[-1].append(row)
+            else:
+                stretches.append([row])
+        for first, *rest in stretches:
+            count = first.slot_count + sum(row.slot_count for row in rest)
+            whole = first._replace(due_at=(rest[-1] if rest else first).due_at, slot_count=count)
+            if not first.id:
+                self._new.append(whole)
+            elif count != stored_counts[first.id]:
+                self._extended.append(whole)
+            self._absorbed += [row.id for row in rest if row.id]
+            if first.status == "missed":
+                self._misses += [(row, first.slot) for row in (first, *rest) if not row.id]
+
+    def write(self) -> list[Run]:
+        tx = self._tx
+        runs.remove(tx, self._absorbed)
+        runs.change(
+            tx, {r.id: {"due_at": r.due_at, "slot_count": r.slot_count} for r in self._extended}
+        )
+        written = [*self._extended, *runs.add(tx, self._new)]
+        runs.update_task_outcome(tx, written)
+        ids = {(row.task_id, row.slot): row.id for row in written}
+        return [miss._replace(id=ids[miss.task_id, slot]) for miss, slot in self._misses]
+
+
+def _gaps(
+    timetable: Timetable, after: datetime, rows: Sequence[Run], through: datetime
+) -> Iterator[Span]:
+    for row in rows:
+        if row.slot and (gap := timetable.span(after, row.slot - JUST)):
+            yield gap
+        after = max(after, row.due_at)
+    if gap := timetable.span(after, through):
+        yield gap
+
+
+def _recount(timetable: Timetable, plan: Plan, row: Run) -> Run:
+    """A release with a sparser timetable may have folded across slots that only ours has."""
+    if row.slot is None or row.slot_count == 1 or row.due_at <= plan.owed_after:
+        return row
+    ours = timetable.span(max(row.slot, plan.since) - JUST, row.due_at)
+    return row._replace(slot_count=max(row.slot_count, ours.count if ours else 0))
+
+
+def _alike(first: Run, other: Run) -> bool:
+    return first.status in NOT_STARTED and (first.status, first.reason) == (
+        other.status,
+        other.reason,
+    )

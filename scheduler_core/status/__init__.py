@@ -1,0 +1,1 @@
+"""What an operator sees in the CLI, the dashboard and the API."""

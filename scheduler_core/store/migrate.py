@@ -1,0 +1,69 @@
+"""Creating and upgrading the schema. Imported only when that is needed: Alembic is slow to load."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import OperationalError
+
+from scheduler_core.errors import StoreError
+from scheduler_core.store.intervals import TURN_SECONDS
+
+_ADVISORY_KEY = int.from_bytes(b"tickbord")
+# Alembic keeps its context in module globals.
+_alembic_in_use = threading.Lock()
+
+
+def alembic_config() -> Config:
+    config = Config()
+    folder = (Path(__file__).parent.parent / "migrations").resolve()
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    return config
+
+
+def upgrade(engine: Engine) -> None:
+    config = alembic_config()
+    with _alembic_in_use, engine.connect() as connection, _alone(connection):
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
+        connection.commit()
+
+
+@contextmanager
+def _alone(connection: Connection) -> Iterator[None]:
+    if connection.dialect.name == "sqlite":
+        _switch_to_wal(connection)
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        yield
+    elif connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_KEY})")
+        yield
+    else:
+        # A lock's name is the whole server's and ends at 64 characters. MySQL 9.6 has no MD5().
+        database = str(connection.dialect.default_schema_name).encode()
+        lock = f"'tickboard.{hashlib.md5(database, usedforsecurity=False).hexdigest()}'"
+        if not connection.exec_driver_sql(f"SELECT GET_LOCK({lock}, 50)").scalar():
+            raise StoreError("Another process has been migrating the database for 50 seconds.")
+        try:
+            yield
+        finally:
+            connection.exec_driver_sql(f"SELECT RELEASE_LOCK({lock})")
+
+
+def _switch_to_wal(connection: Connection) -> None:
+    """This statement does not honour the busy timeout."""
+    deadline = time.monotonic() + TURN_SECONDS
+    while True:
+        try:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            return
+        except OperationalError as error:
+            if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)

@@ -1,0 +1,193 @@
+"""The rows that stand for defined tasks, and for each task under its timetable."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
+from functools import cache
+from typing import NamedTuple
+
+from sqlalchemy import and_, delete, insert, select, update
+
+from scheduler_core.clock import JUST, MINUTE
+from scheduler_core.definition.task import Task
+from scheduler_core.store import runs, tables
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.helpers import batches
+from scheduler_core.store.intervals import CLAIM_WINDOW
+from scheduler_core.store.models import NOT_STARTED, Run
+from scheduler_core.store.tables import environments, hosts, plans, tasks
+
+_row = tables.runs.c
+
+
+class Plan(NamedTuple):
+    id: int
+    task_id: int
+    scope: str
+    since: datetime
+    # No slot at or before this is claimed, and each has its row in the history.
+    settled_through: datetime
+
+    @property
+    def owed_after(self) -> datetime:
+        """Slots after this are still to be accounted for."""
+        return max(self.settled_through, self.since - JUST)
+
+
+def scope_of(task: Task, host: str) -> str:
+    return host if task.on_every_server else ""
+
+
+@cache
+def _digest(signature: str) -> str:
+    return hashlib.blake2b(signature.encode(), digest_size=16).hexdigest()
+
+
+def _key(task: Task, host: str) -> tuple[str, str, str]:
+    return (
+        task.name,
+        scope_of(task, host),
+        _digest(task.timetable.signature if task.timetable else ""),
+    )
+
+
+def task_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
+    """The id for each name; a new name gets one."""
+    found: dict[str, int] = {}
+    for batch in batches(names):
+        query = select(tasks.c.name, tasks.c.id).where(
+            tasks.c.environment_id == tx.environment_id, tasks.c.name.in_(batch)
+        )
+        found.update((name, task_id) for name, task_id in tx.connection.execute(query))
+    if new := [name for name in names if name not in found]:
+        rows = [{"environment_id": tx.environment_id, "name": name} for name in new]
+        tx.connection.execute(insert(tasks), rows)
+        found |= task_ids(tx, new)
+    return found
+
+
+def plans_for(
+    tx: Transaction, defined: Collection[Task], *, host: str, minute: datetime
+) -> dict[str, Plan]:
+    """Each task's plan, by name. One that is new to the store begins at `minute`."""
+    found = stored_plans(tx, defined, host)
+    if new := [task for task in defined if task.name not in found]:
+        ids = task_ids(tx, [task.name for task in new])
+        # A tick that is still booting may claim an earlier slot, though none is owed.
+        settled_through = min(minute, tx.now) - CLAIM_WINDOW
+        rows = [
+            {
+                "task_id": ids[task.name],
+                "scope": scope_of(task, host),
+                "timetable": _key(task, host)[2],
+                "since": first_owed(task, minute, tx.now),
+                "settled_through": settled_through,
+            }
+            for task in new
+        ]
+        tx.connection.execute(insert(tables.plans), rows)
+        found |= stored_plans(tx, new, host)
+    return found
+
+
+def first_owed(task: Task, minute: datetime, now: datetime) -> datetime:
+    """A new sub-minute task did not exist in the seconds before its first tick."""
+    if task.timetable and task.timetable.every_seconds:
+        return min(max(minute, now), minute + MINUTE)
+    return minute
+
+
+def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[str, Plan]:
+    plans = tables.plans
+    found = {}
+    for batch in batches(defined):
+        wanted = {_key(task, host) for task in batch}
+        query = (
+            select(tasks.c.name, plans.c.scope, plans.c.timetable, plans.c.id, plans.c.task_id)
+            .add_columns(plans.c.since, plans.c.settled_through, tasks.c.pruned_through)
+            .join_from(tasks, plans, plans.c.task_id == tasks.c.id)
+            .where(tasks.c.environment_id == tx.environment_id)
+            .where(tasks.c.name.in_([task.name for task in batch]), plans.c.scope.in_(["", host]))
+        )
+        for row in tx.connection.execute(query):
+            name, scope, timetable, plan_id, task_id, since, settled, pruned = row
+            if (name, scope, timetable) in wanted:
+                found[name] = Plan(plan_id, task_id, scope, since, max(settled, pruned or settled))
+    return found
+
+
+def change_plans(tx: Transaction, plan_ids: Iterable[int], values: Mapping[str, datetime]) -> None:
+    for batch in batches(plan_ids):
+        tx.connection.execute(
+            update(tables.plans).where(tables.plans.c.id.in_(batch)).values(values)
+        )
+
+
+def rewind(tx: Transaction, minute: datetime) -> None:
+    """Forget what a clock that ran far ahead settled. Slots that did start stay claimed."""
+    plans = tables.plans
+    ours = plans.c.task_id.in_(
+        select(tasks.c.id).where(tasks.c.environment_id == tx.environment_id)
+    )
+    mark = minute - JUST
+    for statement in (
+        update(plans).where(ours, plans.c.settled_through > mark).values(settled_through=mark),
+        update(plans).where(ours, plans.c.since > minute).values(since=minute),
+        update(hosts)
+        .where(hosts.c.environment_id == tx.environment_id)
+        .values(settled_through=None),
+        update(environments)
+        .where(environments.c.id == tx.environment_id)
+        .values(settled_through=None),
+        update(tasks)
+        .where(tasks.c.environment_id == tx.environment_id, tasks.c.outcome_at > mark)
+        .values(outcome_at=mark),
+        delete(tables.runs).where(
+            _row.environment_id == tx.environment_id,
+            _row.status.in_(NOT_STARTED),
+            _row.due_at > mark,
+        ),
+    ):
+        tx.connection.execute(statement)
+    tx.settled_through = None
+
+
+def unsettled_rows(
+    tx: Transaction, plan_ids: Iterable[int], through: datetime
+) -> dict[int, list[Run]]:
+    """Each task's rows above its plan's mark, by task id, in the order of their slots."""
+    above_mark = and_(
+        _row.task_id == plans.c.task_id,
+        _row.scope == plans.c.scope,
+        _row.slot > plans.c.settled_through,
+    )
+    found: dict[int, list[Run]] = {}
+    for batch in batches(plan_ids):
+        query = runs.select_runs.join(plans, above_mark).where(
+            plans.c.id.in_(batch), _row.slot <= through
+        )
+        for run in runs.fetch(tx, query):
+            found.setdefault(run.task_id, []).append(run)
+    for rows in found.values():
+        rows.sort(key=lambda run: run.due_at)
+    return found
+
+
+def row_at_or_before(tx: Transaction, plan: Plan, instant: datetime) -> Run | None:
+    query = runs.select_runs.where(
+        _row.task_id == plan.task_id, _row.scope == plan.scope, _row.slot <= instant
+    )
+    return next(iter(runs.fetch(tx, query.order_by(_row.slot.desc()).limit(1))), None)
+
+
+def mark_host(tx: Transaction, host: str, fingerprint: str, through: datetime) -> None:
+    # Two releases may share a host name; the mark speaks only for the one that was recorded.
+    tx.connection.execute(
+        update(hosts)
+        .where(hosts.c.environment_id == tx.environment_id, hosts.c.name == host)
+        .where(hosts.c.fingerprint == fingerprint)
+        .values(settled_through=through)
+    )
+    if tx.settled_through is None or tx.settled_through < through:
+        ours = environments.c.id == tx.environment_id
+        tx.connection.execute(update(environments).where(ours).values(settled_through=through))

@@ -1,0 +1,69 @@
+"""The runs of the timeline page, counted in steps of time or as single bars."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import BigInteger, func, literal_column, select
+from sqlalchemy import type_coerce as treated_as
+
+from scheduler_core.store import tables
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.models import Status
+from scheduler_core.store.types import EPOCH
+
+_row = tables.runs.c
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Bucket(NamedTuple):
+    task_id: int
+    number: int
+    rows: int
+    first_id: int
+    last_id: int
+
+
+class Bar(NamedTuple):
+    task_id: int
+    status: Status
+    slot: datetime | None
+    due_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+def buckets(
+    tx: Transaction, of_tasks: Collection[int], since: datetime, width: timedelta
+) -> list[Bucket]:
+    """The rows since an instant, counted in steps of `width`. Reads only the index."""
+    # Literals, because PostgreSQL does not see that two bound expressions are the same.
+    origin = literal_column(str((since - EPOCH) // _MICROSECOND), BigInteger)
+    step = literal_column(str(width // _MICROSECOND), BigInteger)
+    number = (treated_as(_row.due_at, BigInteger) - origin) // step
+    query = (
+        select(_row.task_id, number, func.count(), func.min(_row.id), func.max(_row.id))
+        .where(_row.task_id.in_(of_tasks), _row.due_at >= since)
+        .group_by(_row.task_id, number)
+    )
+    return [Bucket(task, int(n), *rest) for task, n, *rest in tx.connection.execute(query)]
+
+
+_select_bars = select(*(_row[field] for field in Bar._fields))
+
+
+def bars_by_id(tx: Transaction, run_ids: Collection[int]) -> list[Bar]:
+    return [Bar(*row) for row in tx.connection.execute(_select_bars.where(_row.id.in_(run_ids)))]
+
+
+def bars_with_status(
+    tx: Transaction, of_tasks: Collection[int], statuses: Sequence[str], since: datetime
+) -> list[Bar]:
+    query = _select_bars.where(
+        _row.environment_id == tx.environment_id,
+        _row.status.in_(statuses),
+        _row.due_at >= since,
+        # The sum keeps the planner on the index by status, which passes over the successes.
+        (_row.task_id + 0).in_(of_tasks),
+    )
+    return [Bar(*row) for row in tx.connection.execute(query)]

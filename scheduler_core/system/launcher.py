@@ -1,0 +1,82 @@
+"""The app's own launcher, such as `manage.py`, for a web server or worker that it did not start.
+
+Such a process cannot see the launcher's options and commands. So each tick leaves a note of how it
+was started in the state folder, and SCHEDULE_LAUNCHER says it where that folder is not shared.
+"""
+
+import json
+import os
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from flask import Flask
+
+from scheduler_core.definition.task_set import TaskSet
+from scheduler_core.settings import Settings
+from scheduler_core.system.command_line import launcher_command
+from scheduler_core.system.flask_command import FlaskCommand
+
+
+class Launcher(NamedTuple):
+    # The arguments that come before `schedule ...`.
+    command: list[str]
+    directory: Path
+    # The first words of the tasks' commands that it found. None if nobody has said.
+    has: list[str] | None = None
+
+    def may_have(self, name: str) -> bool:
+        return self.has is None or name in self.has
+
+
+def known_launcher(flask_command: FlaskCommand, settings: Settings) -> Launcher | None:
+    """None if there is none, or if this process has a launcher itself."""
+    if flask_command.has_own_launcher or (
+        flask_command.program and flask_command.command[0] == "schedule"
+    ):
+        return None
+    if settings.launcher:
+        return Launcher(launcher_command(settings.launcher), flask_command.directory)
+    return None if settings.app else _read_note(_note_path(settings))
+
+
+def remember_launcher(
+    app: Flask, flask_command: FlaskCommand, settings: Settings, tasks: TaskSet
+) -> None:
+    path = _note_path(settings)
+    # The tick's work does not depend on it.
+    with suppress(OSError):
+        if flask_command.has_own_launcher:
+            command, directory = (
+                flask_command.deploy_safe_arguments(app, None),
+                flask_command.deploy_safe_directory,
+            )
+            valid = (task for task in tasks if task.kind == "command" and not task.error)
+            has = sorted({task.target[0] for task in valid if isinstance(task.target, tuple)})
+            if _read_note(path) != Launcher(command, directory, has):
+                settings.make_state_dir()
+                draft = path.with_suffix(f".{os.getpid()}")
+                draft.touch(mode=0o600)
+                draft.write_text(json.dumps([command, str(directory), has]))
+                draft.replace(path)
+        elif flask_command.program:
+            path.unlink(missing_ok=True)
+
+
+def _read_note(path: Path) -> Launcher | None:
+    try:
+        with path.open() as note:
+            # It names a program that we will run.
+            if os.fstat(note.fileno()).st_uid != os.geteuid():
+                return None
+            command, directory, has = json.load(note)
+    except (OSError, ValueError):
+        return None
+    return Launcher(command, Path(directory), has)
+
+
+def _note_path(settings: Settings) -> Path:
+    """One for each database and environment, as a launcher's options may choose those."""
+    key = zlib.crc32(ascii((settings.database_url, settings.environment)).encode())
+    return settings.state_dir / f"launcher-{key:08x}.json"
