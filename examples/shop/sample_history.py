@@ -9,8 +9,8 @@ from scheduler_core.clock import minute_number, minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
+from scheduler_core.reasons import Cause
 from scheduler_core.scheduling.hosts import profile
-from scheduler_core.scheduling.missed_slots import MISSED_REASON
 from scheduler_core.scheduling.run_or_skip import decide, describe_switch
 from scheduler_core.store import activity, hosts, locks, output, plans, runs, switches
 from scheduler_core.store.database import Transaction
@@ -72,7 +72,7 @@ def _past(engine: Engine, now: datetime, task: Task, task_id: int, switch: Switc
         run = run._replace(host=engine.settings.host)
         skip = decide(task, engine.settings.environment, [], slot)
         if timedelta(hours=14) < now - slot < timedelta(hours=15):
-            yield run._replace(status="missed", reason=MISSED_REASON, host=None)
+            yield run._replace(status="missed", reason=Cause.no_tick.words(), host=None)
         elif skip:
             yield run._replace(status="skipped", cause=skip.cause, reason=skip.reason)
         elif task.name == switch.task and switch.covers(slot):
@@ -102,7 +102,7 @@ def _ending(run: Run, age: int) -> Run:
         return run._replace(status="lost", exit_code=None, reason=reason)
     if run.name == "reviews request" and age == 0:
         unstarted = {"started_at": None, "finished_at": None, "exit_code": None, "host": None}
-        return run._replace(status="missed", reason=MISSED_REASON, **unstarted)
+        return run._replace(status="missed", reason=Cause.no_tick.words(), **unstarted)
     return run
 
 

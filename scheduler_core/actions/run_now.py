@@ -11,9 +11,10 @@ from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError, StoreError
 from scheduler_core.queues.send import enqueue, goes_to_queue
+from scheduler_core.reasons import Cause
 from scheduler_core.runner.liveness import liveness
 from scheduler_core.runner.log_text import stored_pages
-from scheduler_core.runner.run_writer import Outcome, SupervisedRun
+from scheduler_core.runner.run_writer import SupervisedRun
 from scheduler_core.runner.spawn import Child, start_interpreter
 from scheduler_core.runner.spool import Spool, remove_spool
 from scheduler_core.runner.steps import Reporter, Steps, pause
@@ -84,7 +85,7 @@ def start_detached(engine: Engine, run: Run, *, replaces_job: str | None = None)
             child = start_interpreter(engine, spool.fd)
     except OSError as error:
         with engine.store.write() as tx:
-            return end_run(engine, tx, run, Outcome("failed", f"could not start: {error}"))
+            return end_run(engine, tx, run, Cause.start_failed.outcome(error=error))
     threading.Thread(target=_reap, args=(engine, child, run), daemon=True).start()
     hand_over(engine, child, [run], replaces_job)
     return run
@@ -111,7 +112,7 @@ def runnable(tasks: TaskSet, name: str) -> Task:
 def _same_request(tx: Transaction, task: Task, actor: Actor) -> Run | None:
     for run in runs.history(tx, task.name, limit=5):
         is_recent = tx.now - run.due_at < _DOUBLE_CLICK or run.status == "queued"
-        if run.requested_by == actor.name and not run.cause and is_recent:
+        if run.requested_by == actor.name and run.status != "skipped" and is_recent:
             return run
     return None
 
@@ -198,10 +199,5 @@ def _reap(engine: Engine, child: Child, run: Run) -> None:
             # A job that is in its queue has no supervisor.
             if current is None or current.status != "queued" or not current.supervisor:
                 return
-            end_run(
-                engine,
-                tx,
-                current,
-                Outcome("failed", "could not start: the app did not boot", code),
-            )
+            end_run(engine, tx, current, Cause.boot_failed.outcome(code))
         remove_spool(run.spool or "")

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError, RefusedError
+from scheduler_core.reasons import Cause
 from scheduler_core.runner.liveness import liveness
-from scheduler_core.runner.run_writer import Outcome
 from scheduler_core.runs.finish import end_run
 from scheduler_core.store import activity, jobs, runs
 from scheduler_core.store.database import Transaction
@@ -53,5 +53,5 @@ def _ask_to_stop(engine: Engine, tx: Transaction, run: Run, actor: Actor) -> Run
     run = run._replace(stop_requested_by=actor.name)
     if jobs.is_untaken(run):
         # It has no supervisor to ask. The worker that gets its message drops it.
-        return end_run(engine, tx, run, Outcome.stopped_by(actor.name))
+        return end_run(engine, tx, run, Cause.stop_request.outcome(who=actor.name))
     return run

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scheduler_core.alerts.messages import task_of
 from scheduler_core.settings import Settings
 from scheduler_core.store.outbox import EXPIRED, Alert
 
@@ -66,7 +65,7 @@ def by_task(alerts: Sequence[Alert]) -> list[list[int]]:
 def _stories(alerts: Sequence[Alert]) -> list[list[int]]:
     stories: dict[str | int, list[int]] = {}
     for place, alert in enumerate(alerts):
-        stories.setdefault(task_of(alert) or place, []).append(place)
+        stories.setdefault(alert.task or place, []).append(place)
     return list(stories.values())
 
 

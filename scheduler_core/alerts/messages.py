@@ -31,15 +31,15 @@ def failure(task: Task | None, run: Run, zone: tzinfo) -> Alert:
     reason = _without_secrets(task, run.reason or run.status)
     attempts = f", at attempt {run.attempt}" if run.attempts else ""
     text = f"{title} on {run.host}{attempts}: {reason}. {_which(run, zone)}"
-    return Alert(run.status, title, text, _run_link(run))
+    return Alert(run.status, title, text, _run_link(run), run.name)
 
 
 def condition_error(run: Run, zone: tzinfo) -> Alert:
     title = _title(run.name, "condition_error")
     # The message of an exception can quote anything.
-    raised = re.match(r"its condition failed: (\w+): ", run.reason or "")
-    text = f"{title} on {run.host}{f' with {raised[1]}' if raised else ''}. {_which(run, zone)}"
-    return Alert("condition_error", title, text, _run_link(run))
+    raised = f" with {run.error_type}" if run.error_type else ""
+    text = f"{title} on {run.host}{raised}. {_which(run, zone)}"
+    return Alert("condition_error", title, text, _run_link(run), run.name)
 
 
 def miss(run: Run, zone: tzinfo) -> Alert:
@@ -48,14 +48,14 @@ def miss(run: Run, zone: tzinfo) -> Alert:
         span = f"from {span} to {moment(run.due_at, zone)}"
     where = f" on {run.scope}" if run.scope else ""
     text = f"{run.name} missed {counted(run.slot_count, 'slot')}{where}, {span}: {run.reason}."
-    return Alert("missed", _title(run.name, "missed"), text, _run_link(run))
+    return Alert("missed", _title(run.name, "missed"), text, _run_link(run), run.name)
 
 
 def invalid(task: Task, host: str) -> Alert:
     # The message of a `define` function's exception can quote anything.
     cause = _without_secrets(task, re.sub(r"( raised \w+): .*", r"\1", task.error or ""))
     text = f"{task.name} is invalid on {host}, and does not run. {task.location}: {cause}"
-    return Alert("invalid", _title(task.name, "invalid"), text, _task_link(task.name))
+    return Alert("invalid", _title(task.name, "invalid"), text, _task_link(task.name), task.name)
 
 
 def slow(run: Run, elapsed: timedelta, usual: timedelta, zone: tzinfo) -> Alert:
@@ -63,7 +63,7 @@ def slow(run: Run, elapsed: timedelta, usual: timedelta, zone: tzinfo) -> Alert:
         f"{run.name} has been running on {run.host} for {format_duration(elapsed)}, "
         f"and usually takes {format_duration(usual)}. {_which(run, zone)}"
     )
-    return Alert("slow", _title(run.name, "slow"), text, _run_link(run))
+    return Alert("slow", _title(run.name, "slow"), text, _run_link(run), run.name)
 
 
 def recovery(name: str, kinds: Collection[str], run: Run | None, zone: tzinfo) -> Alert:
@@ -75,16 +75,8 @@ def recovery(name: str, kinds: Collection[str], run: Run | None, zone: tzinfo) -
         text = f"{name} recovered: it is no longer invalid."
     else:
         text = f"{name} recovered: the server that had the trouble is retired."
-    return Alert(
-        "recovered", _title(name, "recovered"), text, _run_link(run) if run else _task_link(name)
-    )
-
-
-def task_of(alert: Alert) -> str | None:
-    """An alert that links to the front page is about a server, or about other alerts."""
-    if alert.kind not in _VERBS or alert.link == "/":
-        return None
-    return alert.title.removesuffix(_title("", alert.kind))
+    link = _run_link(run) if run else _task_link(name)
+    return Alert("recovered", _title(name, "recovered"), text, link, name)
 
 
 def _title(name: str, kind: str) -> str:

@@ -93,7 +93,7 @@ def _take_in(engine: Engine, ledger: Incidents, run: Run) -> None:
         return
     kind: str = run.status
     scope, alert = run.scope, partial(messages.failure, task, run, zone)
-    if run.cause:
+    if run.cause == "condition_error":
         # A condition may fail on one host and hold on the next.
         kind, scope, alert = run.cause, run.host or "", partial(messages.condition_error, run, zone)
     known = ledger.find(run.name, kind, scope)

@@ -22,17 +22,16 @@ def expire(engine: Engine, tx: Transaction, in_use: set[str]) -> None:
         if backlog.destination not in in_use:
             outbox.remove(tx, old)
             continue
-        counts = {
-            n: int(alert.title.split()[0]) for n, alert in old.items() if alert.kind == EXPIRED
-        }
+        counts = {n: alert.expired_count for n, alert in old.items() if alert.expired_count}
         if lost := [n for n in old if n not in counts]:
             outbox.remove(tx, counts)
             cause = f"seven days of tries failed: {backlog.error or 'no tick sent them'}"
             outbox.give_up(tx, lost, cause)
-            title = f"{len(lost) + sum(counts.values())} of the alerts could not be sent"
+            count = len(lost) + sum(counts.values())
+            title = f"{count} of the alerts could not be sent"
             since = moment(backlog.since, engine.settings.zone)
             text = f"{title} within seven days. The first was from {since}."
-            outbox.add_to(tx, backlog, Alert(EXPIRED, title, text, "/"))
+            outbox.add_to(tx, backlog, Alert(EXPIRED, title, text, "/", expired_count=count))
 
 
 def is_stuck(backlog: Backlog, now: datetime) -> bool:

@@ -53,8 +53,8 @@ def when(instant: datetime | None, zone: tzinfo) -> str:
 def outcome(run: Run) -> str:
     """Such as "failed in 3 s (exit code 2)"."""
     count = f" {run.slot_count:,} slots" if run.slot_count > 1 else ""
-    # Such as "stopped by root", which says it all.
-    if run.reason and run.reason.startswith(run.status.replace("_", " ")):
+    # These reasons name the state themselves, as "stopped by root" does.
+    if run.reason and (run.status == "timed_out" or run.cause == "stop_request"):
         return run.reason
     took = f" in {format_duration(run.duration)}" if run.duration is not None else ""
     reason = f" ({run.reason})" if run.reason else ""

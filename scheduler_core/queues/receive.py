@@ -8,8 +8,9 @@ from datetime import timedelta
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
 from scheduler_core.queues.worker_protocol import Verdict, WorkerNotices
+from scheduler_core.reasons import Cause
 from scheduler_core.runner.log_text import plain_text
-from scheduler_core.runner.run_writer import Outcome, SupervisedRun
+from scheduler_core.runner.run_writer import SupervisedRun
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import end_run, new_supervisor
@@ -63,12 +64,12 @@ def supervise_job(
 
 def fail_untaken(engine: Engine, run_id: int, job_id: str, last_words: str) -> None:
     """For a worker whose supervisor never came up: the lock need not wait for the deadline."""
-    cause = last_words.rpartition("\n")[2][:500]
-    reason = f"could not start: the app did not boot on {engine.settings.host}: {cause}"
+    last_line = last_words.rpartition("\n")[2][:500]
+    outcome = Cause.worker_boot.outcome(host=engine.settings.host, error=last_line)
     with suppress(StoreError), engine.store.write() as tx:
         run = runs.get(tx, run_id)
         if run and run.job_id == job_id and jobs.is_untaken(run):
-            end_run(engine, tx, run, Outcome("failed", reason))
+            end_run(engine, tx, run, outcome)
     # The worker may fork.
     engine.store.close()
 
@@ -120,16 +121,16 @@ def _end_with_workers(
     while supervised.run.is_live and not supervised.stop:
         alive = [worker.is_alive() for worker in workers]
         if cause := notices.given_up_for():
-            supervised.stop = Outcome("lost", f"its worker on {host} cancelled it ({cause})")
+            supervised.stop = Cause.worker_cancelled.outcome(host=host, how=cause)
         elif alive and not alive[-1]:
-            supervised.stop = Outcome("lost", f"its worker on {host} died")
+            supervised.stop = Cause.worker_died.outcome(host=host)
         elif not all(alive):
-            supervised.stop = Outcome("lost", f"the worker's process for it on {host} was killed")
+            supervised.stop = Cause.worker_killed.outcome(host=host)
         yield None
     # A service manager may signal the whole of the worker's unit, this process included.
     is_stopped = supervised.stop and supervised.stop.status == "stopped"
     if is_stopped and supervisor.is_shutting_down and not supervised.run.stop_requested_by:
-        supervised.stop = Outcome("lost", f"its supervisor on the worker {host} was shut down")
+        supervised.stop = Cause.worker_shutdown.outcome(host=host)
 
 
 def _summary(run: Run) -> str:

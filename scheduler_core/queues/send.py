@@ -10,7 +10,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import SchedulerError, StoreError
 from scheduler_core.queues import open_broker
 from scheduler_core.queues.broker import BrokerError, Message
-from scheduler_core.runner.run_writer import Outcome
+from scheduler_core.reasons import Cause
 from scheduler_core.runner.spool import remove_spool
 from scheduler_core.runner.steps import Steps, pause
 from scheduler_core.runner.supervisor import Supervisor
@@ -71,7 +71,7 @@ def _give_job_ids(engine: Engine, tx: Transaction, claimed: _Claimed) -> list[Ru
             # A worker on another host could not open it.
             remove_spool(run.spool)
         if run.stop_requested_by:
-            end_run(engine, tx, run, Outcome.stopped_by(run.stop_requested_by))
+            end_run(engine, tx, run, Cause.stop_request.outcome(who=run.stop_requested_by))
             continue
         job_id, deadline = str(uuid.uuid4()), tx.now + jobs.START_WITHIN
         changes = {"job_id": job_id, "queue": task.queue, "deadline": deadline, "spool": None}
@@ -121,7 +121,7 @@ def _let_go(engine: Engine, tx: Transaction, sent: dict[int, _Receipt]) -> list[
             continue
         if error:
             # Should the message have gone through after all, its worker will drop it.
-            outcome = Outcome("failed", f"could not be queued: {error}")
+            outcome = Cause.queueing_failed.outcome(error=error)
             still_ours.append(end_run(engine, tx, run._replace(queue=queue), outcome))
         elif queue:
             runs.change(tx, {run.id: {"supervisor": None, "heartbeat_at": None, "lapsed_at": None}})

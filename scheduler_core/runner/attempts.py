@@ -7,10 +7,11 @@ from typing import Any
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
+from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.runner.child_entry import ChildCall
 from scheduler_core.runner.environment import RunEnvironment
 from scheduler_core.runner.execute import execute_in_child
-from scheduler_core.runner.run_writer import Outcome, RunWriter, SupervisedRun
+from scheduler_core.runner.run_writer import RunWriter, SupervisedRun
 from scheduler_core.runner.spawn import (
     Child,
     PythonSpawner,
@@ -68,7 +69,7 @@ class Attempts:
             spool = self._open_spool()
             child, tee = self._launch(env, [spool.path, *self._output_files])
         except (OSError, ValueError, RefusedError) as error:
-            return Outcome("failed", f"could not start: {error}")
+            return Cause.start_failed.outcome(error=error)
         self._writer.save(supervised, **self._start_record(child, spool))
         while supervised.unsaved:
             yield None
@@ -140,7 +141,7 @@ class Attempts:
             if self._supervised.stop:
                 return self._supervised.stop
             if timeout and deadline and self._now() >= deadline:
-                return Outcome("timed_out", f"timed out after {format_duration(timeout)}")
+                return Cause.timeout.outcome(limit=format_duration(timeout))
             tee.is_drained()
             spool.free_middle()
             yield None
@@ -151,8 +152,8 @@ class Attempts:
 
 def outcome_of(code: int) -> Outcome:
     if code == 0:
-        return Outcome("succeeded", None, 0)
+        return Outcome("succeeded", exit_code=0)
     if code > 0:
-        return Outcome("failed", f"exit code {code}", code)
+        return Cause.exit_code.outcome(code)
     # 128 plus the signal's number is how a shell reports it.
-    return Outcome("failed", f"killed by signal {-code} ({signal.strsignal(-code)})", 128 - code)
+    return Cause.signal.outcome(128 - code, number=-code, name=signal.strsignal(-code))

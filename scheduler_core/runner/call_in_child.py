@@ -29,6 +29,8 @@ _KEPT_BYTES = 1024 * 1024
 class ChildResult(NamedTuple):
     result: Any = None
     error: str | None = None
+    # The class of the exception, if the app's code raised one.
+    error_type: str | None = None
 
 
 class ChildCalls:
@@ -92,7 +94,8 @@ def _answer(
             with app_context(engine.app, take_over(engine.flask_command)):
                 reply = ChildResult(function(engine, *args))
         except BaseException as error:
-            reply = ChildResult(error=describe_error(error))
+            raised = None if isinstance(error, SchedulerError) else type(error).__name__
+            reply = ChildResult(error=describe_error(error), error_type=raised)
             # Our own report is the reply. An error tracker of the app's is to hear of it too.
             is_apps = not isinstance(error, SchedulerError | SystemExit)
             if is_apps and sys.excepthook is not sys.__excepthook__:

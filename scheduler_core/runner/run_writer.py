@@ -1,31 +1,22 @@
 """Keeping the store in step with the runs of one supervisor, across database outages."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
+from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.runner.spool import Spool
 from scheduler_core.runner.steps import Reporter
 from scheduler_core.store import runs
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.intervals import RENEW_EVERY
-from scheduler_core.store.models import Run, Status
+from scheduler_core.store.models import Run
 
 # How soon output reaches the dashboard and a stop request reaches the run.
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
-
-
-class Outcome(NamedTuple):
-    status: Status
-    reason: str | None = None
-    exit_code: int | None = None
-
-    @classmethod
-    def stopped_by(cls, who: str) -> "Outcome":
-        return cls("stopped", f"stopped by {who}")
 
 
 @dataclass(eq=False)
@@ -150,15 +141,15 @@ def _apply_remote_changes(supervised: SupervisedRun, row: Run | None) -> None:
     """Take in what others did to the run: asked it to stop, or gave it up for lost."""
     if row is None:
         if supervised.run.started_at is None:
-            supervised.stop = Outcome("lost", "its record is gone from the database")
+            supervised.stop = Cause.row_deleted.outcome()
     elif _has_ended(supervised):
         # Our own commit may have gone through although its answer never came.
         by_us = row.finished_at == supervised.unsaved["finished_at"]
         supervised.ended_elsewhere = row.status == supervised.unsaved["status"] and not by_us
     elif not row.is_live and (row.started_at is None or supervised.task.without_overlapping):
-        supervised.stop = Outcome(row.status, row.reason)
+        supervised.stop = Outcome(row.status, row.cause, row.reason)
     elif row.stop_requested_by and not supervised.stop:
-        supervised.stop = Outcome.stopped_by(row.stop_requested_by)
+        supervised.stop = Cause.stop_request.outcome(who=row.stop_requested_by)
 
 
 def _changes(supervised: SupervisedRun, row: Run) -> dict[str, Any]:
@@ -168,5 +159,11 @@ def _changes(supervised: SupervisedRun, row: Run) -> dict[str, Any]:
         return {}
     if not row.is_live:
         # It was given up for lost, but lives, and no lock of its was handed on.
-        return {"status": "running", "reason": None, "finished_at": None, **supervised.unsaved}
+        return {
+            "status": "running",
+            "cause": None,
+            "reason": None,
+            "finished_at": None,
+            **supervised.unsaved,
+        }
     return dict(supervised.unsaved)

@@ -10,10 +10,11 @@ from typing import Any, Self
 
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
+from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.runner.attempts import Attempts
 from scheduler_core.runner.call_in_child import ChildCalls
 from scheduler_core.runner.hooks import hooks_for
-from scheduler_core.runner.run_writer import Outcome, RunWriter, SupervisedRun
+from scheduler_core.runner.run_writer import RunWriter, SupervisedRun
 from scheduler_core.runner.spawn import PythonSpawner
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.store.models import Run
@@ -39,7 +40,7 @@ class Supervisor:
         self._free_places = engine.settings.max_concurrent
         self._stirred_at = self._now()
         self._stop_at: float | None = None
-        self._stop_reason = ""
+        self._shutdown: Outcome | None = None
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
@@ -165,11 +166,11 @@ class Supervisor:
         stop_at = self._now() + grace.total_seconds()
         if self._stop_at is None or stop_at < self._stop_at:
             self._stop_at = stop_at
-            self._stop_reason = f"the scheduler was shut down ({signal.Signals(number).name})"
+            self._shutdown = Cause.shutdown.outcome(signal=signal.Signals(number).name)
 
     def _stop_everything(self, overdue: float) -> None:
         for supervised in self.writer.supervised_runs.values():
-            supervised.stop = supervised.stop or Outcome("stopped", self._stop_reason)
+            supervised.stop = supervised.stop or self._shutdown
         patience = self.engine.settings.stop_grace.total_seconds() + _LAST_TRY_SECONDS
         if self.writer.outage and overdue > patience:
             raise self.writer.outage

@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from scheduler_core.engine import Engine
-from scheduler_core.runner.run_writer import Outcome
+from scheduler_core.reasons import Outcome
 from scheduler_core.runner.spool import Spool, remove_spool
 from scheduler_core.runner.steps import Reporter
 from scheduler_core.runner.supervisor import Supervisor

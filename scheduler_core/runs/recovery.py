@@ -5,8 +5,8 @@ from datetime import datetime
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
+from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.runner.liveness import lease_lapsed, processes_live_here
-from scheduler_core.runner.run_writer import Outcome
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.stopping import end_processes
 from scheduler_core.runner.supervisor import Supervisor
@@ -37,7 +37,7 @@ class Recovery:
 
     def _look_at(self, tx: Transaction, run: Run) -> None:
         if is_past_start_deadline(run, tx.now):
-            self._ended.append(end_run(self._engine, tx, run, never_taken(run)))
+            self._end(tx, run, never_taken(run))
             return
         supervisor = ProcessId.local(run.supervisor)
         is_gone = supervisor is not None and not supervisor.is_alive()
@@ -47,27 +47,25 @@ class Recovery:
         if processes_live_here(run):
             self._tend(tx, run)
         elif is_gone:
-            fate = "its exit code is unknown" if run.started_at else "it never started"
-            self._lose(tx, run, f"its supervisor died, and {fate}")
+            cause = Cause.supervisor_died if run.started_at else Cause.never_started
+            self._end(tx, run, cause.outcome())
         elif lease_lapsed(run, tx.now):
             # After an outage a supervisor needs a moment to renew, so one sighting is not enough.
             if run.lapsed_at is None:
                 runs.change(tx, {run.id: {"lapsed_at": tx.now}})
             elif tx.now - run.lapsed_at >= LAPSE_CONFIRMED_AFTER:
-                self._lose(
-                    tx, run, f"its supervisor on {run.host} fell silent, and its lease lapsed"
-                )
+                self._end(tx, run, Cause.lease_lapsed.outcome(host=run.host))
 
     def _tend(self, tx: Transaction, run: Run) -> None:
         runs.renew(tx, [run.id])
         collect_output(self._engine, tx, run)
         if run.stop_requested_by:
-            self._to_stop.append((run, Outcome.stopped_by(run.stop_requested_by)))
+            self._to_stop.append((run, Cause.stop_request.outcome(who=run.stop_requested_by)))
         elif run.deadline and self._engine.clock.now() >= run.deadline:
-            self._to_stop.append((run, Outcome("timed_out", "timed out, with its supervisor gone")))
+            self._to_stop.append((run, Cause.orphan_timeout.outcome()))
 
-    def _lose(self, tx: Transaction, run: Run, reason: str) -> None:
-        self._ended.append(end_run(self._engine, tx, run, Outcome("lost", reason)))
+    def _end(self, tx: Transaction, run: Run, outcome: Outcome) -> None:
+        self._ended.append(end_run(self._engine, tx, run, outcome))
 
     def _stop_orphan(self, supervisor: Supervisor, run: Run, outcome: Outcome) -> Steps[None]:
         if leader := ProcessId.local(run.process):
@@ -87,6 +85,4 @@ def is_past_start_deadline(run: Run, now: datetime) -> bool:
 
 def never_taken(run: Run) -> Outcome:
     where = f"queue {run.queue}" if run.queue else "its queue"
-    return Outcome(
-        "lost", f"no worker took it from {where} in {format_duration(jobs.START_WITHIN)}"
-    )
+    return Cause.never_taken.outcome(queue=where, limit=format_duration(jobs.START_WITHIN))

@@ -2,14 +2,15 @@
 
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
-from scheduler_core.runner.run_writer import Outcome, SupervisedRun
+from scheduler_core.reasons import Cause
+from scheduler_core.runner.run_writer import SupervisedRun
 from scheduler_core.store.models import Run
 
 
 def refuse_invalid(supervised_runs: list[SupervisedRun]) -> list[SupervisedRun]:
     for supervised in supervised_runs:
         if supervised.task.error:
-            supervised.stop = Outcome("failed", f"could not start: {supervised.task.error}")
+            supervised.stop = Cause.start_failed.outcome(error=supervised.task.error)
     return supervised_runs
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
 from scheduler_core.queues.send import goes_to_queue
+from scheduler_core.reasons import Skip
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.scheduling.background import send_to_background
@@ -16,7 +17,7 @@ from scheduler_core.scheduling.start_runs import start_runs
 from scheduler_core.store import claims, switches
 from scheduler_core.store.claims import Claim, Claimant
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.models import Run, Skip, Switch
+from scheduler_core.store.models import Run, Switch
 from scheduler_core.system.processes import ProcessId
 
 

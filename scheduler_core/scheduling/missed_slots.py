@@ -7,14 +7,13 @@ from functools import cached_property
 from scheduler_core.clock import JUST, minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
+from scheduler_core.reasons import Cause
 from scheduler_core.scheduling.run_or_skip import decide
 from scheduler_core.store import plans, runs, switches
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import NOT_STARTED, Run, Switch
 from scheduler_core.store.plans import Plan
 from scheduler_core.timing.timetable import Span, Timetable
-
-MISSED_REASON = "no tick claimed it in time"
 
 
 def settle(engine: Engine, tx: Transaction, tasks: Sequence[Task], through: datetime) -> list[Run]:
@@ -83,8 +82,8 @@ class _Settlement:
                     slot_count=span.count,
                     trigger="schedule",
                     status="skipped" if skip else "missed",
-                    cause=skip.cause if skip else None,
-                    reason=skip.reason if skip else MISSED_REASON,
+                    cause=skip.cause if skip else Cause.no_tick.name,
+                    reason=skip.reason if skip else Cause.no_tick.words(),
                     host=plan.scope or None,
                 )
             after = stop

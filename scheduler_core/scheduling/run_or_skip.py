@@ -4,25 +4,19 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from scheduler_core.definition.task import Condition, Task
-from scheduler_core.store.models import Skip, Switch
-
-_SWITCH_WORDS = {
-    "disabled": "disabled",
-    "paused": "paused",
-    "maintenance": "maintenance mode, set",
-    "interrupted": "interrupted",
-}
+from scheduler_core.reasons import Cause, Skip
+from scheduler_core.store.models import Switch
 
 
 def decide(task: Task, environment: str, switches: Iterable[Switch], at: datetime) -> Skip | None:
     """None lets the task go on to its callable conditions, if any, and then to its lock."""
     if task.environments and environment not in task.environments:
         only = ", ".join(task.environments)
-        return Skip("environment", f"runs only in {only}, and this is {environment}")
+        return Cause.environment.skip(allowed=only, environment=environment)
     if switch := blocking_switch(task, switches, at):
         return Skip(switch.kind, describe_switch(switch))
     if task.error:
-        return Skip("invalid", f"invalid: {task.error}")
+        return Cause.invalid.skip(error=task.error)
     for condition in task.conditions:
         if not callable(condition.test) and (skip := refusal(condition, condition.test)):
             return skip
@@ -48,8 +42,8 @@ def _applies(switch: Switch, task: Task) -> bool:
 
 
 def describe_switch(switch: Switch) -> str:
-    because = f": {switch.reason}" if switch.reason else ""
-    return f"{_SWITCH_WORDS[switch.kind]} by {switch.set_by}{because}"
+    note = f": {switch.reason}" if switch.reason else ""
+    return Cause[switch.kind].words(who=switch.set_by, note=note)
 
 
 def invalid_message(task: Task) -> str:
@@ -59,7 +53,7 @@ def invalid_message(task: Task) -> str:
 def refusal(condition: Condition, answer: object) -> Skip | None:
     if bool(answer) == (condition.word == "when"):
         return None
-    return Skip("condition", f"its {condition.word}() condition was {str(bool(answer)).lower()}")
+    return Cause.condition.skip(method=condition.word, answer=str(bool(answer)).lower())
 
 
 def has_callable_conditions(task: Task) -> bool:

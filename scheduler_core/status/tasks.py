@@ -8,12 +8,13 @@ from typing import Literal, NamedTuple
 
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
+from scheduler_core.reasons import Skip
 from scheduler_core.runner.liveness import Liveness, liveness
 from scheduler_core.scheduling.run_or_skip import blocking_switch, decide
 from scheduler_core.store import history, hosts, locks, runs, switches
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.intervals import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
-from scheduler_core.store.models import TROUBLE, Host, Lock, Run, Skip, Switch
+from scheduler_core.store.models import TROUBLE, Host, Lock, Run, Switch
 
 HostState = Literal["ticking", "stopped", "retired"]
 

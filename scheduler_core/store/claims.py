@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from scheduler_core.clock import minute_of
 from scheduler_core.definition.task import Task
+from scheduler_core.reasons import Cause, Skip
 from scheduler_core.store import locks, plans, runs
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.intervals import CLAIM_WINDOW
-from scheduler_core.store.models import Run, Skip, Trigger
+from scheduler_core.store.models import Run, Trigger
 from scheduler_core.store.plans import Plan
 
 # These depend on one host's code, so another host that can run the task may replace the skip.
@@ -46,8 +47,7 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Run]:
         plan = plan_of[each.task.name]
         holder = holders.get((plan.task_id, plan.scope)) if each.task.without_overlapping else None
         if holder and not each.skip:
-            reason = f"run {holder.id} on {holder.host} holds the lock"
-            each = each._replace(skip=Skip("locked", reason, holder.id))
+            each = each._replace(skip=Cause.locked.skip(holder.id, host=holder.host))
         rows.append(_row(tx, each, plan, by))
     added = runs.add(tx, rows)
     locks.take(
@@ -84,7 +84,9 @@ def _contest(
     stored = runs.at_slots(tx, [key for _, key in keyed])
     rivals = [(each, stored.get(key)) for each, key in keyed]
     # A lane stays on the host that began it.
-    begun = {each.task.lane for each, row in rivals if each.task.lane and row and not row.cause}
+    begun = {
+        each.task.lane for each, row in rivals if each.task.lane and row and row.status != "skipped"
+    }
     won, replaced = [], []
     for each, row in rivals:
         if row is None:
@@ -122,6 +124,5 @@ def _row(tx: Transaction, won: Claim, plan: Plan, by: Claimant) -> Run:
         host=by.host,
     )
     if won.skip:
-        cause, reason, blocked_by = won.skip
-        return run._replace(status="skipped", cause=cause, reason=reason, blocked_by=blocked_by)
+        return run._replace(status="skipped", **won.skip._asdict())
     return run._replace(supervisor=by.supervisor, heartbeat_at=tx.now)

@@ -3,24 +3,16 @@
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
-Status = Literal[
-    "queued", "running", "succeeded", "failed", "timed_out", "stopped", "lost", "skipped", "missed"
-]
+from scheduler_core.reasons import Status as Status
+
 Trigger = Literal["schedule", "catch_up", "manual"]
 SwitchKind = Literal["disabled", "paused", "maintenance", "interrupted"]
-Cause = SwitchKind | Literal["invalid", "environment", "condition", "condition_error", "locked"]
 
 LIVE: tuple[Status, ...] = ("queued", "running")
 FAILURES: tuple[Status, ...] = ("failed", "timed_out", "lost")
 NOT_STARTED: tuple[Status, ...] = ("skipped", "missed")
 # The values of a task's outcome that call for attention.
 TROUBLE: tuple[str, ...] = (*FAILURES, "missed", "condition_error")
-
-
-class Skip(NamedTuple):
-    cause: Cause
-    reason: str
-    blocked_by: int | None = None
 
 
 class Run(NamedTuple):
@@ -36,7 +28,8 @@ class Run(NamedTuple):
     trigger: Trigger
     status: Status
     requested_by: str | None = None
-    cause: Cause | None = None
+    # The name of a `Cause`, and its words.
+    cause: str | None = None
     reason: str | None = None
     blocked_by: int | None = None
     exit_code: int | None = None
@@ -58,6 +51,7 @@ class Run(NamedTuple):
     queue: str | None = None
     job_id: str | None = None
     output_size: int = 0
+    error_type: str | None = None
     # Filled in for hooks and signal receivers only.
     output: str = ""
 
@@ -68,6 +62,11 @@ class Run(NamedTuple):
     @property
     def succeeded(self) -> bool:
         return self.status == "succeeded"
+
+    @property
+    def outcome(self) -> str:
+        """Its status, or for a skip its cause."""
+        return self.cause if self.status == "skipped" and self.cause else self.status
 
     @property
     def attempt(self) -> int:

@@ -21,6 +21,10 @@ class Alert(NamedTuple):
     title: str
     text: str
     link: str
+    # None if it is about a host, or about other alerts.
+    task: str | None = None
+    # How many alerts one of the kind EXPIRED stands for.
+    expired_count: int | None = None
 
 
 class Backlog(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Select, bindparam, case, delete, insert, or_, select, update
 
+from scheduler_core.reasons import Outcome
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.helpers import batches, update_by_id
 from scheduler_core.store.models import LIVE, Run
@@ -133,7 +134,7 @@ def renew(tx: Transaction, run_ids: Iterable[int]) -> None:
 
 def finish(tx: Transaction, ended: Sequence[Run]) -> None:
     """Store how these runs ended, and close them."""
-    fields = ("status", "reason", "exit_code", "finished_at")
+    fields = (*Outcome._fields, "finished_at")
     change(tx, {run.id: {field: getattr(run, field) for field in fields} for run in ended})
     close(tx, ended)
 
@@ -168,7 +169,7 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
             for run in ended
         ],
     )
-    if telling := [run for run in ended if run.cause in (None, "condition_error")]:
+    if outcomes := [r for r in ended if r.status != "skipped" or r.cause == "condition_error"]:
         due_at = bindparam("due", type_=Instant)
         tx.connection.execute(
             update(tasks)
@@ -180,10 +181,10 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
                     "task": run.task_id,
                     # A catch-up is news, however long ago it was due.
                     "due": run.started_at or run.due_at,
-                    "outcome": run.cause or run.status,
+                    "outcome": run.outcome,
                     "outcome_run_id": run.id,
                 }
-                for run in telling
+                for run in outcomes
             ],
         )
     for batch in batches(run.task_id for run in ended if run.cause == "condition"):

@@ -108,6 +108,7 @@ runs = Table(
     Column("job_id", Words(255)),
     Column("output_size", BigInteger, nullable=False),
     Column("output_kept", BigInteger, nullable=False),
+    Column("error_type", Words(255)),
     UniqueConstraint("task_id", "scope", "slot", name="schedule_runs_slot"),
     Index("schedule_runs_by_task", "task_id", "due_at", "id"),
     Index("schedule_runs_by_time", "environment_id", "due_at", "id"),
@@ -248,6 +249,8 @@ outbox = Table(
     # The end of a sender's lease, or of the wait after a failure.
     Column("not_before", Instant, nullable=False),
     Column("error", Words(500)),
+    Column("task", Words(255)),
+    Column("expired_count", BigInteger),
     Index("schedule_outbox_destination", "environment_id", "destination"),
 )
 

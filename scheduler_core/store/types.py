@@ -12,7 +12,7 @@ metadata = MetaData()
 
 VERSION_TABLE = "schedule_alembic_version"
 # Every migration, oldest first, so that a tick can check the schema without importing Alembic.
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)

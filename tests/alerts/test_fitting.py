@@ -34,11 +34,13 @@ SERVICES = {
 
 def failed(name, reason="exit code 1"):
     text = f"{name} failed on web-1: {reason}. Run 7, due 2027-03-01 03:00 UTC."
-    return Alert("failed", f"{name} failed", text, "/runs/7")
+    return Alert("failed", f"{name} failed", text, "/runs/7", name)
 
 
 def recovered(name):
-    return Alert("recovered", f"{name} recovered", f"{name} recovered: it succeeded.", "/runs/8")
+    return Alert(
+        "recovered", f"{name} recovered", f"{name} recovered: it succeeded.", "/runs/8", name
+    )
 
 
 NEWS = {

@@ -20,7 +20,7 @@ SETTINGS = SimpleNamespace(
 
 
 def deliver(url, names, reason="exit code 1", **earlier):
-    alerts = [Alert("failed", f"{n} failed", f"{n} failed: {reason}.", "/runs/1") for n in names]
+    alerts = [Alert("failed", f"{n} failed", f"{n} failed: {reason}.", "/runs/1", n) for n in names]
     return deliver_alerts(url, dict(zip(names, alerts, strict=True)), **earlier)
 
 
@@ -104,7 +104,9 @@ def backlog(history, others):
     failures = [(name, "failed") for name in ["backup db", *jobs(others)]]
     news = chain(*(failures if words == "..." else [("backup", words)] for words in history))
     return {
-        number: Alert(words.replace(SLOW, "slow"), f"{name} {words}", f"{name} {words}.", "/runs/1")
+        number: Alert(
+            words.replace(SLOW, "slow"), f"{name} {words}", f"{name} {words}.", "/runs/1", name
+        )
         for number, (name, words) in enumerate(news)
     }
 

@@ -13,9 +13,6 @@ def client(client_of):
     return client_of(let_in=False)
 
 
-__all__ = ["client_of"]
-
-
 @pytest.fixture
 def user(client):
     def invoke(*arguments, typed=None, code=0):

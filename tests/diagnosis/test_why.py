@@ -76,7 +76,7 @@ def test_each_outcome_and_skip_is_told_apart(each_database, engine_of):
     for name, words in {
         "succeeded": "ran on web-1 and succeeded",
         "failed": "exit code 3",
-        "timed_out": "its limit is 50 ms",
+        "timed_out": "timed out after 50 ms",
         "environment": "runs only in staging, and this is production",
         "condition": "its when() condition was false",
         "condition_error": "ZeroDivisionError",

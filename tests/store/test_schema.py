@@ -4,7 +4,9 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from scheduler_core import include_object
+from scheduler_core.store import outbox
 from scheduler_core.store.migrate import alembic_config
+from scheduler_core.store.outbox import Alert
 from scheduler_core.store.tables import TABLE_NAMES
 from scheduler_core.store.types import REVISIONS, VERSION_TABLE, metadata
 
@@ -47,3 +49,27 @@ def test_a_first_migration_that_was_cut_short_goes_on(each_database):
     project.define('schedule.exec("true").hourly()')
     project.tick()
     assert project.statuses() == ["succeeded"]
+
+
+def test_waiting_alerts_of_schema_0001_get_their_task_and_count(each_database):
+    project = each_database
+    old = [
+        Alert("failed", "backup failed failed", "…", "/runs/1"),
+        Alert("recovered", "web-1 recovered", "…", "/"),
+        Alert("expired", "12 of the alerts could not be sent", "…", "/"),
+    ]
+    with project.store.write() as tx:
+        outbox.add(tx, [("somewhere", alert) for alert in old])
+        # One column is left, as by a migration that was cut short.
+        tx.connection.exec_driver_sql("ALTER TABLE schedule_outbox DROP COLUMN expired_count")
+        tx.connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '0001'")
+    project.store.close()
+    project.define("")
+    project.cli("migrate")
+    with project.store.read() as tx:
+        alerts = outbox.waiting(tx, "somewhere").values()
+    assert {alert.kind: (alert.task, alert.expired_count) for alert in alerts} == {
+        "failed": ("backup failed", None),
+        "recovered": (None, None),
+        "expired": (None, 12),
+    }

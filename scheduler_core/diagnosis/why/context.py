@@ -7,11 +7,12 @@ from scheduler_core.clock import JUST
 from scheduler_core.definition.task import Task
 from scheduler_core.diagnosis.answers import Explanation, Fix, command, lifting
 from scheduler_core.engine import Engine
+from scheduler_core.reasons import Skip
 from scheduler_core.scheduling.run_or_skip import blocking_switch, decide, describe_switch
 from scheduler_core.store import switches
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.intervals import CLAIM_WINDOW
-from scheduler_core.store.models import Host, Skip, Switch
+from scheduler_core.store.models import Host, Switch
 from scheduler_core.text import moment
 from scheduler_core.timing.durations import format_duration
 from scheduler_core.timing.zones import find_zone
@@ -69,7 +70,7 @@ class WhyContext:
             "condition_error": f"Correct its condition at {task.location}; a test-run ignores it.",
         }.get(skip.cause)
         fix = Fix(advice) if advice else None
-        if advice and skip.cause.startswith("condition"):
+        if advice and skip.cause in ("condition", "condition_error"):
             fix = self.run_now._replace(advice=advice)
         return self.answer(skip.cause, f"{opening}: {skip.reason}", fix)
 

@@ -4,9 +4,10 @@ from datetime import datetime
 
 from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation, Fix, command
 from scheduler_core.diagnosis.why.context import WhyContext
+from scheduler_core.reasons import Cause, Skip
 from scheduler_core.runner.liveness import liveness
 from scheduler_core.store import locks, runs
-from scheduler_core.store.models import Run, Skip
+from scheduler_core.store.models import Run
 from scheduler_core.text import counted
 from scheduler_core.timing.durations import format_duration
 
@@ -16,7 +17,7 @@ def explain_row(context: WhyContext, run: Run, slot: datetime | None) -> Explana
     subject = context.at(slot) if slot else f"The test-run of {context.at(run.due_at)}"
     if run.cause == "locked":
         found = _locked(context, run, subject)
-    elif run.cause:
+    elif run.status == "skipped" and run.cause:
         skip = Skip(run.cause, run.reason or run.cause)
         found = context.skipped(f"{subject} was skipped", skip, slot or run.due_at)
     elif run.status == "missed":
@@ -40,11 +41,11 @@ def _ended(context: WhyContext, run: Run, subject: str) -> Explanation:
             )
         sentence = f"{subject} ran on {run.host} and succeeded{took}"
         return context.answer("succeeded", sentence, _logs(run))
-    verb = {"failed": "failed", "timed_out": "timed out"}.get(run.status, f"was {run.status}")
-    reason = run.reason or f"exit code {run.exit_code}"
-    if run.status == "timed_out" and reason.startswith("timed out after "):
-        reason = f"its limit is {reason.removeprefix('timed out after ')}"
     fix = _logs(run) if run.started_at or run.output_size else context.run_now
+    if run.status == "timed_out":
+        return context.answer(run.status, f"{subject} ran on {run.host} and {run.reason}", fix)
+    verb = "failed" if run.status == "failed" else f"was {run.status}"
+    reason = run.reason or Cause.exit_code.words(exit_code=run.exit_code)
     return context.answer(run.status, f"{subject} {verb} on {run.host}{took}: {reason}", fix)
 
 
@@ -107,7 +108,7 @@ def _details(context: WhyContext, run: Run) -> list[str]:
         how = ", catching up" if run.trigger == "catch_up" else ""
         how += f", as {run.requested_by} asked" if run.requested_by else ""
         details.append(f"Run {run.id} started at {context.at(run.started_at)}{how}.")
-    elif run.cause and run.host:
+    elif run.status == "skipped" and run.host:
         details.append(f"The tick on {run.host} decided this.")
     details += [f"Attempt {n}: {ending}." for n, ending in enumerate(run.attempts or (), 1)]
     return details + (run.notes or [])

@@ -85,7 +85,7 @@ def _of_outcomes(outcomes: list[Run]) -> Iterator[Metric]:
         "When its latest outcome came about.",
         "task outcome",
         (
-            ((run.name, run.cause or run.status), (run.finished_at or run.due_at).timestamp())
+            ((run.name, run.outcome), (run.finished_at or run.due_at).timestamp())
             for run in outcomes
         ),
     )

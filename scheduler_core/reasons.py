@@ -1,0 +1,83 @@
+"""Why a run ended, or a slot did not start: the codes, and the words for each.
+
+A row stores the code as its `cause`, and these words as its `reason`. Code decides by the cause,
+and only shows the reason. A row from schema 0001 has a cause only if it is a skip.
+"""
+
+from enum import Enum
+from typing import Literal, NamedTuple
+
+Status = Literal[
+    "queued", "running", "succeeded", "failed", "timed_out", "stopped", "lost", "skipped", "missed"
+]
+
+
+class Outcome(NamedTuple):
+    """How a run ended. Each field is a column of its row."""
+
+    status: Status
+    cause: str | None = None
+    reason: str | None = None
+    exit_code: int | None = None
+
+
+class Skip(NamedTuple):
+    """Why a slot is skipped. Each field is a column of its row."""
+
+    cause: str
+    reason: str
+    # The run that holds the lock.
+    blocked_by: int | None = None
+    # The class of the exception that a condition raised. Unlike its message, it holds no secret.
+    error_type: str | None = None
+
+
+class Cause(Enum):
+    """Each name is a stored code of 16 characters at most, and must never change."""
+
+    exit_code = "failed", "exit code {exit_code}"
+    signal = "failed", "killed by signal {number} ({name})"
+    start_failed = "failed", "could not start: {error}"
+    boot_failed = "failed", "could not start: the app did not boot"
+    worker_boot = "failed", "could not start: the app did not boot on {host}: {error}"
+    queueing_failed = "failed", "could not be queued: {error}"
+
+    timeout = "timed_out", "timed out after {limit}"
+    orphan_timeout = "timed_out", "timed out, with its supervisor gone"
+
+    stop_request = "stopped", "stopped by {who}"
+    shutdown = "stopped", "the scheduler was shut down ({signal})"
+
+    supervisor_died = "lost", "its supervisor died, and its exit code is unknown"
+    never_started = "lost", "its supervisor died, and it never started"
+    lease_lapsed = "lost", "its supervisor on {host} fell silent, and its lease lapsed"
+    row_deleted = "lost", "its record is gone from the database"
+    never_taken = "lost", "no worker took it from {queue} in {limit}"
+    worker_cancelled = "lost", "its worker on {host} cancelled it ({how})"
+    worker_died = "lost", "its worker on {host} died"
+    worker_killed = "lost", "the worker's process for it on {host} was killed"
+    worker_shutdown = "lost", "its supervisor on the worker {host} was shut down"
+
+    disabled = "skipped", "disabled by {who}{note}"
+    paused = "skipped", "paused by {who}{note}"
+    maintenance = "skipped", "maintenance mode, set by {who}{note}"
+    interrupted = "skipped", "interrupted by {who}{note}"
+    environment = "skipped", "runs only in {allowed}, and this is {environment}"
+    invalid = "skipped", "invalid: {error}"
+    condition = "skipped", "its {method}() condition was {answer}"
+    condition_error = "skipped", "its condition failed: {error}"
+    locked = "skipped", "run {blocked_by} on {host} holds the lock"
+
+    no_tick = "missed", "no tick claimed it in time"
+
+    def words(self, **facts: object) -> str:
+        return self.value[1].format(**facts)
+
+    def outcome(self, exit_code: int | None = None, **facts: object) -> Outcome:
+        reason = self.words(exit_code=exit_code, **facts)
+        return Outcome(self.value[0], self.name, reason, exit_code)
+
+    def skip(
+        self, blocked_by: int | None = None, error_type: str | None = None, **facts: object
+    ) -> Skip:
+        return Skip(self.name, self.words(blocked_by=blocked_by, **facts), blocked_by, error_type)
