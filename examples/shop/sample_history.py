@@ -12,7 +12,7 @@ from scheduler_core.errors import RefusedError
 from scheduler_core.reasons import Cause
 from scheduler_core.scheduling.hosts import profile
 from scheduler_core.scheduling.run_or_skip import decide, describe_switch
-from scheduler_core.store import activity, hosts, locks, output, plans, runs, switches
+from scheduler_core.store import activity, history, hosts, locks, output, plans, runs, switches
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Actor, Host, Run, Switch
 from scheduler_core.system.processes import this_machine
@@ -31,7 +31,7 @@ Traceback (most recent call last):
 
 def write_history(engine: Engine) -> None:
     with engine.store.write() as tx:
-        if runs.history(tx, None, 1):
+        if history.page_of_runs(tx, 1):
             raise RefusedError("This database has a history already.")
         since = tx.now - timedelta(hours=5)
         switch = Switch("disabled", "dunning remind", "wording under review", "admin", since, None)

@@ -24,7 +24,7 @@ from scheduler_core.runs.recovery import Recovery, is_past_start_deadline
 from scheduler_core.scheduling.background import hand_over
 from scheduler_core.scheduling.dispatch import claimant
 from scheduler_core.scheduling.run_or_skip import invalid_message
-from scheduler_core.store import activity, claims, jobs, locks, runs
+from scheduler_core.store import activity, claims, history, jobs, locks, runs
 from scheduler_core.store.claims import Claim
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Actor, Run
@@ -110,7 +110,7 @@ def runnable(tasks: TaskSet, name: str) -> Task:
 
 
 def _same_request(tx: Transaction, task: Task, actor: Actor) -> Run | None:
-    for run in runs.history(tx, task.name, limit=5):
+    for run in history.page_of_runs(tx, 5, name=task.name):
         is_recent = tx.now - run.due_at < _DOUBLE_CLICK or run.status == "queued"
         if run.requested_by == actor.name and run.status != "skipped" and is_recent:
             return run

@@ -62,7 +62,7 @@ def review_misses(engine: Engine, tx: Transaction, misses: Sequence[Run]) -> Non
 def sweep(engine: Engine, tx: Transaction) -> None:
     """A tick's look at what no run's end brings up, and at ends that nobody announced."""
     troubled = incidents.tasks_with_open(tx)
-    names = troubled | set(runs.outcomes(tx, (*FAILURES, "condition_error")))
+    names = troubled | set(history.outcomes(tx, (*FAILURES, "condition_error")))
     live = runs.live(tx)
     invalid = [task for task in engine.tasks.invalid if urls_for(engine, task)]
     ledger = Incidents(engine, tx, {*names, *(r.name for r in live), *(t.name for t in invalid)})

@@ -7,6 +7,7 @@ from scheduler_core.errors import NotFoundError
 from scheduler_core.runner.liveness import liveness
 from scheduler_core.runner.log_text import stored_pages
 from scheduler_core.store import runs
+from scheduler_core.store.history import page_of_runs
 from scheduler_core.store.models import Run
 
 _FOLLOW_SECONDS = 0.25
@@ -15,7 +16,7 @@ _FOLLOW_SECONDS = 0.25
 def history(engine: Engine, name: str | None, limit: int, *, started: bool = False) -> list[Run]:
     """Newest first. A task that has left the code still has its history."""
     with engine.store.read() as tx:
-        found = runs.history(tx, name, limit, started=started)
+        found = page_of_runs(tx, limit, name=name, started=started)
     if name is not None and not found and (task := engine.tasks.find(name)).name != name:
         return history(engine, task.name, limit, started=started)
     return found

@@ -64,7 +64,7 @@ class Snapshot:
     @classmethod
     def read(cls, engine: Engine, tx: Transaction) -> "Snapshot":
         in_force = [switch for switch in switches.active(tx) if switch.kind != "interrupted"]
-        snapshot = cls(engine, tx.now, in_force, {}, {}, runs.outcomes(tx, TROUBLE))
+        snapshot = cls(engine, tx.now, in_force, {}, {}, history.outcomes(tx, TROUBLE))
         for run in runs.live(tx):
             snapshot.live.setdefault(run.name, []).append(run)
         for lock in locks.held(tx):

@@ -1,26 +1,35 @@
-"""Slices of the history whose cost does not grow with it. None of them reads any output."""
+"""Reading the history, at a cost that does not grow with it. Nothing here reads any output.
+
+There is one order: by due time and then id, newest first, as the indexes have it. A test-run is
+due when it is asked for, so a slot that a tick claims just afterwards is due earlier, and yet is
+the later run. Such a slot is listed above the test-run, if it is within `_REACH` rows of it.
+"""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, and_, bindparam, or_, select
+from sqlalchemy import ColumnElement, Select, and_, bindparam, case, or_, select, union_all
 
 from scheduler_core.definition.task import Task
+from scheduler_core.reasons import Status
 from scheduler_core.store import plans, runs, tables
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.helpers import batches
-from scheduler_core.store.models import Run, Status
+from scheduler_core.store.models import Run
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.tables import tasks
 from scheduler_core.store.types import EPOCH
 
 _row = tables.runs.c
+_REACH = 10
+# The rows read on each side of a page: those that can move into it, and those that decide that.
+_MARGIN = 2 * _REACH + 1
 
 
 class Cursor(NamedTuple):
-    """A place in the history. What comes after it is older."""
+    """The last row of the previous page. It need not exist any more."""
 
     due_at: datetime
     run_id: int
@@ -46,56 +55,120 @@ def page_of_runs(
     *,
     name: str | None = None,
     statuses: Collection[str] = (),
+    started: bool = False,
+    until: datetime | None = None,
     before: Cursor | None = None,
 ) -> list[Run]:
-    # The ids first: given the join with the tasks, MariaDB sorts the whole history.
-    query = select(_row.due_at, _row.id).order_by(*runs.NEWEST_FIRST).limit(limit)
-    if before:
-        older = (_row.due_at < before.due_at) | (_row.id < before.run_id)
-        query = query.where(_row.due_at <= before.due_at, older)
+    """The newest rows of one task or of all. With `started`, only runs that tried to start."""
+    query = select(_row.due_at, _row.id)
+    if started:
+        query = query.where(_row.started_at.is_not(None) | (_row.status == "failed"))
+    if until:
+        query = query.where(_row.due_at <= until)
     if name is not None:
-        query = query.where(_row.task_id == task_ids(tx, [name]).get(name, 0))
+        query = query.where(_is_of_task(tx, name))
         queries = [query.where(_row.status.in_(statuses)) if statuses else query]
     else:
         query = query.where(_row.environment_id == tx.environment_id)
         # The index has each status in order; asked for several at once, a database sorts them all.
         queries = [query.where(_row.status == each) for each in statuses] or [query]
-    places = [Cursor(*row) for each in queries for row in tx.connection.execute(each)]
-    run_ids = [place.run_id for place in sorted(places, reverse=True)[:limit]]
-    found = runs.by_id(tx, run_ids)
-    return [found[run_id] for run_id in run_ids if run_id in found]
+    parts = [part for each in queries for part in _around(each, before, limit)]
+    # The ids are chosen apart: given the join with the tasks, MariaDB sorts the whole history.
+    ids = union_all(*(select(part.subquery().c.id) for part in parts)).subquery()
+    places = _places(runs.fetch(tx, runs.select_runs.join(ids, ids.c.id == _row.id)))
+    if before:
+        last = next((place for place, run in places if run.id == before.run_id), before)
+        places = [(place, run) for place, run in places if place < last]
+    return [run for _, run in places[:limit]]
+
+
+def _around(
+    query: "Select[Any, Any]", cursor: Cursor | None, size: int
+) -> "list[Select[Any, Any]]":
+    """The rows of a page, and its margins."""
+    older = query.order_by(*runs.NEWEST_FIRST).limit(size + _MARGIN)
+    if cursor is None:
+        return [older]
+    due_at, run_id = cursor
+    newer = query.order_by(_row.due_at, _row.id).limit(_MARGIN)
+    return [
+        older.where(_row.due_at <= due_at, (_row.due_at < due_at) | (_row.id <= run_id)),
+        newer.where(_row.due_at >= due_at, (_row.due_at > due_at) | (_row.id > run_id)),
+    ]
+
+
+def _places(rows: Iterable[Run]) -> list[tuple[tuple[Any, ...], Run]]:
+    """Neighbouring rows in the order of the history, each with the key that puts it there."""
+    by_due = sorted(rows, key=lambda row: (row.due_at, row.id), reverse=True)
+    places = []
+    for index, row in enumerate(by_due):
+        place: tuple[Any, ...] = (row.due_at, row.id)
+        if row.slot and row.host and row.status != "missed":
+            above = by_due[max(0, index - _REACH) : index]
+            if test_run := next((r for r in above if not r.slot and r.id < row.id), None):
+                place = (test_run.due_at, test_run.id, *place)
+        places.append((place, row))
+    return sorted(places, key=lambda pair: pair[0], reverse=True)
+
+
+def _is_of_task(tx: Transaction, name: str) -> ColumnElement[bool]:
+    task_id = select(tasks.c.id).where(_are_named(tx, [name]))
+    return _row.task_id == task_id.scalar_subquery().correlate(None)
+
+
+def _are_named(tx: Transaction, names: Collection[str]) -> ColumnElement[bool]:
+    return and_(tasks.c.environment_id == tx.environment_id, tasks.c.name.in_(names))
 
 
 def task_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
-    query = select(tasks.c.name, tasks.c.id).where(
-        tasks.c.environment_id == tx.environment_id, tasks.c.name.in_(names)
-    )
+    query = select(tasks.c.name, tasks.c.id).where(_are_named(tx, names))
     return dict(tx.connection.execute(query).all())
 
 
 def latest_rows(tx: Transaction, names: Iterable[str]) -> dict[str, Latest]:
-    newest_id = select(_row.id).where(_row.task_id == tasks.c.id).order_by(*runs.NEWEST_FIRST)
-    first, second = (newest_id.offset(n).limit(1).scalar_subquery() for n in (0, 1))
-    query = select(tasks.c.name, first, second, tasks.c.outcome_run_id)
-    query = query.where(tasks.c.environment_id == tx.environment_id)
-    # The second matters only if it came later, as a slot claimed after a test-run does.
+    # Only a row that was added after the top one can be listed above it.
     ids = [
-        (name, newest, other if other and other > newest else None, outcome)
+        (name, outcome, [top, *(each for each in below if each and each > top)])
         for batch in batches(names)
-        for name, newest, other, outcome in tx.connection.execute(
-            query.where(tasks.c.name.in_(batch))
+        for name, outcome, top, *below in tx.connection.execute(
+            _top_ids().where(_are_named(tx, batch))
         )
     ]
-    found = runs.by_id(tx, {run_id for row in ids for run_id in row[1:] if run_id})
+    found = runs.by_id(tx, {each for _, outcome, top in ids for each in (outcome, *top) if each})
     latest = {}
-    for name, *rivals, outcome in ids:
-        ordered = runs.newest_first(found[run_id] for run_id in rivals if run_id in found)
-        latest[name] = Latest(ordered[0] if ordered else None, found.get(outcome))
+    for name, outcome, top in ids:
+        places = _places(found[run_id] for run_id in top if run_id in found)
+        latest[name] = Latest(places[0][1] if places else None, found.get(outcome))
     return latest
 
 
+@cache
+def _top_ids() -> "Select[*tuple[Any, ...]]":
+    """For each task, its outcome, its top row by due time, and the rows below a test-run."""
+    ids = select(_row.id).where(_row.task_id == tasks.c.id).order_by(*runs.NEWEST_FIRST).limit(1)
+    first, *below = (ids.offset(n).scalar_subquery().correlate(tasks) for n in range(_REACH + 1))
+    top = tables.runs.alias()
+    return select(
+        tasks.c.name,
+        tasks.c.outcome_run_id,
+        top.c.id,
+        *(case((top.c.slot.is_(None), each)) for each in below),
+    ).outerjoin_from(tasks, top, top.c.id == first)
+
+
+def outcomes(tx: Transaction, among: Collection[str]) -> dict[str, str]:
+    """The tasks whose latest outcome is one of these, by name."""
+    query = select(tasks.c.name, tasks.c.outcome).where(
+        tasks.c.environment_id == tx.environment_id, tasks.c.outcome.in_(among)
+    )
+    return dict(tx.connection.execute(query).all())
+
+
 def outcomes_of(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:
-    return {name: rows.outcome for name, rows in latest_rows(tx, names).items() if rows.outcome}
+    """The row of each task's latest outcome, by name."""
+    query = runs.select_runs.where(_row.id == tasks.c.outcome_run_id)
+    found = (runs.fetch(tx, query.where(_are_named(tx, batch))) for batch in batches(names))
+    return {run.name: run for batch in found for run in batch}
 
 
 def latest_marks(tx: Transaction, names: Collection[str], count: int) -> dict[str, list[Mark]]:
@@ -138,14 +211,7 @@ def plan_of(tx: Transaction, task: Task, host: str) -> Plan | None:
 
 def row_through(tx: Transaction, name: str, scope: str, instant: datetime) -> Run | None:
     """The last row whose first slot is at or before an instant."""
-    task_id = select(tasks.c.id).where(
-        tasks.c.environment_id == tx.environment_id, tasks.c.name == name
-    )
-    query = runs.select_runs.where(
-        _row.task_id == task_id.scalar_subquery().correlate(None),
-        _row.scope == scope,
-        _row.slot <= instant,
-    )
+    query = runs.select_runs.where(_is_of_task(tx, name), _row.scope == scope, _row.slot <= instant)
     return next(iter(runs.fetch(tx, query.order_by(_row.slot.desc()).limit(1))), None)
 
 

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from scheduler_core.reasons import Status as Status
+from scheduler_core.store.intervals import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
 
 Trigger = Literal["schedule", "catch_up", "manual"]
 SwitchKind = Literal["disabled", "paused", "maintenance", "interrupted"]
@@ -112,6 +113,15 @@ class Host(NamedTuple):
     recent_minutes: list[int]
     profile: dict[str, Any]
     settled_through: datetime | None
+
+    def is_retired(self, at: datetime) -> bool:
+        """Whether it has been silent for so long that no tick is expected of it."""
+        return at - self.last_tick_at > HOST_RETIRED_AFTER
+
+    @staticmethod
+    def overdue_after(period: timedelta) -> timedelta:
+        """How long a host that ticks this often can be silent before a tick is overdue."""
+        return period - timedelta(minutes=1) + TICK_OVERDUE_AFTER
 
 
 class Actor(NamedTuple):

@@ -1,6 +1,6 @@
 """Reading and writing runs."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,11 +11,9 @@ from scheduler_core.store.database import Transaction
 from scheduler_core.store.helpers import batches, update_by_id
 from scheduler_core.store.models import LIVE, Run
 from scheduler_core.store.tables import locks, runs, tasks
-from scheduler_core.store.types import EPOCH, Instant
+from scheduler_core.store.types import Instant
 
 _STORED_FIELDS = Run._fields[1:-1]
-# Rows read beyond a limit, in case one of them overtakes a test-run.
-_OVERTAKEN = 10
 _PRUNE_WITHIN = timedelta(hours=1)
 # A task that prints this much in one run could pass its cap long before the hour is up.
 _HEAVY_OUTPUT = 64 * 1024
@@ -48,39 +46,6 @@ def get(tx: Transaction, run_id: int) -> Run | None:
 def live(tx: Transaction) -> list[Run]:
     query = select_runs.where(runs.c.environment_id == tx.environment_id, runs.c.status.in_(LIVE))
     return sorted(fetch(tx, query), key=lambda run: run.id)
-
-
-def history(tx: Transaction, name: str | None, limit: int, *, started: bool = False) -> list[Run]:
-    """The newest rows of one task or of all; with `started`, only runs that tried to start."""
-    if name is None:
-        query = select_runs.where(runs.c.environment_id == tx.environment_id)
-    else:
-        task_id = select(tasks.c.id).where(
-            tasks.c.environment_id == tx.environment_id, tasks.c.name == name
-        )
-        query = select_runs.where(runs.c.task_id == task_id.scalar_subquery().correlate(None))
-    if started:
-        query = query.where(runs.c.started_at.is_not(None) | (runs.c.status == "failed"))
-    return newest_first(fetch(tx, query.order_by(*NEWEST_FIRST).limit(limit + _OVERTAKEN)))[:limit]
-
-
-def newest_first(rows: Iterable[Run]) -> list[Run]:
-    """By due time, except that a slot claimed after a test-run counts as the newer one."""
-    places, asked_at = [], EPOCH
-    for run in sorted(rows, key=lambda run: run.id):
-        if run.slot is None:
-            asked_at = run.due_at
-        is_claimed = run.host and run.status != "missed"
-        places.append((max(run.due_at, asked_at) if is_claimed else run.due_at, run.id, run))
-    return [run for _, _, run in sorted(places, key=lambda place: place[:2], reverse=True)]
-
-
-def outcomes(tx: Transaction, among: Collection[str]) -> dict[str, str]:
-    """The tasks whose latest outcome is one of these, by name."""
-    query = select(tasks.c.name, tasks.c.outcome).where(
-        tasks.c.environment_id == tx.environment_id, tasks.c.outcome.in_(among)
-    )
-    return dict(tx.connection.execute(query).all())
 
 
 def add(tx: Transaction, new: Sequence[Run]) -> list[Run]:

@@ -5,7 +5,7 @@ import click
 import pytest
 
 from scheduler_core.cli import ScheduleGroup
-from scheduler_core.store import runs
+from scheduler_core.store import history
 
 TASKS = """
     app.config["SCHEDULE_TIMEZONE"] = "Asia/Tehran"
@@ -101,7 +101,7 @@ def test_a_catch_up_after_a_test_run_is_the_latest_result(each_database):
     assert [run["trigger"] for run in project.json("history", "--limit", "1")] == ["catch_up"]
     assert project.json("list")[0]["last_status"] == "failed"
     with project.store.read() as tx:
-        assert runs.outcomes(tx, ["failed"]) == {"t": "failed"}
+        assert history.outcomes(tx, ["failed"]) == {"t": "failed"}
 
 
 def test_test_offers_a_choice_on_a_terminal_only(project):

@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import literal, select
 
-from scheduler_core.store import output, plans, runs
+from scheduler_core.store import history, output, plans, runs
 from scheduler_core.store.models import Run
 from scheduler_core.store.output import Cap, Piece
 from scheduler_core.store.types import Words
@@ -27,7 +27,7 @@ def assert_text_comes_back(store):
             (run,) = runs.add(tx, [run._replace(reason="🔥" * 3000, notes=["🔥\0", "\udcff"])])
             output.append(tx, run.id, [Piece(0, printed)], Cap.of(2**20))
         with store.read() as tx:
-            (run,) = runs.history(tx, name, 10)
+            (run,) = history.page_of_runs(tx, 10, name=name)
             assert (run.name, run.reason, run.notes) == (name, "🔥" * 2000, ["🔥\0", "?"])
             assert output.read(tx, run.id, 0, 100).data == printed
 

@@ -155,10 +155,10 @@ class Project:
 
     def runs(self, name=None):
         """The history, oldest first."""
-        from scheduler_core.store import runs
+        from scheduler_core.store import history
 
         with self.store.read() as tx:
-            return runs.history(tx, name, 100_000)[::-1]
+            return history.page_of_runs(tx, 100_000, name=name)[::-1]
 
     def statuses(self, name=None):
         return [run.status for run in self.runs(name)]

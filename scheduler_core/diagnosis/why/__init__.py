@@ -72,7 +72,7 @@ def _with_queue(context: WhyContext, found: Explanation, *, looks_ahead: bool) -
 
 def _removed(engine: Engine, name: str) -> Explanation | None:
     with engine.store.read() as tx:
-        if not runs.history(tx, name, 1):
+        if not history.page_of_runs(tx, 1, name=name):
             return None
     sentence = "This code does not define it, though it has a history."
     if not engine.tasks.complete:
@@ -82,7 +82,7 @@ def _removed(engine: Engine, name: str) -> Explanation | None:
 
 def _at_present(context: WhyContext) -> Explanation:
     task, now = context.task, context.tx.now
-    newest = next(iter(runs.history(context.tx, task.name, 1)), None)
+    newest = next(iter(history.page_of_runs(context.tx, 1, name=task.name)), None)
     test_run = explain_row(context, newest, None) if newest and not newest.slot else None
     latest = _latest(context, task.timetable) if task.timetable else test_run or _on_demand(context)
     if test_run and latest.cause == "not_due" and test_run.cause not in UNREMARKABLE:
@@ -106,7 +106,8 @@ def _latest(context: WhyContext, timetable: Timetable) -> Explanation:
     found = _slot(context, slot) if slot else _not_due(context, context.now)
     if slot and found.cause == "pending":
         # A frequent task nearly always has a slot whose tick is still booting.
-        earlier = next((r for r in runs.history(context.tx, context.task.name, 5) if r.slot), None)
+        recent = history.page_of_runs(context.tx, 5, name=context.task.name)
+        earlier = next((run for run in recent if run.slot), None)
         if earlier and slot - TICK_OVERDUE_AFTER < earlier.due_at < slot:
             found = _slot(context, earlier.due_at).adding(found.sentence)
     elif found.cause == "before_defined":
