@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from scheduler_core.definition.task import Task
 from scheduler_core.errors import SchedulerError
+from scheduler_core.store.models import Run
 
 # For connecting, and for each answer.
 SOCKET_SECONDS = 3
@@ -19,12 +20,10 @@ class BrokerError(SchedulerError):
 
 
 class Message(NamedTuple):
-    """A worker is sent the two ids and nothing else: it finds the rest in its own app."""
+    """A worker is sent only the run's `id` and `job_id`. It finds the rest in its own app."""
 
-    task: Task
-    run_id: int
-    # Random, so that no message can start a run of the same number in another database.
-    job_id: str
+    # Its `job_id` is random, so no message can start a run of the same number in another database.
+    run: Run
     start_within: timedelta
     keep_failed_for: timedelta
 
@@ -58,7 +57,7 @@ class Broker(ABC):
     def queue_for(self, task: Task) -> str: ...
 
     @abstractmethod
-    def send(self, message: Message) -> None: ...
+    def send(self, task: Task, message: Message) -> None: ...
 
     @abstractmethod
     def survey(self, queues: Collection[str], listen_seconds: float) -> Survey: ...

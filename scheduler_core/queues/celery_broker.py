@@ -65,17 +65,17 @@ class CeleryBroker(Broker):
     def queue_for(self, task: Task) -> str:
         return str(self._route(task)[1]["queue"].name)
 
-    def send(self, message: Message) -> None:
-        name, options = self._route(message.task)
+    def send(self, task: Task, message: Message) -> None:
+        name, options = self._route(task)
         options.setdefault("expires", message.start_within.total_seconds())
         options |= {"time_limit": _A_YEAR, "soft_time_limit": _A_YEAR, "ignore_result": True}
         with self._talking():
             self._connect()
             self._app.send_task(
                 CARRIER,
-                (message.run_id, message.job_id),
-                task_id=message.job_id,
-                shadow=message.task.name,
+                (message.run.id, message.run.job_id),
+                task_id=message.run.job_id,
+                shadow=task.name,
                 route_name=name,
                 connection=self._connection,
                 retry=False,

@@ -20,10 +20,13 @@ from scheduler_core.definition.task import Task
 from scheduler_core.errors import SettingError
 from scheduler_core.queues.broker import SOCKET_SECONDS, Broker, Message, QueueWorker, Survey
 
-# By name, so that any `rq worker` can import it. Messages outlive a deploy: do not move it.
+# By name, so that any `rq worker` can import it. Before you move it, read
+# tests/upgrade/README.md: waiting messages and running workers outlive a deploy.
 _ENTRY_POINT = "scheduler_core.queues.entry.run_from_rq"
 # The run's supervisor enforces `timeout()`. RQ's own default would end every job at 180 s.
 _NO_TIMEOUT = -1
+# A message that a worker has popped is still "queued" or "started", and so is left alone.
+_LOST = (None, b"failed")
 # What a connection pool adds to its own options.
 _POOL_STATE = ("maint_", "orig_", "himport_")
 
@@ -47,17 +50,33 @@ class RQBroker(Broker):
     def queue_for(self, task: Task) -> str:
         return task.queue or self.default_queue
 
-    def send(self, message: Message) -> None:
+    def send(self, task: Task, message: Message) -> None:
         with self._talking():
-            self._queue(self.queue_for(message.task), self._redis).enqueue_call(
-                _ENTRY_POINT,
-                args=(message.run_id, message.job_id),
-                job_id=message.job_id,
-                description=f"{message.task.name} (run {message.run_id})",
-                timeout=_NO_TIMEOUT,
-                ttl=math.ceil(message.start_within.total_seconds()),
-                failure_ttl=math.ceil(message.keep_failed_for.total_seconds()),
-            )
+            _enqueue(self._queue(self.queue_for(task), self._redis), message)
+
+    def find_lost(self, job_ids: Collection[str]) -> list[str]:
+        """Those of these messages that no worker will get, because they are gone or failed."""
+        with self._talking(), self._redis.pipeline(transaction=False) as pipeline:
+            for job_id in job_ids:
+                pipeline.hget(self._given.job_class.key_for(job_id), "status")
+            statuses = zip(job_ids, pipeline.execute(), strict=True)
+        return [job_id for job_id, status in statuses if status in _LOST]
+
+    def send_again(self, queue_name: str, message: Message) -> None:
+        """Replace a lost message under its own id, unless another host has just done so."""
+        queue, job_id = self._queue(queue_name, self._redis), str(message.run.job_id)
+        key = queue.job_class.key_for(job_id)
+
+        def replace(pipeline: Any) -> None:
+            if pipeline.hget(key, "status") in _LOST:
+                pipeline.multi()
+                pipeline.delete(key)
+                queue.remove(job_id, pipeline)
+                queue.failed_job_registry.remove(job_id, pipeline)
+                _enqueue(queue, message, pipeline)
+
+        with self._talking():
+            self._redis.transaction(replace, key)
 
     def survey(self, queues: Collection[str], listen_seconds: float) -> Survey:
         with self._talking():
@@ -146,6 +165,21 @@ class _TimedWorker(Worker):
             with suppress(TypeError):
                 self.pubsub_thread.stop(timeout=0)
         super().unsubscribe()  # type: ignore[no-untyped-call]
+
+
+def _enqueue(queue: Queue, message: Message, pipeline: Any = None) -> None:
+    run = message.run
+    job = queue.prepare_data(
+        _ENTRY_POINT,
+        args=(run.id, run.job_id),
+        job_id=run.job_id,
+        description=f"{run.name} (run {run.id})",
+        timeout=_NO_TIMEOUT,
+        ttl=math.ceil(message.start_within.total_seconds()),
+        failure_ttl=math.ceil(message.keep_failed_for.total_seconds()),
+    )
+    # In RQ 1, `enqueue_call` cannot join a transaction that has begun.
+    queue.enqueue_many([job], pipeline)
 
 
 def _state(worker: BaseWorker) -> str:

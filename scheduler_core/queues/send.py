@@ -44,7 +44,7 @@ def enqueue(supervisor: Supervisor, claimed: _Claimed) -> Steps[None]:
     ready = yield from _write(supervisor, _give_job_ids, claimed)
     if not ready:
         return
-    reply = yield from supervisor.child_calls.run(_send, [(r.name, r.id, r.job_id) for r in ready])
+    reply = yield from supervisor.child_calls.run(_send, ready)
     if reply.error:
         receipts = [_Receipt(error=f"the sender {reply.error}")] * len(ready)
     else:
@@ -80,7 +80,7 @@ def _give_job_ids(engine: Engine, tx: Transaction, claimed: _Claimed) -> list[Ru
     return ready
 
 
-def _send(engine: Engine, batch: list[tuple[str, int, str]]) -> list[_Receipt]:
+def _send(engine: Engine, batch: list[Run]) -> list[_Receipt]:
     """In a child, because it imports the queue's library and waits for the network."""
     try:
         broker = open_broker(engine.settings.queue)
@@ -91,9 +91,9 @@ def _send(engine: Engine, batch: list[tuple[str, int, str]]) -> list[_Receipt]:
     receipts = []
     outage = None
     with closing(broker):
-        for name, run_id, job_id in batch:
+        for run in batch:
             try:
-                task = engine.tasks.find(name)
+                task = engine.tasks.find(run.name)
                 queue = broker.queue_for(task)
             except SchedulerError as error:
                 receipts.append(_Receipt(error=str(error)))
@@ -101,9 +101,7 @@ def _send(engine: Engine, batch: list[tuple[str, int, str]]) -> list[_Receipt]:
             # Once the broker has failed, the rest do not each wait for it.
             if not outage:
                 try:
-                    broker.send(
-                        Message(task, run_id, job_id, jobs.START_WITHIN, engine.settings.keep_for)
-                    )
+                    broker.send(task, Message(run, jobs.START_WITHIN, engine.settings.keep_for))
                 except BrokerError as error:
                     outage = str(error)
             receipts.append(_Receipt(queue, outage))

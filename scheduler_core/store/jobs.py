@@ -19,8 +19,13 @@ START_WITHIN = timedelta(hours=1)
 
 
 def is_untaken(run: Run) -> bool:
-    """Whether it is in a queue, or on its way there."""
+    """Whether no worker has it yet: it is in a queue, or on its way there."""
     return run.status == "queued" and run.job_id is not None
+
+
+def is_in_queue(run: Run) -> bool:
+    """Whether it has been sent, and waits for a worker."""
+    return is_untaken(run) and run.supervisor is None
 
 
 def is_failed(run: Run) -> bool:
