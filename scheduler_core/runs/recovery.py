@@ -26,6 +26,7 @@ class Recovery:
         self._engine = engine
         self._ended: list[Run] = []
         self._to_stop: list[tuple[Run, Outcome]] = []
+        self.waiting_jobs: list[Run] = []
         for run in runs.live(tx):
             if only in (None, run.id):
                 self._look_at(tx, run)
@@ -38,6 +39,9 @@ class Recovery:
     def _look_at(self, tx: Transaction, run: Run) -> None:
         if is_past_start_deadline(run, tx.now):
             self._end(tx, run, never_taken(run))
+            return
+        if jobs.is_in_queue(run):
+            self.waiting_jobs.append(run)
             return
         supervisor = ProcessId.local(run.supervisor)
         is_gone = supervisor is not None and not supervisor.is_alive()

@@ -108,6 +108,10 @@ class _Tick:
         for each in claimed:
             dispatcher.begin(each)
         supervisor.start(loop.run(supervisor, dispatcher))
+        if recovery.waiting_jobs:
+            from scheduler_core.queues.resend import resend_lost_messages
+
+            supervisor.start(resend_lost_messages(supervisor, recovery.waiting_jobs))
         is_new_hour = (
             not previous or previous.recent_minutes[-1] // 60 != host.recent_minutes[-1] // 60
         )

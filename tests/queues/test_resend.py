@@ -1,0 +1,112 @@
+"""A tick sends a waiting job again when RQ no longer has a message that can start it."""
+
+import pytest
+from rq import Queue
+
+from scheduler_core.queues.broker import Message
+from scheduler_core.queues.rq_broker import RQBroker
+from scheduler_core.store import jobs
+from tests.support.project import BIN
+from tests.support.waiting import wait_until
+
+ONE_JOB = 'schedule.job(mark, "ran").name("job").daily_at("03:00").without_overlapping()\n'
+# The tick's child has found the lost messages, and stays there until the test releases it.
+SLOW_CHECK = """
+from scheduler_core.queues.rq_broker import RQBroker
+
+def find_lost(self, job_ids, really=RQBroker.find_lost):
+    lost = really(self, job_ids)
+    linger()
+    return lost
+
+RQBroker.find_lost = find_lost
+"""
+
+
+@pytest.fixture
+def queue(rq):
+    return Queue(connection=rq.redis.client)
+
+
+@pytest.mark.parametrize("loss", ["everything", "only the job's key"])
+def test_a_lost_message_is_sent_again_for_the_time_that_is_left(rq, queue, loss):
+    rq.define(ONE_JOB)
+    rq.tick()
+    (first,) = queue.jobs
+    rq.redis.client.delete(*(rq.redis.client.keys() if loss == "everything" else [first.key]))
+    rq.tick("03:30")
+    assert queue.job_ids == [first.id]
+    assert queue.jobs[0].ttl == pytest.approx(1800, abs=120)
+    rq.drain()
+    assert (rq.statuses(), rq.ledger()) == (["succeeded"], ["ran"])
+
+
+def test_a_message_that_waits_or_is_with_a_worker_is_left_alone(rq, queue):
+    rq.define(ONE_JOB + '"supervise" in sys.argv and linger()')
+    rq.tick()
+    sent_at = queue.jobs[0].enqueued_at
+    rq.tick("03:01")
+    assert [job.enqueued_at for job in queue.jobs] == [sent_at]
+    rq.worker()
+    rq.lingering()
+    rq.tick("03:02")
+    assert (rq.statuses(), queue.count) == (["queued"], 0)
+
+
+def test_a_second_host_does_not_replace_the_message_that_the_first_has_sent_again(rq, queue):
+    rq.define(ONE_JOB)
+    rq.tick()
+    queue.empty()
+    message = Message(rq.run("job"), jobs.START_WITHIN, jobs.START_WITHIN)
+    broker = RQBroker(rq.redis.url)
+    broker.send_again("default", message)
+    # A worker takes it off the queue before the second host acts on what it saw.
+    assert queue.pop_job_id() == message.run.job_id
+    broker.send_again("default", message)
+    broker.close()
+    assert queue.count == 0
+
+
+def test_a_job_that_ends_during_the_check_is_not_sent_again(rq, queue):
+    rq.define(ONE_JOB + SLOW_CHECK)
+    rq.env["SCHEDULE_HOOK_TIMEOUT"] = "5m"
+    rq.tick()
+    queue.empty()
+    tick = rq.spawn("run")
+    rq.lingering()
+    rq.cli("stop", "job")
+    rq.release()
+    assert (tick.communicate(timeout=60)[1], tick.returncode) == ("", 0)
+    assert (rq.statuses(), queue.count) == (["stopped"], 0)
+
+
+def test_a_worker_that_cannot_boot_gets_one_try_for_each_tick_until_the_deadline(rq, queue):
+    rq.define(ONE_JOB + 'if "supervise" in sys.argv: mark("tried"); sys.exit("half a deploy")')
+    rq.tick()
+    rq.start_worker(BIN / "rq", "worker", f"--url={rq.redis.url}")
+    failed = queue.failed_job_registry
+    for tries, next_tick in enumerate(["03:01", "04:01"], start=1):
+        wait_until(lambda: failed.count)
+        assert (rq.statuses(), rq.ledger()) == (["queued"], ["tried"] * tries)
+        rq.tick(next_tick)
+    assert (rq.statuses(), rq.locks(), queue.count) == (["lost"], [], 0)
+    assert failed.get_job_ids() == [rq.run("job").job_id]
+    assert rq.ledger() == ["tried"] * 2
+
+
+def test_a_job_waits_on_while_the_broker_is_down(rq):
+    rq.define(ONE_JOB + 'schedule.call(mark, "local").name("local").daily_at("03:01")')
+    rq.tick()
+    rq.redis.stop()
+    assert "could not be checked: cannot use the broker" in rq.tick("03:01").stderr
+    assert (rq.statuses(), rq.ledger()) == (["queued", "succeeded"], ["local"])
+
+
+def test_only_a_tick_with_a_waiting_job_checks_and_only_in_a_child(rq):
+    rq.define(ONE_JOB)
+    tick = "from app import *; app.test_cli_runner().invoke(args='schedule run')"
+    loaded = "{'scheduler_core.queues.resend', 'rq', 'redis'} & set(sys.modules)"
+    for minute in ("03:00", "03:01"):
+        rq.set_time(minute)
+        rq.start(BIN / "python", "-c", f"{tick}; mark('loaded:', *{loaded})").wait(60)
+    assert rq.ledger() == ["loaded:", "loaded: scheduler_core.queues.resend"]
