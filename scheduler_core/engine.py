@@ -1,4 +1,4 @@
-"""The engine of one application: its settings, its store and its tasks."""
+"""The engine: one app's settings, clock, store and tasks, which all other code is given."""
 
 import threading
 from datetime import datetime, timedelta

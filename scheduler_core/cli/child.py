@@ -2,7 +2,7 @@ import click
 
 from scheduler_core.cli.options import pass_engine
 from scheduler_core.engine import Engine
-from scheduler_core.runner.child_entry import run_child
+from scheduler_core.runner.spawn import run_child
 from scheduler_core.runner.streams import unbuffer_streams
 
 

@@ -1,5 +1,4 @@
 from datetime import datetime
-from pathlib import Path
 
 import click
 
@@ -7,8 +6,6 @@ from scheduler_core.cli.options import Parsed, pass_engine
 from scheduler_core.cli.printing import TickPrinter, report_invalid
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StaleTickError
-from scheduler_core.runner.fork_safety import ForkSafety
-from scheduler_core.runner.forked_child import exit_early
 from scheduler_core.scheduling.tick import run_tick
 
 
@@ -35,12 +32,5 @@ def run(engine: Engine, quiet: bool, minute: datetime | None) -> None:
             "Nothing is left to wait for in this minute.\n" if due else "No task is due.\n"
         )
     report_invalid(engine.tasks.invalid)
-    code = 1 if engine.tasks.invalid else 0
-    # A script of the user's own may have more to do after the command.
-    if (
-        engine.flask_command.only_schedules
-        and Path((engine.flask_command.program or ("",))[-1]).name == "flask"
-    ):
-        click.get_current_context().find_root().close()
-        exit_early(ForkSafety(engine), code)
-    raise SystemExit(code)
+    if engine.tasks.invalid:
+        raise SystemExit(1)

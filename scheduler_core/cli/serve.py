@@ -2,12 +2,8 @@
 
 import contextvars
 import errno
-import signal
 import socket
-import subprocess
 import time
-from types import FrameType
-from typing import Any
 
 import click
 from flask import Flask
@@ -17,7 +13,7 @@ from scheduler_core.cli.options import pass_engine
 from scheduler_core.cli.user import host_decides, offer_first_account
 from scheduler_core.engine import Engine
 from scheduler_core.settings import url_prefix
-from scheduler_core.system.processes import ended_children
+from scheduler_core.system.child_group import ChildGroup
 
 _GUNICORN = {
     "worker_class": "gthread",
@@ -59,14 +55,14 @@ def serve(engine: Engine, host: str, port: int, listener: int | None) -> None:
         address = f"http://{shown}:{bound.getsockname()[1]}{url_prefix(engine.app)}"
         # An unusable database ends the command here, before anything has started.
         is_closed = not has_accounts(engine) and not host_decides(engine)
-        children = _Children(engine)
+        children = ChildGroup[str](engine.app, engine.flask_command, engine.settings)
         click.echo(f"The dashboard is at {address}/")
         if is_closed:
             offer_first_account(engine, engine.settings.public_url or address)
         fd = bound.fileno()
         children.start("web server", ["serve", "--listener", str(fd)], pass_fds=[fd])
     children.start("scheduler", ["work"])
-    children.wait()
+    _wait_for(children)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -84,53 +80,17 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-class _Children:
-    def __init__(self, engine: Engine) -> None:
-        self._directory = engine.flask_command.deploy_safe_directory
-        self._flask = engine.flask_command.deploy_safe_arguments(engine.app, engine.settings.app)
-        self._environment = engine.flask_command.environment(self._directory)
-        self._running: dict[str, subprocess.Popen[bytes]] = {}
-        self._stopping = False
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN:
-                signal.signal(number, self._stop)
-
-    def start(self, name: str, arguments: list[str], **options: Any) -> None:
-        self._running[name] = subprocess.Popen(
-            [*self._flask, "schedule", *arguments],
-            stdin=subprocess.DEVNULL,
-            cwd=self._directory,
-            env=self._environment,
-            # A terminal's Ctrl-C is to reach them once, through us.
-            start_new_session=True,
-            **options,
-        )
-        if self._stopping:
-            self._running[name].terminate()
-
-    def wait(self) -> None:
-        failure = None
-        while self._running:
-            time.sleep(0.1)
-            codes = dict(ended_children())
-            for name, child in list(self._running.items()):
-                # Sending it a signal may have collected its code already.
-                code = child.returncode = codes.get(child.pid, child.returncode)
-                if code is None:
-                    continue
-                del self._running[name]
-                if not self._stopping:
-                    how = f"exit code {code}" if code >= 0 else f"signal {-code}"
-                    failure = f"The {name} ended with {how}, so the rest was stopped."
-                    self._stop(signal.SIGTERM)
-        if failure:
-            raise click.ClickException(failure)
-
-    def _stop(self, number: int, _frame: FrameType | None = None) -> None:
-        hurry = self._stopping and number == signal.SIGINT
-        self._stopping = True
-        for child in list(self._running.values()):
-            child.send_signal(signal.SIGINT if hurry else signal.SIGTERM)
+def _wait_for(children: ChildGroup[str]) -> None:
+    failure = None
+    while not children.is_empty:
+        time.sleep(0.1)
+        for name, code in children.ended():
+            if not children.is_stopping:
+                how = f"exit code {code}" if code >= 0 else f"signal {-code}"
+                failure = f"The {name} ended with {how}, so the rest was stopped."
+                children.stop()
+    if failure:
+        raise click.ClickException(failure)
 
 
 def _run_gunicorn(app: Flask, listener: int) -> None:

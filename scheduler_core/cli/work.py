@@ -30,7 +30,5 @@ def work(engine: Engine, quiet: bool, max_time: timedelta | None) -> None:
     address = engine.store.address
     if not quiet:
         click.echo(f"Ticking every minute. The database is {address}.")
-    worker = MinuteLoop(engine, warn, quiet=quiet, max_time=max_time)
-    worker.run()
-    if worker.last_tick_failed:
-        raise SystemExit(1)
+    if code := MinuteLoop(engine, warn, quiet=quiet, max_time=max_time).run():
+        raise SystemExit(code)

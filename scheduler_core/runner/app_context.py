@@ -15,32 +15,32 @@ from flask.ctx import AppContext
 from scheduler_core.system.flask_command import FlaskCommand
 
 
-def take_over(flask_command: FlaskCommand) -> ExitStack:
+def take_launcher_cleanup(flask_command: FlaskCommand) -> ExitStack:
     """All that the launcher would close after its command. The caller closes it instead."""
-    taken = ExitStack()
+    cleanup = ExitStack()
     for context in _launcher_contexts(flask_command):
         for is_sync, callback in _callbacks(context._exit_stack.pop_all()):
-            taken._push_exit_callback(callback, is_sync)  # type: ignore[attr-defined]
-    return taken
+            cleanup._push_exit_callback(callback, is_sync)  # type: ignore[attr-defined]
+    return cleanup
 
 
-def cleans_up_more(flask_command: FlaskCommand) -> bool:
+def launcher_has_cleanup(flask_command: FlaskCommand) -> bool:
     """Whether the launcher closes anything but app contexts, which forked runs would share."""
     stacks = (context._exit_stack for context in _launcher_contexts(flask_command))
     return not all(_is_app_context(callback) for s in stacks for _, callback in _callbacks(s))
 
 
 @contextmanager
-def app_context(app: Flask, taken: ExitStack) -> Iterator[None]:
-    with taken:
-        if not any(_is_app_context(callback) for _, callback in _callbacks(taken)):
-            taken.enter_context(app.app_context())
+def app_context(app: Flask, cleanup: ExitStack) -> Iterator[None]:
+    with cleanup:
+        if not any(_is_app_context(callback) for _, callback in _callbacks(cleanup)):
+            cleanup.enter_context(app.app_context())
         try:
             yield
         except (SystemExit, click.exceptions.Exit) as request:
             # A teardown function that is given an exception rolls back.
             if not (request.code if isinstance(request, SystemExit) else request.exit_code):
-                taken.close()
+                cleanup.close()
             raise
 
 

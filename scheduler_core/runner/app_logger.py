@@ -15,7 +15,7 @@ class _Level(int):
 _OUR_LEVEL = _Level(logging.INFO)
 
 
-def show_info(app: Flask) -> None:
+def log_info_records(app: Flask) -> None:
     """Let the app's own INFO records into the run's log, unless the app has chosen a level.
 
     For a process that ends with the run. Libraries stay quiet: their records hold URLs and SQL.

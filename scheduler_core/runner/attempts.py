@@ -1,4 +1,4 @@
-"""The attempts of one run: start, wait, time out, stop, try again."""
+"""The attempts of one run: its start, its timeout, its exit code and its retries."""
 
 import os
 import signal
@@ -8,12 +8,12 @@ from typing import Any
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.reasons import Cause, Outcome
-from scheduler_core.runner.child_entry import ChildCall
 from scheduler_core.runner.environment import RunEnvironment
 from scheduler_core.runner.execute import execute_in_child
 from scheduler_core.runner.run_writer import RunWriter, SupervisedRun
 from scheduler_core.runner.spawn import (
     Child,
+    ChildCall,
     PythonSpawner,
     start_interpreter,
     start_program,
@@ -27,7 +27,7 @@ from scheduler_core.system.processes import group_exists
 from scheduler_core.timing.durations import format_duration
 
 _DRAIN_SECONDS = 2.0
-_LOOK_FOR_LEFTOVERS_SECONDS = 0.25
+_LEFTOVERS_POLL_SECONDS = 0.25
 
 
 class Attempts:
@@ -74,10 +74,10 @@ class Attempts:
         while supervised.unsaved:
             yield None
         if outcome := supervised.stop:
-            child.dismiss()
+            child.cancel()
         else:
-            order = ChildCall(execute_in_child, (task.name, env, supervised.run.job_id))
-            child.release(None if task.kind == "exec" else order)
+            child_call = ChildCall(execute_in_child, (task.name, env, supervised.run.job_id))
+            child.release(None if task.kind == "exec" else child_call)
             outcome = yield from self._wait(child, tee, spool)
         if outcome:
             yield from end_processes(self._engine, child.id)
@@ -103,7 +103,7 @@ class Attempts:
         if self._task.kind == "exec":
             piped = with_pipe(lambda sink: start_program(self._task.target, sink, env))
         elif variables := self._task.env:
-            # The app reads its configuration at import, which a fork has behind it.
+            # The app reads its configuration at import, and a fork does not import it again.
             piped = with_pipe(lambda sink: start_interpreter(self._engine, sink, variables))
         else:
             piped = self._python.start_piped()
@@ -114,7 +114,7 @@ class Attempts:
                     os.fchown(piped.output, env.user.pw_uid, -1)
             return piped.child, Tee(piped.output, paths)
         except OSError:
-            piped.dismiss()
+            piped.cancel()
             raise
 
     def _start_record(self, child: Child, spool: Spool) -> dict[str, Any]:
@@ -128,7 +128,7 @@ class Attempts:
         }
 
     def _wait(self, child: Child, tee: Tee, spool: Spool) -> Steps[Outcome | None]:
-        """Until its processes are gone, or it has to be ended; then returns why."""
+        """Wait until its processes are gone. If they have to be stopped, returns the outcome."""
         timeout = self._task.timeout
         deadline = self._now() + timeout.total_seconds() if timeout else None
         look_at = 0.0
@@ -137,13 +137,13 @@ class Attempts:
                 # What a shell put in the background is still this run's work.
                 if not (group_exists(child.id.pid) and child.id.session()):
                     return None
-                look_at = self._now() + _LOOK_FOR_LEFTOVERS_SECONDS
+                look_at = self._now() + _LEFTOVERS_POLL_SECONDS
             if self._supervised.stop:
                 return self._supervised.stop
             if timeout and deadline and self._now() >= deadline:
                 return Cause.timeout.outcome(limit=format_duration(timeout))
             tee.is_drained()
-            spool.free_middle()
+            spool.free_dropped_output()
             yield None
 
     def _note(self, text: str) -> None:

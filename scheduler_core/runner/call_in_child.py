@@ -1,4 +1,4 @@
-"""Running a piece of user or network code in a child with a time limit, and getting its answer."""
+"""Calling a hook, a condition or network code in a child, with a time limit and a result."""
 
 import json
 import math
@@ -13,16 +13,15 @@ from typing import Any, NamedTuple
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import SchedulerError
-from scheduler_core.runner.app_context import app_context, take_over
-from scheduler_core.runner.app_logger import show_info
-from scheduler_core.runner.child_entry import ChildCall
+from scheduler_core.runner.app_context import app_context, take_launcher_cleanup
+from scheduler_core.runner.app_logger import log_info_records
 from scheduler_core.runner.execute import report_uncaught
-from scheduler_core.runner.spawn import Child, PythonSpawner
+from scheduler_core.runner.spawn import Child, ChildCall, PythonSpawner
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.stopping import end_processes, unwinding_on_sigterm
 from scheduler_core.timing.durations import format_duration
 
-_ANSWER_MARK = b"\0tickboard-answer:"
+_RESULT_MARKER = b"\0tickboard-answer:"
 _KEPT_BYTES = 1024 * 1024
 
 
@@ -43,7 +42,7 @@ class ChildCalls:
     def run(
         self, function: Callable[..., Any], *args: Any, limit: timedelta | None = None
     ) -> Steps[ChildResult]:
-        """Call `function(runtime, *args)` in an app context. Its result must fit in JSON."""
+        """Call `function(engine, *args)` in an app context. Its result must fit in JSON."""
         limit = limit or self._engine.settings.hook_timeout
         while not self._free_places:
             yield None
@@ -53,7 +52,7 @@ class ChildCalls:
             return ChildResult(error=f"could not start: {error}")
         self._free_places -= 1
         try:
-            child.release(ChildCall(_answer, (limit, function, args)))
+            child.release(ChildCall(_call_and_reply, (limit, function, args)))
             return (yield from self._await(child, source, limit))
         finally:
             os.close(source)
@@ -72,7 +71,7 @@ class ChildCalls:
             if timed_out := now() - started >= limit.total_seconds():
                 yield from end_processes(self._engine, child.id)
             yield max(0.001, (now() - started) / 10)
-        printed, found, rest = received.partition(_ANSWER_MARK)
+        printed, found, rest = received.partition(_RESULT_MARKER)
         if printed:
             self._reporter.said(printed.decode(errors="replace"))
         if found and b"\n" in rest:
@@ -82,26 +81,26 @@ class ChildCalls:
         return ChildResult(error=f"its process ended with code {code} before it answered")
 
 
-def _answer(
+def _call_and_reply(
     engine: Engine, limit: timedelta, function: Callable[..., Any], args: tuple[Any, ...]
 ) -> int:
     # Should the supervisor die, nobody else would end a hook that hangs.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(math.ceil((limit + engine.settings.stop_grace).total_seconds()) + 5)
-    show_info(engine.app)
+    log_info_records(engine.app)
     with unwinding_on_sigterm():
         try:
-            with app_context(engine.app, take_over(engine.flask_command)):
+            with app_context(engine.app, take_launcher_cleanup(engine.flask_command)):
                 reply = ChildResult(function(engine, *args))
         except BaseException as error:
             raised = None if isinstance(error, SchedulerError) else type(error).__name__
             reply = ChildResult(error=describe_error(error), error_type=raised)
-            # Our own report is the reply. An error tracker of the app's is to hear of it too.
+            # Our own report is the reply. An error tracker of the app's should get it too.
             is_apps = not isinstance(error, SchedulerError | SystemExit)
             if is_apps and sys.excepthook is not sys.__excepthook__:
                 report_uncaught(error)
     with open(1, "wb", closefd=False) as answer:
-        answer.write(_ANSWER_MARK + json.dumps(reply).encode() + b"\n")
+        answer.write(_RESULT_MARKER + json.dumps(reply).encode() + b"\n")
     return 0
 
 

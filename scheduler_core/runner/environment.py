@@ -1,4 +1,4 @@
-"""The environment, directory and user that a run starts with."""
+"""The environment variables, directory and user that a run starts with."""
 
 import os
 import pwd
@@ -47,7 +47,7 @@ class RunEnvironment(NamedTuple):
         return arguments
 
     def enter(self) -> None:
-        """Take them on in this process."""
+        """Apply them to this process."""
         os.environ.update(self.variables)
         if self.cwd:
             os.chdir(self.cwd)

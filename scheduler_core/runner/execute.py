@@ -1,4 +1,4 @@
-"""Doing the work of a `command`, `call` or `job` task in this process."""
+"""Executing a `command`, `call` or `job` task, inside its child process."""
 
 import asyncio
 import inspect
@@ -15,8 +15,8 @@ import click
 from scheduler_core.definition.targets import command_line, is_celery
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
-from scheduler_core.runner.app_context import app_context, take_over
-from scheduler_core.runner.app_logger import show_info
+from scheduler_core.runner.app_context import app_context, take_launcher_cleanup
+from scheduler_core.runner.app_logger import log_info_records
 from scheduler_core.runner.environment import RunEnvironment
 from scheduler_core.runner.stopping import unwinding_on_sigterm
 from scheduler_core.system.find_command import Commands
@@ -33,15 +33,15 @@ def execute_in_child(engine: Engine, name: str, env: RunEnvironment, job_id: str
         from scheduler_core.runner.celery_task import act_as_worker
 
         act_as_worker(task, stores_result=job_id is not None)
-    show_info(engine.app)
+    log_info_records(engine.app)
     sys.argv = sys.argv[:1]
     with unwinding_on_sigterm():
-        return execute(engine, task, take_over(engine.flask_command), job_id)
+        return execute(engine, task, take_launcher_cleanup(engine.flask_command), job_id)
 
 
-def execute(engine: Engine, task: Task, taken: ExitStack, job_id: str | None = None) -> int:
+def execute(engine: Engine, task: Task, cleanup: ExitStack, job_id: str | None = None) -> int:
     """Returns the exit code. What a callable returns is no part of it."""
-    context = app_context(engine.app, taken)
+    context = app_context(engine.app, cleanup)
     try:
         if task.kind == "command":
             _invoke_command(engine, task, context)
@@ -50,7 +50,7 @@ def execute(engine: Engine, task: Task, taken: ExitStack, job_id: str | None = N
             if _is_celery_job(task):
                 from scheduler_core.runner.celery_task import apply
 
-                _refuse_undone(apply(task, job_id))
+                _require_work_done(apply(task, job_id))
             else:
                 call(task.target, *task.args, **task.kwargs)
     except SystemExit as request:
@@ -65,7 +65,7 @@ def execute(engine: Engine, task: Task, taken: ExitStack, job_id: str | None = N
 
 
 def report_uncaught(error: BaseException) -> None:
-    """As Python does before it exits, which is how error trackers hear of it."""
+    """As Python does before it exits, which is how error trackers learn of it."""
     trace = error.__traceback__
     while trace and trace.tb_next and trace.tb_frame.f_code.co_filename == __file__:
         trace = trace.tb_next
@@ -82,15 +82,17 @@ def _is_celery_job(task: Task) -> bool:
 def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a plain or an `async` function to its end."""
     result = function(*args, **kwargs)
-    return _refuse_undone(asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result)
+    return _require_work_done(
+        asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result
+    )
 
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:
     return await awaitable
 
 
-def _refuse_undone(result: Any) -> Any:
-    """For what a decorator hid when the task was defined."""
+def _require_work_done(result: Any) -> Any:
+    """A decorator may have hidden a coroutine or a generator when the task was defined."""
     if inspect.iscoroutine(result) and inspect.getcoroutinestate(result) == inspect.CORO_CREATED:
         result.close()
         raise TypeError("it returned a coroutine that nothing awaits, so its work was not done")
@@ -122,7 +124,7 @@ def _results_of(command: click.Command) -> Iterator[list[Any]]:
 def _invoke_command(engine: Engine, task: Task, context: AbstractContextManager[None]) -> None:
     """Through the launcher's group, as from a shell.
 
-    That group's options and callback have had their turn in this process. So a copy without them
+    That group's options and callback have already run in this process. So a copy without them
     is called, and given what they left behind.
     """
     with ExitStack() as entered:
@@ -142,7 +144,7 @@ def _invoke_command(engine: Engine, task: Task, context: AbstractContextManager[
                 result = invoke(root)
                 # A chained group returns a list.
                 for each in (*results, *(result if type(result) is list else ())):
-                    _refuse_undone(each)
+                    _require_work_done(each)
                 return result
 
         group.params, group.callback, group.load_dotenv = [], None, False

@@ -19,7 +19,7 @@ from typing import Any
 from flask import Flask
 
 from scheduler_core.engine import Engine
-from scheduler_core.runner.app_context import cleans_up_more
+from scheduler_core.runner.app_context import launcher_has_cleanup
 from scheduler_core.runner.streams import leads_to_console, log_handlers, standard_streams
 from scheduler_core.text import counted
 
@@ -36,13 +36,12 @@ class ForkSafety:
 
     def __init__(self, engine: Engine) -> None:
         self.shared_descriptors: set[int] = set()
-        # An obstacle among the threads and descriptors that the process holds.
-        self.held_obstacle = self._inspect_process(engine)
+        self._process_obstacle = self._inspect_process(engine)
 
     @cached_property
     def obstacle(self) -> str | None:
         """What prevents forking, in words."""
-        return self.held_obstacle or _exit_handlers() or _random_state()
+        return self._process_obstacle or _exit_handlers() or _random_state()
 
     @cached_property
     def shared_files(self) -> list[io.IOBase]:
@@ -69,7 +68,7 @@ class ForkSafety:
             return "SCHEDULE_FORK is off"
         if sys.platform != "linux":
             return "the system libraries of macOS are not safe in a forked process"
-        if cleans_up_more(engine.flask_command):
+        if launcher_has_cleanup(engine.flask_command):
             return "the launcher has something to clean up when its command ends"
         engine.store.close()
         _close_flask_sqlalchemy_pools(engine.app)

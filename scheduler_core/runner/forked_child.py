@@ -1,4 +1,4 @@
-"""The life of a forked child, made to begin and end as a fresh interpreter would."""
+"""Making a forked child begin and end as a fresh interpreter would."""
 
 import _thread
 import atexit
@@ -31,7 +31,7 @@ _CLOSING_ORDER: dict[type, int] = {
 }
 
 
-def live_and_exit(
+def run_and_exit(
     work: Callable[[], int],
     *,
     gate: int,
@@ -52,7 +52,7 @@ def live_and_exit(
         for number, handler in signal_handlers.items():
             signal.signal(number, handler)
         unbuffer_streams()
-        _rewire(gate, output, keep=safety.shared_descriptors)
+        _redirect_descriptors(gate, output, keep=safety.shared_descriptors)
         if not keeps_streams or None in (sys.stdout, sys.stderr):
             open_streams()
         # What the import made, such as a TemporaryDirectory, is the parent's to clean up.
@@ -67,15 +67,7 @@ def live_and_exit(
         os._exit(code)
 
 
-def exit_early(safety: ForkSafety, code: int) -> None:
-    """End the tick's own process as a child does, if it holds nothing that a child could not."""
-    if not safety.held_obstacle:
-        gc.freeze()
-        _shut_down(safety, code)
-        os._exit(code)
-
-
-def _rewire(gate: int, output: int, keep: set[int]) -> None:
+def _redirect_descriptors(gate: int, output: int, keep: set[int]) -> None:
     for source, target in ((gate, 0), (output, 1), (output, 2)):
         os.dup2(source, target)
     for fd in open_descriptors():

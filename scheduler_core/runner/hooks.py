@@ -1,4 +1,4 @@
-"""Hooks, pings, mail and signals: which are due for a run, and carrying one out."""
+"""Hooks, pings, mail and signals: which ones a run gets, and running one."""
 
 import inspect
 import sys
@@ -17,7 +17,7 @@ from scheduler_core.store.models import Run
 
 
 class PendingHook(NamedTuple):
-    """An errand that a run is owed: `function(runtime, *args, run)`."""
+    """A call to make in a child: `function(engine, *args, run)`."""
 
     label: str
     function: Callable[..., None]
@@ -43,7 +43,7 @@ def signals_of(run: Run) -> tuple[str, ...]:
 def hooks_for(app: Flask, task: Task | None, run: Run) -> Iterator[PendingHook]:
     for index, hook in enumerate(task.hooks if task else ()):
         if hook.stage in stages_of(run):
-            yield PendingHook(_label(hook), _carry_out, (index,))
+            yield PendingHook(_label(hook), _run_hook, (index,))
     for name in signals_of(run):
         if any(True for _ in signals[name].receivers_for(app)):
             yield PendingHook(f"A receiver of {name}", _send_signal, (name,))
@@ -89,7 +89,7 @@ def _with_output(engine: Engine, run: Run) -> Run:
     return run._replace(output=plain_text(engine.store, run))
 
 
-def _carry_out(engine: Engine, index: int, run: Run) -> None:
+def _run_hook(engine: Engine, index: int, run: Run) -> None:
     hook = engine.tasks.find(run.name).hooks[index]
     if hook.kind == "call":
         call_hook(hook.target, lambda: _with_output(engine, run))

@@ -1,4 +1,4 @@
-"""Whether anything of a run that the store calls live really is."""
+"""Whether a run that the database calls live is still alive."""
 
 from datetime import datetime
 from typing import Literal

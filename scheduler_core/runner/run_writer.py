@@ -1,4 +1,4 @@
-"""Keeping the store in step with the runs of one supervisor, across database outages."""
+"""Writing a supervisor's runs to the database, and reading stop requests, across outages."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,23 +21,50 @@ _RETRY_SECONDS = 1.0
 
 @dataclass(eq=False)
 class SupervisedRun:
-    """A claimed run in this supervisor's care."""
+    """A claimed run that this supervisor looks after."""
 
     task: Task
     run: Run
     spool: Spool | None = None
     has_begun: bool = False
-    # Set when the run is to end early, and how that is to be recorded.
+    # Set when the run is to end early, to the outcome that it then gets.
     stop: Outcome | None = None
     unsaved: dict[str, Any] = field(default_factory=dict)
-    # A tick recorded the same ending first, and has run the hooks.
+    # A tick recorded its end first, and has run the hooks.
     ended_elsewhere: bool = False
+
+    @property
+    def has_ended(self) -> bool:
+        return "finished_at" in self.unsaved
+
+    def apply_remote_changes(self, row: Run | None) -> None:
+        """Follow what other processes did to its row: a stop request, or an outcome."""
+        if row is None:
+            if self.run.started_at is None:
+                self.stop = Cause.row_deleted.outcome()
+        elif self.has_ended:
+            # Our own commit may have gone through although its answer never came.
+            by_us = row.finished_at == self.unsaved["finished_at"]
+            self.ended_elsewhere = row.status == self.unsaved["status"] and not by_us
+        elif not row.is_live and (row.started_at is None or self.task.without_overlapping):
+            self.stop = Outcome(row.status, row.cause, row.reason)
+        elif row.stop_requested_by and not self.stop:
+            self.stop = Cause.stop_request.outcome(who=row.stop_requested_by)
+
+    def changes_to(self, row: Run) -> dict[str, Any]:
+        if self.stop and not self.has_ended:
+            return {}
+        if row.is_live or self.has_ended:
+            return dict(self.unsaved)
+        # It was recorded as lost, but it lives, and it had no lock that another run could take.
+        return {**Outcome("running")._asdict(), "finished_at": None, **self.unsaved}
 
 
 class RunWriter:
     def __init__(self, engine: Engine, reporter: Reporter) -> None:
         self._engine = engine
         self._reporter = reporter
+        # By run id, until each one's end is committed.
         self.supervised_runs: dict[int, SupervisedRun] = {}
         self._unsaved: dict[int, SupervisedRun] = {}
         self._notes: dict[int, list[str]] = {}
@@ -51,12 +78,12 @@ class RunWriter:
     def has_unsaved(self) -> bool:
         return bool(self._unsaved or self._notes)
 
-    def supervised(self, task: Task, run: Run) -> SupervisedRun:
+    def add(self, task: Task, run: Run) -> SupervisedRun:
         self.supervised_runs[run.id] = SupervisedRun(task, run)
         return self.supervised_runs[run.id]
 
     def save(self, supervised: SupervisedRun, **changes: Any) -> None:
-        """`watch.unsaved` is empty again once these are committed."""
+        """`supervised.unsaved` is empty again once these are committed."""
         supervised.unsaved |= changes
         self._unsaved[supervised.run.id] = supervised
 
@@ -71,19 +98,17 @@ class RunWriter:
         if now < self._retry_at or not (polling or self.has_unsaved):
             return False
         renewing = polling and now >= self._renew_at
-        supervised_runs = list((self.supervised_runs if polling else self._unsaved).values())
-        has_output = any(w.spool and w.spool.size > w.run.output_size for w in supervised_runs)
+        batch = list((self.supervised_runs if polling else self._unsaved).values())
+        has_output = any(each.spool and each.spool.size > each.run.output_size for each in batch)
         writing = self.has_unsaved or renewing or has_output
         store = self._engine.store
         try:
             with store.write() if writing else store.read() as tx:
-                stored = runs.by_id(
-                    tx, {*(supervised.run.id for supervised in supervised_runs), *self._notes}
-                )
-                for supervised in supervised_runs:
-                    _apply_remote_changes(supervised, stored.get(supervised.run.id))
+                stored = runs.by_id(tx, {*(each.run.id for each in batch), *self._notes})
+                for each in batch:
+                    each.apply_remote_changes(stored.get(each.run.id))
                 if writing:
-                    self._write(tx, supervised_runs, stored)
+                    self._write(tx, batch, stored)
                 if renewing:
                     runs.renew(tx, self.supervised_runs)
         except StoreError as error:
@@ -97,18 +122,16 @@ class RunWriter:
             self._poll_at = self._engine.clock.monotonic() + _POLL_SECONDS
         if renewing:
             self._renew_at = now + RENEW_EVERY.total_seconds()
-        return self._committed(supervised_runs, stored)
+        return self._committed(batch, stored)
 
-    def _write(
-        self, tx: Transaction, supervised_runs: list[SupervisedRun], stored: dict[int, Run]
-    ) -> None:
+    def _write(self, tx: Transaction, batch: list[SupervisedRun], stored: dict[int, Run]) -> None:
         """Write what is unsaved, and bring `stored` up to date with it."""
         changes: dict[int, dict[str, Any]] = {}
-        for supervised in supervised_runs:
-            if row := stored.get(supervised.run.id):
-                changes[row.id] = _changes(supervised, row)
-                if supervised.spool:
-                    changes[row.id] |= supervised.spool.collect(tx, row)
+        for each in batch:
+            if row := stored.get(each.run.id):
+                changes[row.id] = each.changes_to(row)
+                if each.spool:
+                    changes[row.id] |= each.spool.collect(tx, row)
         for run_id, notes in self._notes.items():
             if row := stored.get(run_id):
                 changes.setdefault(run_id, {})["notes"] = [*(row.notes or ()), *notes]
@@ -116,54 +139,16 @@ class RunWriter:
         for run_id, values in changes.items():
             values.pop("output_kept", None)
             stored[run_id] = stored[run_id]._replace(**values)
-        ended = [stored[w.run.id] for w in supervised_runs if _has_ended(w) and w.run.id in stored]
-        runs.close(tx, ended)
+        ended = [each.run.id for each in batch if each.has_ended]
+        runs.close(tx, [stored[run_id] for run_id in ended if run_id in stored])
 
-    def _committed(self, supervised_runs: list[SupervisedRun], stored: dict[int, Run]) -> bool:
-        has_news = self.has_unsaved or any(w.stop and not w.has_begun for w in supervised_runs)
-        for supervised in supervised_runs:
-            supervised.run = stored.get(supervised.run.id) or supervised.run._replace(
-                **supervised.unsaved
-            )
-            if _has_ended(supervised):
-                del self.supervised_runs[supervised.run.id]
-            supervised.unsaved = {}
+    def _committed(self, batch: list[SupervisedRun], stored: dict[int, Run]) -> bool:
+        has_changes = self.has_unsaved or any(each.stop and not each.has_begun for each in batch)
+        for each in batch:
+            each.run = stored.get(each.run.id) or each.run._replace(**each.unsaved)
+            if each.has_ended:
+                del self.supervised_runs[each.run.id]
+            each.unsaved = {}
         self._unsaved.clear()
         self._notes.clear()
-        return has_news
-
-
-def _has_ended(supervised: SupervisedRun) -> bool:
-    return "finished_at" in supervised.unsaved
-
-
-def _apply_remote_changes(supervised: SupervisedRun, row: Run | None) -> None:
-    """Take in what others did to the run: asked it to stop, or gave it up for lost."""
-    if row is None:
-        if supervised.run.started_at is None:
-            supervised.stop = Cause.row_deleted.outcome()
-    elif _has_ended(supervised):
-        # Our own commit may have gone through although its answer never came.
-        by_us = row.finished_at == supervised.unsaved["finished_at"]
-        supervised.ended_elsewhere = row.status == supervised.unsaved["status"] and not by_us
-    elif not row.is_live and (row.started_at is None or supervised.task.without_overlapping):
-        supervised.stop = Outcome(row.status, row.cause, row.reason)
-    elif row.stop_requested_by and not supervised.stop:
-        supervised.stop = Cause.stop_request.outcome(who=row.stop_requested_by)
-
-
-def _changes(supervised: SupervisedRun, row: Run) -> dict[str, Any]:
-    if _has_ended(supervised):
-        return dict(supervised.unsaved)
-    if supervised.stop:
-        return {}
-    if not row.is_live:
-        # It was given up for lost, but lives, and no lock of its was handed on.
-        return {
-            "status": "running",
-            "cause": None,
-            "reason": None,
-            "finished_at": None,
-            **supervised.unsaved,
-        }
-    return dict(supervised.unsaved)
+        return has_changes

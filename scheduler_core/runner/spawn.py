@@ -1,4 +1,8 @@
-"""Starting children. Each is a session leader, and waits at a gate until it is released."""
+"""Starting a child process: a program, a fork of the app, or a fresh interpreter.
+
+Each child leads a session of its own, and does nothing until the supervisor writes to its standard
+input. That pipe is its gate. So no work begins before the database knows which process does it.
+"""
 
 import os
 import pickle
@@ -10,14 +14,20 @@ from typing import Any, NamedTuple
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.runner import without_shell
-from scheduler_core.runner.child_entry import ChildCall, run_child
-from scheduler_core.runner.environment import RunEnvironment
+from scheduler_core.runner.environment import RunEnvironment, search_path
 from scheduler_core.runner.fork_safety import ForkSafety
-from scheduler_core.runner.forked_child import live_and_exit
+from scheduler_core.runner.forked_child import run_and_exit
 from scheduler_core.system.processes import ProcessId
 
 _SHELL = "/bin/sh"
 _WAIT_AT_GATE = "read -r _ || exit; exec </dev/null; "
+
+
+class ChildCall(NamedTuple):
+    """What a child does: `function(engine, *args)`, which returns its exit code. Pickled."""
+
+    function: Callable[..., int]
+    args: tuple[Any, ...]
 
 
 class Child:
@@ -27,12 +37,12 @@ class Child:
         self._popen = popen
         self._code: int | None = None
 
-    def release(self, order: ChildCall | None = None) -> None:
-        """Let it work. A Python child needs its order; a program has had it from the start."""
+    def release(self, child_call: ChildCall | None = None) -> None:
+        """Let it work. A Python child needs its call, and a program needs none."""
         with suppress(BrokenPipeError), open(self._gate, "wb") as gate:
-            gate.write(pickle.dumps(order) if order else b"\n")
+            gate.write(pickle.dumps(child_call) if child_call else b"\n")
 
-    def dismiss(self) -> None:
+    def cancel(self) -> None:
         """Have it exit without doing anything."""
         os.close(self._gate)
 
@@ -57,8 +67,8 @@ class Piped(NamedTuple):
     child: Child
     output: int
 
-    def dismiss(self) -> None:
-        self.child.dismiss()
+    def cancel(self) -> None:
+        self.child.cancel()
         os.close(self.output)
 
 
@@ -86,12 +96,14 @@ def start_program(target: str | Sequence[str], output: int, env: RunEnvironment)
     return _spawn(command, output, **env.popen_arguments())
 
 
-def start_interpreter(engine: Engine, output: int, env: Mapping[str, str] | None = None) -> Child:
+def start_interpreter(
+    engine: Engine, output: int, variables: Mapping[str, str] | None = None
+) -> Child:
     command, directory = engine.how_to_start()
     environment = {
         **engine.flask_command.environment(directory),
         "PYTHONUNBUFFERED": "1",
-        **(env or {}),
+        **(variables or {}),
     }
     return _spawn([*command, "schedule", "child"], output, env=environment, cwd=directory)
 
@@ -112,9 +124,9 @@ class PythonSpawner:
             while len(self._spares) < count:
                 self._spares.append(with_pipe(self.start))
 
-    def dismiss_spares(self) -> None:
+    def cancel_spares(self) -> None:
         while self._spares:
-            self._spares.pop().dismiss()
+            self._spares.pop().cancel()
 
     def start_piped(self) -> Piped:
         return self._spares.pop(0) if self._spares else with_pipe(self.start)
@@ -126,7 +138,7 @@ class PythonSpawner:
         self.safety.flush()
         with _gate() as (waiting_end, our_end):
             if (pid := os.fork()) == 0:
-                live_and_exit(
+                run_and_exit(
                     lambda: run_child(self._engine),
                     gate=waiting_end,
                     output=output,
@@ -160,3 +172,17 @@ def _gate() -> Iterator[tuple[int, int]]:
         raise
     finally:
         os.close(waiting_end)
+
+
+def run_child(engine: Engine) -> int:
+    """In a Python child, forked or fresh: wait at the gate for a ChildCall, and make it."""
+    with open(0, "rb", closefd=False) as gate:
+        message = gate.read()
+    if not message:
+        return 1
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    os.environ["PATH"] = search_path()
+    child_call: ChildCall = pickle.loads(message)
+    return child_call.function(engine, *child_call.args)

@@ -1,4 +1,4 @@
-"""The private file that holds a run's output until it is in the database."""
+"""The spool: the private file that holds a run's output until it is in the database."""
 
 import ctypes
 import fcntl
@@ -68,8 +68,8 @@ class Spool:
             for offset in range(first, stop, CHUNK):
                 yield Piece(offset, os.pread(self.fd, min(CHUNK, stop - offset), offset))
 
-    def free_middle(self) -> None:
-        """Give back the disk space of what the cap leaves out. Offsets stay as they are."""
+    def free_dropped_output(self) -> None:
+        """Free the disk space of what SCHEDULE_MAX_OUTPUT drops. Offsets stay as they are."""
         stop = (self.size - self._cap.tail) // _BLOCK * _BLOCK
         if stop > self._freed_to:
             _punch_hole(self.fd, self._freed_to, stop - self._freed_to)

@@ -1,4 +1,4 @@
-"""Ending a run's processes: TERM, and KILL for those that outlast the grace period."""
+"""Stopping a run's processes: SIGTERM, then SIGKILL for those that outlast the grace period."""
 
 import atexit
 import os
@@ -10,21 +10,21 @@ from scheduler_core.engine import Engine
 from scheduler_core.runner.steps import Steps
 from scheduler_core.system.processes import ProcessId
 
-_LOOK_EVERY = 0.02
+_POLL_SECONDS = 0.02
 
 
 def end_processes(engine: Engine, leader: ProcessId) -> Steps[None]:
     kill_at = engine.clock.monotonic() + engine.settings.stop_grace.total_seconds()
-    family = leader.family()
-    for process in family:
+    tree = leader.tree()
+    for process in tree:
         process.send(signal.SIGTERM)
         # A stopped process would not act on it.
         process.send(signal.SIGCONT)
-    while family := {each for each in family if each.is_alive()} or leader.family():
+    while tree := {each for each in tree if each.is_alive()} or leader.tree():
         if engine.clock.monotonic() >= kill_at:
-            for process in family | leader.family():
+            for process in tree | leader.tree():
                 process.send(signal.SIGKILL)
-        yield _LOOK_EVERY
+        yield _POLL_SECONDS
 
 
 @contextmanager

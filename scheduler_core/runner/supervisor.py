@@ -1,4 +1,7 @@
-"""One loop that looks after all the runs of a tick. It runs no user code."""
+"""The supervisor: one loop that looks after all the runs of a tick, and runs no user code.
+
+It applies the concurrency cap, keeps each lane in order, and shuts down on a signal.
+"""
 
 import signal
 import threading
@@ -18,10 +21,11 @@ from scheduler_core.runner.run_writer import RunWriter, SupervisedRun
 from scheduler_core.runner.spawn import PythonSpawner
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.store.models import Run
+from scheduler_core.system.processes import stop_signals
 
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 0.001, 0.1
 _HEAD_START_SECONDS = 0.05
-_LAST_TRY_SECONDS = 10
+_WAIT_FOR_DATABASE_SECONDS = 10
 
 
 class Supervisor:
@@ -38,24 +42,22 @@ class Supervisor:
         self._steps: list[Steps[None]] = []
         self._waiting_lanes: deque[Sequence[SupervisedRun]] = deque()
         self._free_places = engine.settings.max_concurrent
-        self._stirred_at = self._now()
+        self._last_event_at = self._now()
         self._stop_at: float | None = None
         self._shutdown: Outcome | None = None
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
+            handlers: dict[int, Any] = dict.fromkeys(stop_signals(), self._on_signal)
             # With SIGCHLD ignored, exit codes would be thrown away.
-            handlers: dict[int, Any] = {signal.SIGCHLD: signal.SIG_DFL}
-            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-                if signal.getsignal(number) is not signal.SIG_IGN:
-                    handlers[number] = self._on_signal
+            handlers[signal.SIGCHLD] = signal.SIG_DFL
             self.python.signal_handlers = {
                 number: signal.signal(number, handler) for number, handler in handlers.items()
             }
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.python.dismiss_spares()
+        self.python.cancel_spares()
         for number, handler in self.python.signal_handlers.items():
             signal.signal(number, handler)
 
@@ -70,11 +72,11 @@ class Supervisor:
 
     def start(self, steps: Steps[None]) -> None:
         self._steps.append(steps)
-        self._stirred_at = self._now()
+        self._last_event_at = self._now()
 
     def supervise(self, claimed: Iterable[tuple[Task, Run]]) -> list[SupervisedRun]:
         """Run these in their order: side by side, except for those that share a lane."""
-        supervised_runs = [self.writer.supervised(task, run) for task, run in claimed]
+        supervised_runs = [self.writer.add(task, run) for task, run in claimed]
         lanes: dict[object, list[SupervisedRun]] = {}
         for supervised in supervised_runs:
             lanes.setdefault(supervised.task.lane or supervised, []).append(supervised)
@@ -82,14 +84,14 @@ class Supervisor:
         return supervised_runs
 
     def announce(self, run: Run) -> None:
-        """Report a row that has reached its end, and do what its task asks for then."""
+        """Report a run that has ended, a skip or a miss, and run its hooks, signals and alerts."""
         self.reporter.recorded(run)
         self.start(self._run_hooks(self.engine.tasks.get(run.name), run))
         for listener in self.end_listeners:
             listener(run)
 
-    def first_lull(self) -> Steps[None]:
-        """Until the runs that were just handed in have had a moment to start."""
+    def let_runs_start(self) -> Steps[None]:
+        """Wait a moment, so that other work does not delay the runs that are starting."""
         until = self._now() + _HEAD_START_SECONDS
         while self.writer.supervised_runs and self._now() < until:
             yield None
@@ -98,11 +100,11 @@ class Supervisor:
         while self._steps or self._waiting_lanes or self.writer.has_unsaved:
             longest = self._advance()
             if self.writer.sync():
-                self._stirred_at = self._now()
-                self._end_stopped_before_their_turn()
+                self._last_event_at = self._now()
+                self._end_stopped_waiting_runs()
             elif self._steps or self.writer.has_unsaved:
                 # Soon after an event another is likely; in a long run hardly anything happens.
-                quiet = self._now() - self._stirred_at
+                quiet = self._now() - self._last_event_at
                 self.engine.clock.sleep(max(0, min(longest, max(quiet / 10, _SHORTEST_SLEEP))))
             if self._stop_at is not None and self._now() >= self._stop_at:
                 self._stop_everything(self._now() - self._stop_at)
@@ -118,10 +120,10 @@ class Supervisor:
             turn, self._steps = self._steps, []
             for steps in turn:
                 try:
-                    wish = next(steps)
+                    seconds = next(steps)
                 except StopIteration:
                     continue
-                longest = longest if wish is None else min(longest, wish)
+                longest = longest if seconds is None else min(longest, seconds)
                 unfinished.append(steps)
         self._steps = unfinished
         return longest
@@ -138,9 +140,9 @@ class Supervisor:
             yield from self._run_hooks(supervised.task, supervised.run)
         outcome = yield from Attempts(self.engine, self.python, self.writer, supervised).run()
         self.writer.save(supervised, finished_at=self.engine.clock.now(), **outcome._asdict())
-        self.start(self._wrap_up(supervised))
+        self.start(self._announce_when_saved(supervised))
 
-    def _wrap_up(self, supervised: SupervisedRun) -> Steps[None]:
+    def _announce_when_saved(self, supervised: SupervisedRun) -> Steps[None]:
         while supervised.unsaved:
             yield None
         if supervised.spool:
@@ -154,15 +156,15 @@ class Supervisor:
             if reply.error:
                 self.writer.note(run, f"{hook.label} failed: {reply.error}")
 
-    def _end_stopped_before_their_turn(self) -> None:
+    def _end_stopped_waiting_runs(self) -> None:
         for supervised in self.writer.supervised_runs.values():
             if supervised.stop and not supervised.has_begun:
                 supervised.has_begun = True
                 self.start(self._execute(supervised))
 
     def _on_signal(self, number: int, _frame: FrameType | None) -> None:
-        patient = number == signal.SIGTERM
-        grace = self.engine.settings.shutdown_grace if patient else timedelta(0)
+        is_graceful = number == signal.SIGTERM
+        grace = self.engine.settings.shutdown_grace if is_graceful else timedelta(0)
         stop_at = self._now() + grace.total_seconds()
         if self._stop_at is None or stop_at < self._stop_at:
             self._stop_at = stop_at
@@ -171,6 +173,6 @@ class Supervisor:
     def _stop_everything(self, overdue: float) -> None:
         for supervised in self.writer.supervised_runs.values():
             supervised.stop = supervised.stop or self._shutdown
-        patience = self.engine.settings.stop_grace.total_seconds() + _LAST_TRY_SECONDS
-        if self.writer.outage and overdue > patience:
+        limit = self.engine.settings.stop_grace.total_seconds() + _WAIT_FOR_DATABASE_SECONDS
+        if self.writer.outage and overdue > limit:
             raise self.writer.outage

@@ -1,4 +1,4 @@
-"""Carrying a run's output into its spool and its output files, whatever befalls the supervisor.
+"""Copying a run's output to its spool and its output files, even if the supervisor dies.
 
 The run writes to a pipe that `tee` reads. Were it to write to the spool itself, a script's
 `echo > /dev/stderr` would truncate the file, and a full disk would fail the task.

@@ -60,6 +60,6 @@ def collect_output(engine: Engine, tx: Transaction, run: Run) -> Run:
     if run.spool and os.access(run.spool, os.R_OK | os.W_OK):
         with closing(Spool(run.spool, engine.settings)) as spool:
             changes = spool.collect(tx, run)
-            spool.free_middle()
+            spool.free_dropped_output()
     runs.change(tx, {run.id: changes})
     return run._replace(output_size=changes.get("output_size", run.output_size))

@@ -1,4 +1,4 @@
-"""Runs whose supervisor is gone or stalled: looking after the living, and settling the dead."""
+"""Runs whose supervisor died or stalled: a live one is looked after, and a dead one is lost."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -29,14 +29,14 @@ class Recovery:
         self.waiting_jobs: list[Run] = []
         for run in runs.live(tx):
             if only in (None, run.id):
-                self._look_at(tx, run)
+                self._check(tx, run)
 
     def follow_up(self, supervisor: Supervisor) -> None:
         announce_ended(supervisor, self._ended)
         for run, outcome in self._to_stop:
             supervisor.start(self._stop_orphan(supervisor, run, outcome))
 
-    def _look_at(self, tx: Transaction, run: Run) -> None:
+    def _check(self, tx: Transaction, run: Run) -> None:
         if is_past_start_deadline(run, tx.now):
             self._end(tx, run, never_taken(run))
             return
@@ -49,18 +49,18 @@ class Recovery:
         if not (is_gone or is_stalled):
             return
         if processes_live_here(run):
-            self._tend(tx, run)
+            self._look_after_orphan(tx, run)
         elif is_gone:
             cause = Cause.supervisor_died if run.started_at else Cause.never_started
             self._end(tx, run, cause.outcome())
         elif lease_lapsed(run, tx.now):
-            # After an outage a supervisor needs a moment to renew, so one sighting is not enough.
+            # After an outage a supervisor needs a moment to renew, so a second tick must agree.
             if run.lapsed_at is None:
                 runs.change(tx, {run.id: {"lapsed_at": tx.now}})
             elif tx.now - run.lapsed_at >= LAPSE_CONFIRMED_AFTER:
                 self._end(tx, run, Cause.lease_lapsed.outcome(host=run.host))
 
-    def _tend(self, tx: Transaction, run: Run) -> None:
+    def _look_after_orphan(self, tx: Transaction, run: Run) -> None:
         runs.renew(tx, [run.id])
         collect_output(self._engine, tx, run)
         if run.stop_requested_by:

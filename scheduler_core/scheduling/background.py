@@ -1,4 +1,4 @@
-"""Passing claimed runs to a supervisor in another process."""
+"""`run_in_background()`: passing claimed runs to a supervisor in another process."""
 
 import os
 from collections.abc import Sequence
@@ -7,8 +7,7 @@ from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
 from scheduler_core.queues.send import forget_job
-from scheduler_core.runner.child_entry import ChildCall
-from scheduler_core.runner.spawn import Child
+from scheduler_core.runner.spawn import Child, ChildCall
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import new_supervisor
@@ -43,7 +42,7 @@ def hand_over(
                 tx, {run.id: {"supervisor": str(child.id), "spool": run.spool} for run in claimed}
             )
     except StoreError:
-        child.dismiss()
+        child.cancel()
         raise
     child.release(ChildCall(_supervise_own_runs, (replaces_job,)))
 

@@ -1,4 +1,4 @@
-"""From due slots to supervised runs: decide, ask conditions, claim, hand over."""
+"""From due slots to runs: decide on each, ask its conditions, claim it, and start it."""
 
 import os
 from collections.abc import Sequence
@@ -44,9 +44,11 @@ class Dispatcher:
     ) -> Claimed:
         """Claim at once what has no condition to wait for. Pass the result to `begin`."""
         decided = self._decided(tx, wanted, in_force)
-        asking = [each for each in decided if not each.skip and has_callable_conditions(each.task)]
-        names = {each.task.name for each in asking}
-        lanes = {each.task.lane for each in asking if each.task.lane}
+        conditional = [
+            each for each in decided if not each.skip and has_callable_conditions(each.task)
+        ]
+        names = {each.task.name for each in conditional}
+        lanes = {each.task.lane for each in conditional if each.task.lane}
         ready: list[Claim] = []
         waiting: list[Claim] = []
         for each in decided:
@@ -86,10 +88,10 @@ class Dispatcher:
         self, tx: Transaction, wanted: Sequence[Claim], in_force: Sequence[Switch]
     ) -> list[Claim]:
         environment = self._engine.settings.environment
-        # An interrupt ends loops; it does not bind a tick that began after it.
-        binding = [switch for switch in in_force if switch.kind != "interrupted"]
+        # An interrupt ends sub-minute loops, and does not apply to a tick that began after it.
+        applying = [switch for switch in in_force if switch.kind != "interrupted"]
         return [
-            each._replace(skip=each.skip or decide(each.task, environment, binding, tx.now))
+            each._replace(skip=each.skip or decide(each.task, environment, applying, tx.now))
             for each in wanted
         ]
 

@@ -1,4 +1,4 @@
-"""What one tick has to look at. Pure; one `next_after` for each timetable with nothing to do."""
+"""Which tasks are due this minute, which catch up, and which may have missed slots."""
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
@@ -30,7 +30,10 @@ class DueWork:
 def find_due_work(
     tasks: TaskSet, *, minute: datetime, settled_through: datetime | None, settle_to: datetime
 ) -> DueWork:
-    """`settled_through` is this host's mark; without one, every task is looked at."""
+    """Without this host's `settled_through`, every task may have missed slots.
+
+    A timetable with nothing to do costs one `next_after`, however many tasks share it.
+    """
     work = DueWork()
     before = minute - JUST
     end = minute + MINUTE

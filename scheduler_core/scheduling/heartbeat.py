@@ -1,11 +1,11 @@
-"""Telling an outside monitor that a tick did its job, since a dead cron cannot say so itself."""
+"""The ping to SCHEDULE_HEARTBEAT_URL after each tick, by which a monitor notices a dead cron."""
 
 from scheduler_core.engine import Engine
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.supervisor import Supervisor
 
 
-def beat(supervisor: Supervisor) -> Steps[None]:
+def ping_heartbeat_url(supervisor: Supervisor) -> Steps[None]:
     reply = yield from supervisor.child_calls.run(_ping)
     if reply.error:
         supervisor.reporter.warning(f"The ping to SCHEDULE_HEARTBEAT_URL failed: {reply.error}")

@@ -1,4 +1,4 @@
-"""Recording that this host ticked, and with which definitions."""
+"""Recording that this host ticked, and with which tasks and settings."""
 
 import os
 from datetime import datetime, timedelta
@@ -28,7 +28,7 @@ def record_tick(
     fingerprint = engine.tasks.fingerprint
     unchanged = previous if previous and previous.fingerprint == fingerprint else None
     if not unchanged:
-        _register_definitions(engine, tx, minute, previous)
+        _register_tasks(engine, tx, minute, previous)
     minutes = [*(previous.recent_minutes if previous else ()), minute_number(minute)]
     # What earlier ticks noted stays.
     about = {**(previous.profile if previous else {}), **profile(engine), "source": source}
@@ -56,7 +56,9 @@ def profile(engine: Engine) -> dict[str, Any]:
         "timezone": engine.settings.zone.key,
         "directory": os.getcwd(),
         "uid": os.geteuid(),
-        "settings": {key: _hint(value) for key, value in _shared_settings(engine.settings).items()},
+        "settings": {
+            key: _short_digest(value) for key, value in _shared_settings(engine.settings).items()
+        },
     }
 
 
@@ -81,12 +83,12 @@ def _shared_settings(settings: Settings) -> dict[str, object]:
     }
 
 
-def _hint(value: object) -> str:
+def _short_digest(value: object) -> str:
     """Enough to tell two values apart, and too little to confirm a guess at a password."""
     return blake2b(ascii(value).encode(), digest_size=2).hexdigest()
 
 
-def _register_definitions(
+def _register_tasks(
     engine: Engine, tx: Transaction, minute: datetime, previous: Host | None
 ) -> None:
     """Begin a plan for each new task, and begin again those that come back after an absence."""

@@ -1,4 +1,7 @@
-"""Accounting for slots that can no longer be claimed: recording misses, and folding."""
+"""Recording missed slots, and folding a series of equal skips or misses into one row.
+
+A slot is settled once it is too old to be claimed and has its row in the history.
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -25,16 +28,18 @@ def settle(engine: Engine, tx: Transaction, tasks: Sequence[Task], through: date
     ]
     if not behind:
         return []
-    settlement = _Settlement(engine, tx, min(plan.owed_after for _, plan in behind), through)
+    unclaimed_slots = _UnclaimedSlots(
+        engine, tx, min(plan.owed_after for _, plan in behind), through
+    )
     rows = plans.unsettled_rows(tx, [plan.id for _, plan in behind], through)
     for task, plan in behind:
         if task.timetable:
-            settlement.add(task, task.timetable, plan, rows.get(plan.task_id, []))
+            unclaimed_slots.add(task, task.timetable, plan, rows.get(plan.task_id, []))
     plans.change_plans(tx, [plan.id for _, plan in behind], {"settled_through": through})
-    return settlement.write()
+    return unclaimed_slots.write()
 
 
-class _Settlement:
+class _UnclaimedSlots:
     def __init__(self, engine: Engine, tx: Transaction, after: datetime, through: datetime) -> None:
         self._engine = engine
         self._tx = tx
@@ -57,14 +62,18 @@ class _Settlement:
         earlier = plans.row_at_or_before(self._tx, plan, plan.settled_through)
         if earlier:
             rows = [earlier, *rows]
-            # Another release may have folded a stretch that reaches past our mark.
+            # Another release may have folded slots into it that we have not settled.
             if earlier.due_at > plan.owed_after:
                 gaps = list(_gaps(timetable, plan.owed_after, rows, self._through))
-        unclaimed = [row for gap in gaps for row in self._explain(task, timetable, plan, gap)]
+        unclaimed = [row for gap in gaps for row in self._rows_for_gap(task, timetable, plan, gap)]
         recounted = [_recount(timetable, plan, row) for row in rows]
-        self._fold(sorted([*recounted, *unclaimed], key=lambda row: row.due_at), stored=rows)
+        self._fold_repeats(
+            sorted([*recounted, *unclaimed], key=lambda row: row.due_at), stored=rows
+        )
 
-    def _explain(self, task: Task, timetable: Timetable, plan: Plan, gap: Span) -> Iterator[Run]:
+    def _rows_for_gap(
+        self, task: Task, timetable: Timetable, plan: Plan, gap: Span
+    ) -> Iterator[Run]:
         """Slots that no tick claimed are missed, except where a tick would have skipped them."""
         holding = [switch for switch in self._switches if switch.task in (None, task.name)]
         edges = {edge for switch in holding for edge in (switch.started_at, switch.ends_at) if edge}
@@ -88,15 +97,15 @@ class _Settlement:
                 )
             after = stop
 
-    def _fold(self, rows: list[Run], stored: list[Run]) -> None:
+    def _fold_repeats(self, rows: list[Run], stored: list[Run]) -> None:
         stored_counts = {row.id: row.slot_count for row in stored}
-        stretches: list[list[Run]] = []
+        groups: list[list[Run]] = []
         for row in rows:
-            if stretches and _alike(stretches[-1][0], row):
-                stretches[-1].append(row)
+            if groups and _can_fold(groups[-1][0], row):
+                groups[-1].append(row)
             else:
-                stretches.append([row])
-        for first, *rest in stretches:
+                groups.append([row])
+        for first, *rest in groups:
             count = first.slot_count + sum(row.slot_count for row in rest)
             whole = first._replace(due_at=(rest[-1] if rest else first).due_at, slot_count=count)
             if not first.id:
@@ -138,7 +147,7 @@ def _recount(timetable: Timetable, plan: Plan, row: Run) -> Run:
     return row._replace(slot_count=max(row.slot_count, ours.count if ours else 0))
 
 
-def _alike(first: Run, other: Run) -> bool:
+def _can_fold(first: Run, other: Run) -> bool:
     return first.status in NOT_STARTED and (first.status, first.reason) == (
         other.status,
         other.reason,

@@ -1,4 +1,4 @@
-"""Retention: a little with every tick, or all of it on request."""
+"""Pruning old history: a little with every tick, or all of it on request."""
 
 import time
 from contextlib import suppress
@@ -12,7 +12,7 @@ _TASKS_EACH_TICK = 10
 _STRAY_SPOOL_SECONDS = 24 * 3600
 
 
-def prune_a_little(engine: Engine, tx: Transaction) -> None:
+def prune_some_tasks(engine: Engine, tx: Transaction) -> None:
     for task_id in retention.tasks_to_prune(tx, _TASKS_EACH_TICK):
         retention.prune_task(tx, task_id, engine.settings)
 

@@ -1,4 +1,4 @@
-"""Run, or skip with a reason. Pure: the tick, settling and diagnosis all ask here."""
+"""Whether a slot runs or is skipped. The tick, the task list and `why` all ask here."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -24,7 +24,7 @@ def decide(task: Task, environment: str, switches: Iterable[Switch], at: datetim
 
 
 def blocking_switch(task: Task, switches: Iterable[Switch], at: datetime) -> Switch | None:
-    """The hold that keeps this task from running; its own comes before those on all tasks."""
+    """The switch that keeps this task from running; its own comes before those on all tasks."""
     applying = [switch for switch in switches if _applies(switch, task) and switch.covers(at)]
     return min(applying, key=lambda switch: switch.task is None, default=None)
 

@@ -13,35 +13,35 @@ from scheduler_core.store import runs
 from scheduler_core.store.models import Run
 
 _Claimed = Sequence[tuple[Task, Run]]
-_LOOK_EVERY = 0.5
+_POLL_SECONDS = 0.5
 
 
 def start_runs(supervisor: Supervisor, claimed: _Claimed) -> list[SupervisedRun]:
-    """Returns the watches of the runs that the supervisor has taken at once."""
+    """Returns the runs that are neither jobs nor in a lane with one."""
     settings = supervisor.engine.settings
     lanes: dict[str, list[tuple[Task, Run]]] = {
         task.lane: [] for task, _ in claimed if task.lane and goes_to_queue(settings, task)
     }
-    here, away = [], []
+    here, jobs = [], []
     for task, run in claimed:
         if task.lane in lanes:
             lanes[task.lane].append((task, run))
         elif goes_to_queue(settings, task):
-            away.append((task, run))
+            jobs.append((task, run))
         else:
             here.append((task, run))
-    if away:
-        supervisor.start(enqueue(supervisor, away))
+    if jobs:
+        supervisor.start(enqueue(supervisor, jobs))
     for lane in lanes.values():
-        supervisor.start(_run_lane(supervisor, lane))
+        supervisor.start(_run_lane_with_jobs(supervisor, lane))
     return supervisor.supervise(here)
 
 
-def _run_lane(supervisor: Supervisor, lane: _Claimed) -> Steps[None]:
+def _run_lane_with_jobs(supervisor: Supervisor, lane: _Claimed) -> Steps[None]:
     """One after the other, wherever each runs. Nobody waits for a job that is the last."""
     supervised_runs = supervisor.writer.supervised_runs
-    # Watched from the start, so that their leases are renewed and they can be stopped.
-    waiting = [supervisor.writer.supervised(task, run) for task, run in lane]
+    # Supervised from the start, so that their leases are renewed and they can be stopped.
+    waiting = [supervisor.writer.add(task, run) for task, run in lane]
     while waiting:
         turn = waiting.pop(0)
         if turn.has_begun:
@@ -54,7 +54,7 @@ def _run_lane(supervisor: Supervisor, lane: _Claimed) -> Steps[None]:
         while turn.run.id in supervised_runs:
             yield None
         while any(not each.has_begun for each in waiting) and _is_live(supervisor, turn.run):
-            yield from pause(supervisor.engine.clock, _LOOK_EVERY)
+            yield from pause(supervisor.engine.clock, _POLL_SECONDS)
 
 
 def _is_live(supervisor: Supervisor, run: Run) -> bool:

@@ -1,4 +1,4 @@
-"""Slots within a minute: one loop starts each on its second."""
+"""Sub-minute tasks: one loop starts each slot on its second."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta

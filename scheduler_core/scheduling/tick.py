@@ -1,4 +1,8 @@
-"""One minute of the scheduler."""
+"""The tick: one minute of the scheduler.
+
+One transaction records the tick, recovers runs whose supervisor died, and claims the due slots.
+While the supervisor runs those, the tick records missed slots and prunes old history.
+"""
 
 from datetime import datetime, timedelta
 
@@ -13,7 +17,8 @@ from scheduler_core.runs.recovery import Recovery
 from scheduler_core.scheduling import retention
 from scheduler_core.scheduling.dispatch import Dispatcher
 from scheduler_core.scheduling.due import DueWork, find_due_work
-from scheduler_core.scheduling.early_start import refuse_if_stale, warm_up
+from scheduler_core.scheduling.early_start import prepare_for_minute, refuse_if_stale
+from scheduler_core.scheduling.heartbeat import ping_heartbeat_url
 from scheduler_core.scheduling.hosts import note_fork_obstacle, record_tick
 from scheduler_core.scheduling.missed_slots import settle
 from scheduler_core.scheduling.run_or_skip import blocking_switch, is_sub_minute
@@ -26,7 +31,7 @@ from scheduler_core.store.models import Host
 from scheduler_core.system.launcher import remember_launcher
 
 _SETTLED_AT_ONCE = 1000
-_TIME_TO_WARM_UP = timedelta(seconds=0.2)
+_TIME_TO_PREPARE = timedelta(seconds=0.2)
 
 
 def run_tick(
@@ -45,8 +50,8 @@ def run_tick(
     remember_launcher(engine.app, engine.flask_command, engine.settings, engine.tasks)
     with Supervisor(engine, reporter) as supervisor:
         tick = _Tick(engine, supervisor, started, minute)
-        if tick.minute - engine.clock.now() > _TIME_TO_WARM_UP:
-            warm_up(engine, supervisor, tick.minute)
+        if tick.minute - engine.clock.now() > _TIME_TO_PREPARE:
+            prepare_for_minute(engine, supervisor, tick.minute)
         while (early := (tick.minute - engine.clock.now()).total_seconds()) > 0:
             if supervisor.is_shutting_down:
                 return 0
@@ -69,7 +74,7 @@ class _Tick:
         self.alerts = attach_alerts(supervisor)
         self._started = started
         self.minute = minute or minute_of(started)
-        # Its record, once the database has taken this tick.
+        # Set once the first transaction is committed.
         self.host: Host | None = None
         self._source = "work" if minute else "cron"
         # Nobody waits for the ticks of `work`, and its shutdown should reach every run.
@@ -115,7 +120,7 @@ class _Tick:
         is_new_hour = (
             not previous or previous.recent_minutes[-1] // 60 != host.recent_minutes[-1] // 60
         )
-        supervisor.start(self._settle_and_prune(work, settle_to, sweeps=is_new_hour))
+        supervisor.start(self._settle_and_prune(work, settle_to, hourly=is_new_hour))
         supervisor.wait()
         if dispatcher.failure:
             raise dispatcher.failure
@@ -146,24 +151,23 @@ class _Tick:
         position = self._engine.tasks.position
         return [sorted([*first, *earliest], key=lambda each: position(each.task)), *later]
 
-    def _settle_and_prune(self, work: DueWork, settle_to: datetime, *, sweeps: bool) -> Steps[None]:
+    def _settle_and_prune(self, work: DueWork, settle_to: datetime, *, hourly: bool) -> Steps[None]:
         """Settle and prune, once the due runs are on their way and catch-ups are claimed."""
         engine, supervisor = self._engine, self._supervisor
-        # Not while the first runs are still starting up, which would make them later.
-        yield from supervisor.first_lull()
+        yield from supervisor.let_runs_start()
         while work.catch_ups and self._dispatcher.pending_groups:
             yield None
         unsettled = work.unsettled
         while True:
             yield 0
-            now, unsettled = unsettled[:_SETTLED_AT_ONCE], unsettled[_SETTLED_AT_ONCE:]
+            batch, unsettled = unsettled[:_SETTLED_AT_ONCE], unsettled[_SETTLED_AT_ONCE:]
             try:
                 with engine.store.write() as tx:
-                    missed = settle(engine, tx, now, settle_to)
+                    missed = settle(engine, tx, batch, settle_to)
                     if missed and self.alerts:
                         self.alerts.note_misses(tx, missed)
                     if not unsettled:
-                        self._finish_tidying(tx, work, settle_to, sweeps=sweeps)
+                        self._mark_settled_and_prune(tx, work, settle_to, hourly=hourly)
                         self._note_forking(tx, work)
             except StoreError as error:
                 self._dispatcher.failure = error
@@ -172,14 +176,12 @@ class _Tick:
                 supervisor.announce(run)
             if not unsettled:
                 break
-        supervisor.python.dismiss_spares()
+        supervisor.python.cancel_spares()
         if self.alerts:
-            self.alerts.sweep(prunes=sweeps)
+            self.alerts.sweep(prunes=hourly)
         # A failing `define` function leaves a schedule that is not the app's.
         if engine.settings.heartbeat_url and engine.tasks.complete and not self._dispatcher.failure:
-            from scheduler_core.scheduling.heartbeat import beat
-
-            yield from beat(supervisor)
+            yield from ping_heartbeat_url(supervisor)
 
     def _note_forking(self, tx: Transaction, work: DueWork) -> None:
         """For `doctor`. Only a tick with Python to run has the answer at no cost."""
@@ -188,13 +190,13 @@ class _Tick:
             if obstacle != self.host.profile.get("fork_obstacle"):
                 note_fork_obstacle(tx, self.host.name, obstacle)
 
-    def _finish_tidying(
-        self, tx: Transaction, work: DueWork, settled_to: datetime, *, sweeps: bool
+    def _mark_settled_and_prune(
+        self, tx: Transaction, work: DueWork, settled_to: datetime, *, hourly: bool
     ) -> None:
         engine = self._engine
         # While a `define` function fails, its tasks are not absent: their slots are still owed.
         if engine.tasks.complete and not work.has_deferred:
             plans.mark_host(tx, engine.settings.host, engine.tasks.fingerprint, settled_to)
-        retention.prune_a_little(engine, tx)
-        if sweeps:
+        retention.prune_some_tasks(engine, tx)
+        if hourly:
             retention.sweep(engine, tx)

@@ -37,7 +37,7 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Run]:
     if not claims:
         return []
     plan_of = _plans(tx, claims, by)
-    won, replaced = _contest(tx, claims, plan_of, by)
+    won, replaced = _winners(tx, claims, plan_of, by)
     runs.remove(tx, replaced)
     holders = {}
     if any(each.task.without_overlapping for each in won):
@@ -64,7 +64,7 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Run]:
 
 def still_free(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Claim]:
     """The claims that would succeed now. Changes no slot."""
-    return _contest(tx, claims, _plans(tx, claims, by), by)[0]
+    return _winners(tx, claims, _plans(tx, claims, by), by)[0]
 
 
 def _plans(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> dict[str, Plan]:
@@ -72,7 +72,7 @@ def _plans(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> dict[str, 
     return plans.plans_for(tx, defined, host=by.host, minute=minute_of(by.now))
 
 
-def _contest(
+def _winners(
     tx: Transaction, claims: Sequence[Claim], plan_of: dict[str, Plan], by: Claimant
 ) -> tuple[list[Claim], list[int]]:
     """The claims that win, and the ids of the skips that they replace."""
@@ -82,13 +82,15 @@ def _contest(
         if _is_open(each, plan := plan_of[each.task.name], by.now)
     ]
     stored = runs.at_slots(tx, [key for _, key in keyed])
-    rivals = [(each, stored.get(key)) for each, key in keyed]
+    with_rows = [(each, stored.get(key)) for each, key in keyed]
     # A lane stays on the host that began it.
     begun = {
-        each.task.lane for each, row in rivals if each.task.lane and row and row.status != "skipped"
+        each.task.lane
+        for each, row in with_rows
+        if each.task.lane and row and row.status != "skipped"
     }
     won, replaced = [], []
-    for each, row in rivals:
+    for each, row in with_rows:
         if row is None:
             won.append(each)
         elif _may_replace(each, row) and each.task.lane not in begun:

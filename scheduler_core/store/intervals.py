@@ -1,4 +1,4 @@
-"""The intervals that the guarantees rest on. Every server must agree on them."""
+"""The time limits that the guarantees rest on. Every server must agree on them."""
 
 from datetime import timedelta
 

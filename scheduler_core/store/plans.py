@@ -1,4 +1,4 @@
-"""The rows that stand for defined tasks, and for each task under its timetable."""
+"""Task rows and plans. A plan is a task under one timetable, and how far that is settled."""
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
@@ -181,7 +181,7 @@ def row_at_or_before(tx: Transaction, plan: Plan, instant: datetime) -> Run | No
 
 
 def mark_host(tx: Transaction, host: str, fingerprint: str, through: datetime) -> None:
-    # Two releases may share a host name; the mark speaks only for the one that was recorded.
+    # Two releases may share a host name; this applies only to the one that was recorded.
     tx.connection.execute(
         update(hosts)
         .where(hosts.c.environment_id == tx.environment_id, hosts.c.name == host)

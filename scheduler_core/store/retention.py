@@ -75,7 +75,7 @@ def _nth_newest(tx: Transaction, task_id: int, count: int) -> datetime:
 
 
 def prune_records(tx: Transaction, settings: Settings) -> None:
-    """Ended holds, long-gone hosts and old activity."""
+    """Ended switches, long-gone hosts and old activity."""
     expired = tx.now - settings.keep_for
     long_ago = tx.now - max(settings.keep_for, _KEEP_ACTIVITY_AT_LEAST)
     for table, is_old in (

@@ -1,4 +1,4 @@
-"""What all tables share: the metadata, and column types that act alike on every database."""
+"""Column types that act alike on every database, and the schema's revisions."""
 
 import re
 from datetime import UTC, datetime, timedelta

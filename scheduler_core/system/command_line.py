@@ -82,8 +82,8 @@ def deploy_safe_words(command: Sequence[str], directory: Path) -> list[str]:
             del words[0]
     for before, word in pairwise(["", *options]):
         *joined, value = split_options([word])
-        lasting = deploy_safe_value(joined[0] if joined else before, value, directory)
-        words += [word] if lasting == value else [*joined, lasting]
+        safe = deploy_safe_value(joined[0] if joined else before, value, directory)
+        words += [word] if safe == value else [*joined, safe]
     return words
 
 
@@ -91,6 +91,6 @@ def deploy_safe_value(option: str, value: str, directory: Path) -> str:
     if option in ("--env-file", "-e") and os.path.isfile(directory / value):
         return str(deploy_safe_path(value, directory))
     file, colon, name = value.partition(":")
-    if os.path.isabs(file) and (lasting := deploy_safe_path(file, directory)) != Path(file):
-        return f"{lasting}{colon}{name}"
+    if os.path.isabs(file) and (safe := deploy_safe_path(file, directory)) != Path(file):
+        return f"{safe}{colon}{name}"
     return value

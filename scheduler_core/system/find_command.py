@@ -34,7 +34,7 @@ class Found(NamedTuple):
 
 
 class Commands:
-    """Use it in an app context. A launcher `elsewhere` has commands that are out of sight here."""
+    """Use it in an app context. A launcher `elsewhere` has commands that this process lacks."""
 
     def __init__(
         self, app: Flask, flask_command: FlaskCommand, elsewhere: Launcher | None = None
@@ -46,12 +46,12 @@ class Commands:
         self._top = cache(self._find_top)
         self._child = cache(self._find_child)
         self._context = cache(self._new_context)
-        self._idleness = cache(_idleness)
+        self._why_does_nothing = cache(_why_does_nothing)
 
     def problem(self, line: CommandLine) -> str | None:
         """Why this command line could never do any work, if so."""
         try:
-            if self._is_unseen(line):
+            if self._is_only_in_launcher(line):
                 return None
             launcher, words, path, rest = self.resolve(line)
         except NotFoundError as error:
@@ -64,11 +64,11 @@ class Commands:
         for word in takewhile("--".__ne__, rest if last.add_help_option else ()):
             if word in _HELP and word in last.get_help_option_names(self._context(launcher, *path)):
                 return f"with {word} the command does none of its work; remove that option"
-        return self._idleness(launcher.command, *path)
+        return self._why_does_nothing(launcher.command, *path)
 
     def find(self, line: CommandLine) -> click.Command | None:
-        """The command that takes this line's last words. None if it is out of sight."""
-        return None if self._is_unseen(line) else self.resolve(line).path[-1]
+        """The command that takes this line's last words. None if only the launcher has it."""
+        return None if self._is_only_in_launcher(line) else self.resolve(line).path[-1]
 
     def resolve(self, line: CommandLine) -> Found:
         first, launcher = line[0], self._launchers[0]
@@ -84,7 +84,7 @@ class Commands:
     def of_launcher(self, launcher: click.Context, name: str) -> click.Command | None:
         return _get(self._context(launcher), name)
 
-    def _is_unseen(self, line: CommandLine) -> bool:
+    def _is_only_in_launcher(self, line: CommandLine) -> bool:
         name, launcher = line[0], self._elsewhere
         may_have = launcher and isinstance(name, str) and launcher.may_have(name)
         return bool(may_have) and self._top(name) is None
@@ -208,7 +208,7 @@ def _unknown(words: Sequence[str], parent: click.Context) -> NotFoundError:
     return NotFoundError(f"there is no command {' '.join(words)!r}: {hint}")
 
 
-def _idleness(launcher: click.Command, *path: click.Command) -> str | None:
+def _why_does_nothing(launcher: click.Command, *path: click.Command) -> str | None:
     """click calls a command's function and drops what it returns, unless a group takes that."""
     for parent, command in zip((launcher, *path), path, strict=False):
         function: Any = command.callback

@@ -1,4 +1,4 @@
-"""How to start this same application again: the command line, its directory and its variables."""
+"""The command that started this app, for starting it again: its words, directory and variables."""
 
 import os
 import re
@@ -99,7 +99,7 @@ class FlaskCommand:
         return [sys.executable, "-m", "flask", "--app", configured_app or _locate(app)]
 
     def deploy_safe_arguments(self, app: Flask, configured_app: str | None) -> list[str]:
-        """The same with absolute paths, for whichever release `lasting_directory` leads to then."""
+        """The same with absolute paths, for whichever release that directory leads to then."""
         return deploy_safe_words(self.arguments(app, configured_app), self.deploy_safe_directory)
 
 

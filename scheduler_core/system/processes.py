@@ -5,13 +5,13 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 _LINUX = sys.platform == "linux"
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class ProcessId(NamedTuple):
@@ -56,7 +56,7 @@ class ProcessId(NamedTuple):
                     members.append(pid)
         return members
 
-    def family(self) -> "set[ProcessId]":
+    def tree(self) -> "set[ProcessId]":
         """The session, and descendants that began sessions of their own."""
         import psutil
 
@@ -83,11 +83,9 @@ def group_exists(group: int) -> bool:
     return True
 
 
-def ended_children() -> Iterator[tuple[int, int]]:
-    """Their PIDs and exit codes. Not only ours: process 1 of a container inherits every orphan."""
-    with suppress(ChildProcessError):
-        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            yield ended[0], os.waitstatus_to_exitcode(ended[1])
+def stop_signals() -> list[signal.Signals]:
+    """The signals that ask a process to end, except those that it ignores, as under `nohup`."""
+    return [number for number in _STOP_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
 
 
 def leave_an_init_behind() -> None:
@@ -98,7 +96,7 @@ def leave_an_init_behind() -> None:
         # A terminal's Ctrl-C is to reach it once, through the parent.
         os.setsid()
         return
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for number in _STOP_SIGNALS:
         signal.signal(number, lambda number, _frame: os.kill(child, number))
     while (ended := os.wait())[0] != child:
         pass
@@ -110,8 +108,8 @@ def leave_an_init_behind() -> None:
 def this_machine() -> str:
     """One boot of one PID namespace. Host names are no use: containers share them."""
     if _LINUX:
-        flask_command = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        return f"{flask_command}:{os.stat('/proc/self/ns/pid').st_ino}"
+        boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot_id}:{os.stat('/proc/self/ns/pid').st_ino}"
     command = ["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"]
     return subprocess.check_output(command, text=True).strip()
 

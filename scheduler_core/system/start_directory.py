@@ -31,7 +31,7 @@ _AT_IMPORT = working_directory()
 
 def launchers_directory(modules: Sequence[str], files: Sequence[str]) -> Path:
     """For `flask` or a script, whose command line names these modules and perhaps these files."""
-    if directory := _joined_to_script() or _by_evidence(_AT_IMPORT, modules, files):
+    if directory := _joined_to_script() or _best_match(_AT_IMPORT, modules, files):
         return directory
     if working_directory() == _AT_IMPORT and _app_may_have_moved():
         script = Path(os.path.realpath(sys.argv[0])).parent
@@ -49,18 +49,18 @@ def servers_directory() -> Path:
     importing = [frame.f_globals.get("__name__", "") for frame in stack]
     modules += [name for name in importing if name != "__main__"][-1:]
     here = working_directory()
-    return _by_evidence(here, [name for name in modules if name in sys.modules], ()) or here
+    return _best_match(here, [name for name in modules if name in sys.modules], ()) or here
 
 
-def _by_evidence(likely: Path, modules: Sequence[str], files: Sequence[str]) -> Path | None:
-    """None if nothing speaks for one directory more than for another."""
+def _best_match(likely: Path, modules: Sequence[str], files: Sequence[str]) -> Path | None:
+    """None if no directory fits better than the others."""
     shells = _shells_directory()
     if shells == [likely]:
         return likely
     front = _put_in_front_of_path()
 
     @cache
-    def evidence(directory: Path) -> int:
+    def score(directory: Path) -> int:
         path = _real(sys.path) if directory == likely else front
         return (
             sum(_finds_module(directory, name, path) for name in modules)
@@ -71,10 +71,10 @@ def _by_evidence(likely: Path, modules: Sequence[str], files: Sequence[str]) -> 
     candidates = [likely, *shells]
     if not any(_finds_module(likely, name, _real(sys.path)) for name in modules):
         others = (folder for entry in front for folder in (entry, *entry.parents))
-        candidates += [folder for folder in others if evidence(folder) > 1]
-    best = max(candidates, key=evidence)
+        candidates += [folder for folder in others if score(folder) > 1]
+    best = max(candidates, key=score)
     # One .env serves every folder below it, and so tells none of them apart.
-    return best if evidence(best) > (best == likely and _loaded_env_files(likely)) else None
+    return best if score(best) > (best == likely and _loaded_env_files(likely)) else None
 
 
 def _shells_directory() -> list[Path]:
