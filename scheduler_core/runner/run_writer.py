@@ -45,14 +45,17 @@ class SupervisedRun:
         elif self.has_ended:
             # Our own commit may have gone through although its answer never came.
             by_us = row.finished_at == self.unsaved["finished_at"]
-            self.ended_elsewhere = row.status == self.unsaved["status"] and not by_us
-        elif not row.is_live and (row.started_at is None or self.task.without_overlapping):
+            is_final = _is_final(row) or row.status == self.unsaved["status"]
+            self.ended_elsewhere = is_final and not by_us
+        elif _is_final(row) or (
+            row.status == "lost" and (row.started_at is None or self.task.without_overlapping)
+        ):
             self.stop = Outcome(row.status, row.cause, row.reason)
         elif row.stop_requested_by and not self.stop:
             self.stop = Cause.stop_request.outcome(who=row.stop_requested_by)
 
     def changes_to(self, row: Run) -> dict[str, Any]:
-        if self.stop and not self.has_ended:
+        if self.ended_elsewhere or (self.stop and not self.has_ended):
             return {}
         if row.is_live or self.has_ended:
             return dict(self.unsaved)
@@ -152,3 +155,8 @@ class RunWriter:
         self._unsaved.clear()
         self._notes.clear()
         return has_changes
+
+
+def _is_final(row: Run) -> bool:
+    """Only `lost` is a guess, which the run's own supervisor may correct."""
+    return not row.is_live and row.status != "lost"
