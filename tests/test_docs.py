@@ -33,14 +33,39 @@ def test_an_example_runs_and_defines_only_valid_tasks(source, tmp_path, monkeypa
             function()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_pages_and_headings(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+def prose_of(page: Path) -> str:
+    """Without its code blocks, where a comment looks like a heading."""
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+
+
+def anchors_of(page: Path) -> list[str]:
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def broken_links(page: Path) -> list[str]:
+    broken = []
+    for link in re.findall(r"\]\((?!\w+:)([^)]*)\)", prose_of(page)):
+        path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(link)
+    return broken
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_pages_and_headings(page):
+    assert broken_links(page) == []
+
+
+def test_a_missing_page_or_heading_counts_as_a_broken_link(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "# A run's `log`\n```sh\n# comment\n```\n"
+        "[a](#a-runs-log) [b](page.md#a-runs-log) [c](https://example.com/#top)\n"
+        "[d](gone.md) [e](page.md#gone) [f](#comment)\n"
+    )
+    assert broken_links(page) == ["gone.md", "page.md#gone", "#comment"]
 
 
 def test_the_readme_lists_every_page():
