@@ -29,7 +29,7 @@ def resend_lost_messages(supervisor: Supervisor, waiting: Sequence[Run]) -> Step
     except SettingError:
         # This host has no queue that it can use.
         return
-    yield from supervisor.first_lull()
+    yield from supervisor.let_runs_start()
     reply = yield from supervisor.child_calls.run(_resend, {run.job_id: run.id for run in waiting})
     if reply.error:
         supervisor.reporter.warning(f"The waiting jobs could not be checked: {reply.error}")
