@@ -16,8 +16,9 @@ from scheduler_core.definition.schedule import Schedule
 from scheduler_core.runner import collector
 from scheduler_core.settings import SettingSource, url_prefix
 from scheduler_core.system.flask_command import FlaskCommand
-from scheduler_core.web import Authorizer, mount_dashboard
-from scheduler_core.web.api import mount_api
+from scheduler_core.web import Authorizer
+from scheduler_core.web.api.routes import api_blueprint
+from scheduler_core.web.routes import dashboard_blueprint
 
 if TYPE_CHECKING:
     from scheduler_core.engine import Engine
@@ -47,9 +48,8 @@ class Scheduler(Schedule):
             # In a worker, nothing else may refer to an app that a factory made.
             is_worker = "celery.bin.worker" in sys.modules
             celery_signals.worker_init.connect(mount.join_celery_worker, weak=not is_worker)
-        prefix = url_prefix(app)
-        mount_dashboard(app, prefix, mount.engine, lambda: self._authorizer)
-        mount_api(app, prefix, mount.engine)
+        dashboard_blueprint().mount(app, mount.url_prefix)
+        api_blueprint().mount(app, mount.url_prefix)
 
     def authorize(self, function: _Authorizer) -> _Authorizer:
         """Let the host's own login decide who may use the dashboard, instead of accounts."""
@@ -62,11 +62,16 @@ class Mount:
 
     def __init__(self, app: Flask, scheduler: Scheduler, number: int) -> None:
         self.scheduler = scheduler
+        self.url_prefix = url_prefix(app)
         self._app = app
         self._number = number
         self._engine: Engine | None = None
         self._making = threading.Lock()
         self._adopt(FlaskCommand.of_this_process())
+
+    @property
+    def authorizer(self) -> Authorizer | None:
+        return self.scheduler._authorizer
 
     def note_invocation(self, launcher: click.Context, command: Sequence[str]) -> None:
         if (

@@ -12,7 +12,7 @@ function refresh() {
   htmx.trigger(document.body, "refresh");
 }
 
-// ---- Whether the page can be believed
+// ---- Whether the page is up to date
 
 function showStale(message, { signedOut = false } = {}) {
   const time = freshAt.toLocaleTimeString([], { hourCycle: "h23", timeZoneName: "short" });

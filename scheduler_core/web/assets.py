@@ -8,7 +8,7 @@ from pathlib import Path
 from werkzeug.wrappers import Response
 
 from scheduler_core.errors import NotFoundError
-from scheduler_core.web.visit import Visit
+from scheduler_core.web.links import url_for
 
 _FOLDER = Path(__file__).parents[1] / "static"
 
@@ -20,11 +20,15 @@ def _files() -> dict[str, bytes]:
 
 
 @cache
-def version(file: str) -> str:
+def _version(file: str) -> str:
     return hashlib.blake2b(_files()[file], digest_size=6).hexdigest()
 
 
-def send(_visit: Visit, file: str) -> Response:
+def url(file: str) -> str:
+    return url_for(".asset", file=file, v=_version(file))
+
+
+def send(file: str) -> Response:
     if file not in _files():
         raise NotFoundError("The dashboard has no such file.")
     headers = {"Cache-Control": "public, max-age=31536000, immutable"}

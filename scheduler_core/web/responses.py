@@ -1,5 +1,6 @@
-"""The kinds of answer: a page, the result of an action, and a problem."""
+"""The kinds of response: a page, JSON, the result of an action, and a problem."""
 
+import json
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -10,10 +11,12 @@ from werkzeug.wrappers import Response
 from scheduler_core.status.task_filter import TaskStates
 from scheduler_core.status.tasks import Pulse, Snapshot, pulse, unshared_store_warning
 from scheduler_core.store.database import Transaction
-from scheduler_core.web.rendering import render
-from scheduler_core.web.visit import Visit, htmx
+from scheduler_core.web.context import current, htmx
+from scheduler_core.web.cookies import NOTICE_COOKIE, drop_cookie, set_cookie
+from scheduler_core.web.headers import mark_as_ours
+from scheduler_core.web.links import next_url
+from scheduler_core.web.templating import render
 
-_NOTICE_COOKIE = "tickboard_notice"
 _NOTICE_LIFE = timedelta(seconds=30)
 _LONGEST_NOTICE = 300
 
@@ -27,50 +30,54 @@ class Overview(NamedTuple):
     store_warning: str | None
 
     @classmethod
-    def read(cls, visit: Visit, tx: Transaction) -> "Overview":
-        snapshot, beat = Snapshot.read(visit.engine, tx), pulse(tx)
-        return cls(snapshot, beat, TaskStates(snapshot, beat), unshared_store_warning(visit.engine))
+    def read(cls, tx: Transaction) -> "Overview":
+        snapshot, ticks = Snapshot.read(current.engine, tx), pulse(tx)
+        warning = unshared_store_warning(current.engine)
+        return cls(snapshot, ticks, TaskStates(snapshot, ticks), warning)
 
 
-def page(
-    visit: Visit, template: str, overview: Overview | None = None, /, **context: Any
-) -> Response:
+def from_view(result: object, status: int) -> Response:
+    return mark_as_ours(result if isinstance(result, Response) else json_response(result, status))
+
+
+def json_response(document: object, status: int) -> Response:
+    # Not `jsonify`, which goes through the host's own JSON provider.
+    return Response(f"{json.dumps(document)}\n", status, mimetype="application/json")
+
+
+def page(template: str, overview: Overview | None = None, /, **context: Any) -> Response:
     if overview is None:
-        with visit.engine.store.read() as tx:
-            overview = Overview.read(visit, tx)
-    return bare_page(visit, template, overview=overview, **context)
+        with current.engine.store.read() as tx:
+            overview = Overview.read(tx)
+    return bare_page(template, overview=overview, **context)
 
 
-def bare_page(visit: Visit, template: str, status: int = 200, /, **context: Any) -> Response:
+def bare_page(template: str, status: int = 200, /, **context: Any) -> Response:
     """Asks nothing of the database."""
-    notice = None if htmx else request.cookies.get(_NOTICE_COOKIE)
+    notice = None if htmx else request.cookies.get(NOTICE_COOKIE)
     if notice:
-        visit.drop_cookie(_NOTICE_COOKIE)
-    html = render(visit, template, notice=notice, **context)
+        drop_cookie(NOTICE_COOKIE)
+    html = render(template, notice=notice, **context)
     # A name or a path may hold a lone surrogate.
     return Response(html.encode(errors="replace"), status, mimetype="text/html")
 
 
-def done(visit: Visit, message: str) -> Response:
+def done(message: str) -> Response:
     """Say what an action did, and bring the page that it came from up to date."""
     if not htmx:
-        return go_to(visit, visit.back(), message)
+        return go_to(next_url(), message)
     response: Response = make_response(Response(message), trigger="refresh")
     return response
 
 
-def go_to(visit: Visit, url: str, message: str | None = None) -> Response:
+def go_to(url: str, message: str | None = None) -> Response:
     if message:
-        visit.set_cookie(_NOTICE_COOKIE, message[:_LONGEST_NOTICE], _NOTICE_LIFE)
+        set_cookie(NOTICE_COOKIE, message[:_LONGEST_NOTICE], _NOTICE_LIFE)
     response: Response = make_response("", redirect=url) if htmx else redirect(url, 303)
     return response
 
 
-def problem(visit: Visit, status: int, title: str, message: str) -> Response:
+def problem(status: int, title: str, message: str) -> Response:
     if htmx:
         return Response(message, status)
-    return bare_page(visit, "problem", status, title=title, message=message)
-
-
-def closed(visit: Visit) -> Response:
-    return bare_page(visit, "closed", 403)
+    return bare_page("problem", status, title=title, message=message)

@@ -1,73 +1,61 @@
-"""Every address of the dashboard, and who may use it."""
+"""The dashboard's blueprint: every address, and who may use it. The default is admins only."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from scheduler_core.errors import SchedulerError
+from scheduler_core.web.blueprints import DASHBOARD, UNKNOWN, LazyBlueprint, lazy
+from scheduler_core.web.headers import add_page_headers
 
-from werkzeug.routing import Map, Rule
-from werkzeug.wrappers import Response
-
-from scheduler_core.web import assets
-from scheduler_core.web.views import (
-    accounts,
-    actions,
-    health,
-    locks,
-    queues,
-    records,
-    runs,
-    sign_in,
-    task,
-    tasks,
-    timeline,
+_RUN = "/runs/<int:run_id>"
+# Below these, a wrong address gets our own 404 page. Everywhere else it gets the host's.
+_SECTION = (
+    "/<any(task,runs,timeline,locks,servers,queues,health,activity,accounts,switch,login,logout,"
+    "setup,assets):section>"
 )
 
 
-class Route(NamedTuple):
-    method: Literal["GET", "POST"]
-    path: str
-    view: Callable[..., Response]
-    access: Literal["anyone", "viewer", "admin"]
+def dashboard_blueprint() -> LazyBlueprint:
+    blueprint = LazyBlueprint(DASHBOARD, __name__)
+    blueprint.before_request(lazy("auth.guard_dashboard"))
+    blueprint.register_error_handler(SchedulerError, lazy("errors.as_page"))
+    blueprint.after_request(add_page_headers)
+    add = blueprint.add
 
+    add("GET /assets/<path:file>", "asset", "assets.send", "anyone")
+    add("GET /login", "login", "views.sign_in.login_form", "anyone")
+    add("POST /login", "sign_in", "views.sign_in.login", "anyone")
+    add("GET /setup", "setup", "views.sign_in.setup_form", "anyone")
+    add("POST /setup", "set_up", "views.sign_in.setup", "anyone")
 
-_RUN = "/runs/<int(max=9223372036854775807):run_id>"
+    # A redirect that adds the slash would not know of a proxy's sub-path.
+    add("GET /", "tasks", "views.tasks.index", "viewer", strict_slashes=False)
+    # A task's name goes in the query or the form: proxies rewrite slashes and dots in a path.
+    add("GET /task", "task", "views.tasks.show", "viewer")
+    add("GET /runs", "runs", "views.runs.index", "viewer")
+    add(f"GET {_RUN}", "run", "views.runs.show", "viewer")
+    add(f"GET {_RUN}/log", "log", "views.runs.log", "viewer")
+    add(f"GET {_RUN}/download", "download", "views.runs.download", "viewer")
+    add("GET /timeline", "timeline", "views.timeline.show", "viewer")
+    add("GET /locks", "locks", "views.locks.index", "viewer")
+    add("GET /servers", "servers", "views.servers.index", "viewer")
+    add("GET /queues", "queues", "views.queues.index", "viewer")
+    add("GET /health", "health", "views.health.show", "viewer")
+    add("GET /activity", "activity", "views.activity.index", "viewer")
+    add("GET /accounts", "accounts", "views.accounts.index", "viewer")
+    add("POST /accounts/own-password", "own_password", "views.accounts.own_password", "viewer")
+    add("POST /logout", "sign_out", "views.sign_in.logout", "viewer")
 
-# A task's name goes in the query or the form: proxies rewrite slashes and dots in a path.
-ROUTES = {
-    "asset": Route("GET", "/assets/<path:file>", assets.send, "anyone"),
-    "login": Route("GET", "/login", sign_in.login_form, "anyone"),
-    "sign_in": Route("POST", "/login", sign_in.login, "anyone"),
-    "setup": Route("GET", "/setup", sign_in.setup_form, "anyone"),
-    "set_up": Route("POST", "/setup", sign_in.setup, "anyone"),
-    "sign_out": Route("POST", "/logout", sign_in.logout, "viewer"),
-    "tasks": Route("GET", "/", tasks.index, "viewer"),
-    "task": Route("GET", "/task", task.show, "viewer"),
-    "runs": Route("GET", "/runs", runs.index, "viewer"),
-    "run": Route("GET", _RUN, runs.show, "viewer"),
-    "log": Route("GET", f"{_RUN}/log", runs.log, "viewer"),
-    "download": Route("GET", f"{_RUN}/download", runs.download, "viewer"),
-    "timeline": Route("GET", "/timeline", timeline.show, "viewer"),
-    "locks": Route("GET", "/locks", locks.index, "viewer"),
-    "servers": Route("GET", "/servers", records.servers, "viewer"),
-    "queues": Route("GET", "/queues", queues.index, "viewer"),
-    "health": Route("GET", "/health", health.show, "viewer"),
-    "activity": Route("GET", "/activity", records.activity_log, "viewer"),
-    "accounts": Route("GET", "/accounts", accounts.index, "viewer"),
-    "own_password": Route("POST", "/accounts/own-password", accounts.own_password, "viewer"),
-    "test_run": Route("POST", "/task/run", actions.test_run, "admin"),
-    "switch": Route("POST", "/switch", actions.switch, "admin"),
-    "stop": Route("POST", f"{_RUN}/stop", actions.stop, "admin"),
-    "clear_lock": Route("POST", f"{_RUN}/clear-lock", locks.clear, "admin"),
-    "clear_stuck": Route("POST", "/locks/clear-stuck", locks.clear_stuck, "admin"),
-    "retry": Route("POST", f"{_RUN}/retry", queues.retry, "admin"),
-    "test_alert": Route("POST", "/health/test-alert", health.test_alert, "admin"),
-    "revoke_token": Route("POST", "/accounts/revoke-token", accounts.revoke_token, "admin"),
-    "add_account": Route("POST", "/accounts/add", accounts.add, "admin"),
-    "set_role": Route("POST", "/accounts/role", accounts.set_role, "admin"),
-    "end_sessions": Route("POST", "/accounts/logout", accounts.end_sessions, "admin"),
-    "remove_account": Route("POST", "/accounts/remove", accounts.remove, "admin"),
-}
+    add("POST /task/run", "test_run", "views.actions.test_run")
+    add("POST /switch", "switch", "views.actions.switch")
+    add(f"POST {_RUN}/stop", "stop", "views.actions.stop")
+    add(f"POST {_RUN}/clear-lock", "clear_lock", "views.locks.clear")
+    add("POST /locks/clear-stuck", "clear_stuck", "views.locks.clear_stuck")
+    add(f"POST {_RUN}/retry", "retry", "views.queues.retry")
+    add("POST /health/test-alert", "test_alert", "views.health.test_alert")
+    add("POST /accounts/revoke-token", "revoke_token", "views.accounts.revoke_token")
+    add("POST /accounts/add", "add_account", "views.accounts.add")
+    add("POST /accounts/role", "set_role", "views.accounts.set_role")
+    add("POST /accounts/logout", "end_sessions", "views.accounts.end_sessions")
+    add("POST /accounts/remove", "remove_account", "views.accounts.remove")
 
-ADDRESSES = Map(
-    [Rule(route.path, endpoint=name, methods=[route.method]) for name, route in ROUTES.items()],
-    merge_slashes=False,
-).bind("")
+    add(f"GET POST {_SECTION}", UNKNOWN, "errors.refuse_unknown_address")
+    blueprint.add_url_rule(f"{_SECTION}/<path:rest>", UNKNOWN, methods=["GET", "POST"])
+    return blueprint

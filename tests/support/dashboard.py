@@ -3,22 +3,50 @@
 import html
 import re
 from datetime import timedelta
+from typing import NamedTuple
 
+from flask import Flask
+
+from scheduler_core import Scheduler
 from scheduler_core.access import accounts
 from scheduler_core.store import locks, output, plans, runs
 from scheduler_core.store.models import Actor, Run
 from scheduler_core.system.processes import this_machine
-from scheduler_core.web.routes import ROUTES
 from tests.support.project import instant
 
 PASSWORD = "correct horse"
 SHELL = Actor("deploy", "cli")
 HTMX = {"HX-Request": "true"}
+
+
+class Route(NamedTuple):
+    method: str
+    path: str
+    access: str
+
+
+def routes_of(blueprint):
+    """Every address of "scheduler" or "scheduler_api" in an app's URL map, by its endpoint."""
+    app = Flask(__name__)
+    app.config["SCHEDULE_URL_PREFIX"] = "/"
+    Scheduler(app)
+    return {
+        rule.endpoint.partition(".")[2]: Route(
+            *rule.methods - {"HEAD", "OPTIONS"},
+            re.sub("<.*?>", "1", rule.rule),
+            app.view_functions[rule.endpoint].access,
+        )
+        for rule in app.url_map.iter_rules()
+        if rule.endpoint.startswith(f"{blueprint}.") and not rule.endpoint.endswith(".unknown")
+    }
+
+
+ROUTES = routes_of("scheduler")
 # Every page that needs no task or run to be named.
 PAGES = [
     route.path
     for route in ROUTES.values()
-    if route.method == "GET" and route.access != "anyone" and not re.search("<|/task", route.path)
+    if route.method == "GET" and route.access != "anyone" and not re.search("/1|/task", route.path)
 ]
 LET_IN = """
 from scheduler_core import Operator

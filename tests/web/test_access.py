@@ -5,9 +5,7 @@ import pytest
 import requests
 
 from scheduler_core.access import accounts
-from scheduler_core.web import SECTIONS
-from scheduler_core.web.routes import ROUTES
-from tests.support.dashboard import HTMX, PASSWORD, SHELL, Client, text_of
+from tests.support.dashboard import HTMX, PASSWORD, ROUTES, SHELL, Client, text_of
 from tests.support.gunicorn import start_gunicorn
 
 TASK = 'schedule.call(print).name("payroll").hourly()'
@@ -15,12 +13,8 @@ GUARDED = [route for route in ROUTES.values() if route.access != "anyone"]
 ACTIONS = [route for route in GUARDED if route.method == "POST"]
 
 
-def path_of(route):
-    return re.sub("<.*>", "1", route.path)
-
-
 def ask(client, route, **options):
-    return client.http.open(f"/schedule{path_of(route)}", method=route.method, **options)
+    return client.http.open(f"/schedule{route.path}", method=route.method, **options)
 
 
 @pytest.fixture
@@ -37,12 +31,8 @@ def admin(client):
 
 
 def test_only_the_ways_in_and_the_assets_are_open():
-    open_paths = {path_of(route) for route in ROUTES.values() if route.access == "anyone"}
+    open_paths = {route.path for route in ROUTES.values() if route.access == "anyone"}
     assert open_paths == {"/login", "/setup", "/assets/1"}
-
-
-def test_the_hosts_router_knows_exactly_the_sections_in_use():
-    assert {route.path.split("/")[1] for route in ROUTES.values()} == {"", *SECTIONS}
 
 
 def test_with_no_account_everything_is_refused_with_the_way_to_make_one(client_of):
@@ -125,7 +115,7 @@ def test_a_viewers_actions_are_refused(client):
     client.sign_in("guest")
     for route in ACTIONS:
         if route.path not in ("/logout", "/accounts/own-password"):
-            response = client.act(path_of(route), name="payroll", to="disable")
+            response = client.act(route.path, name="payroll", to="disable")
             assert (response.status_code, response.text) == (403, "Only an admin can do this."), (
                 route
             )

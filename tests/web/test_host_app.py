@@ -1,4 +1,4 @@
-"""The dashboard as a guest in somebody else's application."""
+"""The dashboard inside somebody else's application."""
 
 import sys
 
@@ -79,7 +79,7 @@ def test_the_hosts_own_pages_are_the_same_with_and_without_it(tmp_path, prefix):
 
 
 def test_mounting_imports_none_of_the_heavy_parts(project):
-    heavy = {"sqlalchemy", "flask_htmx", "scheduler_core.engine", "scheduler_core.web.routes"}
+    heavy = {"sqlalchemy", "flask_htmx", "scheduler_core.engine", "scheduler_core.web.views"}
     script = f"import app, sys; print(sorted({heavy!r} & set(sys.modules)))"
     assert project.start(sys.executable, "-c", script).communicate()[0] == "[]\n"
 

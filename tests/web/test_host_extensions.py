@@ -107,7 +107,8 @@ def test_so_do_the_limits_that_stand_in_for_a_dead_storage(site_with):
 def test_a_limit_that_the_host_puts_on_the_dashboard_itself_holds(site_with):
     site = site_with(limiters({"default_limits": ["1/hour"]}))
     site.app.limiters[0].limit("2/hour")(site.app.blueprints["scheduler"])
-    assert [site.get("/assets/icon.svg").status_code for _ in range(3)] == [200, 200, 429]
+    paths = "/assets/icon.svg", "/login", "/runs"
+    assert [site.get(path).status_code for path in paths] == [200, 403, 429]
 
 
 def test_wrong_passwords_are_still_throttled(site_with):

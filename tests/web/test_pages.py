@@ -166,7 +166,7 @@ def test_history_reads_alike_on_every_database(client_of, each_database):
     assert client.read(older_page(client.get("/activity"))).count("Paused all tasks") == 5
 
 
-def test_the_timeline_names_pile_ups_and_draws_gaps(client_of, project):
+def test_the_timeline_names_the_busiest_minutes_and_draws_gaps(client_of, project):
     client = client_of("""
         for name in "abc": schedule.call(print).name(name).daily_at("04:00")
         schedule.call(print).name("often").every_second()

@@ -11,20 +11,20 @@ from scheduler_core.status.tasks import Snapshot, TaskStatus, is_retired, pulse
 from scheduler_core.store import hosts, outbox
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Run
-from scheduler_core.web.api.call import Call
+from scheduler_core.web.context import current
 
 # What `generate_latest` writes. The library's constant for it differs between releases.
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def expose(call: Call) -> Response:
+def expose() -> Response:
     # Not through the global registry, which is the host's.
     registry = CollectorRegistry()
-    registry.register(_Snapshot(call.engine))
+    registry.register(_Collector(current.engine))
     return Response(generate_latest(registry), content_type=_CONTENT_TYPE)
 
 
-class _Snapshot:
+class _Collector:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 

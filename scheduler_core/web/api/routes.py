@@ -1,57 +1,50 @@
-"""Every address of the API. Any token may GET, and only an admin's may POST."""
+"""The API's blueprint: every address, and which tokens may use it. The default is admins only."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Literal, NamedTuple
+from scheduler_core.errors import SchedulerError
+from scheduler_core.web.blueprints import API, UNKNOWN, LazyBlueprint, lazy
+from scheduler_core.web.headers import add_api_headers
 
-from werkzeug.routing import Map, Rule
-
-from scheduler_core.web.api import acting, metrics, reading
-from scheduler_core.web.api.call import LARGEST_ID
+_RUN = "/api/runs/<int:run_id>"
 
 
-class Route(NamedTuple):
-    method: Literal["GET", "POST"]
-    path: str
-    # Returns a response, or what is to be sent as JSON.
-    view: Callable[..., object]
-    parameters: tuple[str, ...] = ()
-    status: int = 200
+def api_blueprint() -> LazyBlueprint:
+    blueprint = LazyBlueprint(API, __name__)
+    blueprint.before_request(lazy("auth.guard_api"))
+    blueprint.register_error_handler(SchedulerError, lazy("errors.as_json"))
+    blueprint.after_request(add_api_headers)
+    add = blueprint.add
 
+    add("GET /healthz", "healthz", "api.health.check", "anyone")
 
-_RUN = f"/api/runs/<int(max={LARGEST_ID}):run_id>"
-_HOLD = ("reason", "duration")
+    add("GET /metrics", "metrics", "api.metrics.expose", "viewer")
+    add("GET /api/status", "status", "api.system.status", "viewer")
+    add("GET /api/doctor", "doctor", "api.system.doctor", "viewer")
+    add("GET /api/queues", "queues", "api.system.queues", "viewer")
+    add("GET /api/activity", "activity", "api.system.activity_log", "viewer", takes="limit before")
+    add("GET /api/tasks", "tasks", "api.tasks.index", "viewer")
+    # A task's name goes in the query or the body: proxies rewrite slashes and dots in a path.
+    add("GET /api/task", "task", "api.tasks.show", "viewer", takes="name")
+    add("GET /api/why", "why", "api.tasks.why", "viewer", takes="name at")
+    add("GET /api/runs", "runs", "api.runs.index", "viewer", takes="name status limit before")
+    add(f"GET {_RUN}", "run", "api.runs.show", "viewer")
+    add(f"GET {_RUN}/log", "log", "api.runs.log", "viewer", takes="offset")
+    add("GET /api/locks", "locks", "api.locks.index", "viewer")
 
-# A task's name goes in the query or the body: proxies rewrite slashes and dots in a path.
-_ROUTES = (
-    Route("GET", "/metrics", metrics.expose),
-    Route("GET", "/api/status", reading.status),
-    Route("GET", "/api/tasks", reading.tasks),
-    Route("GET", "/api/task", reading.task, ("name",)),
-    Route("GET", "/api/why", reading.why, ("name", "at")),
-    Route("GET", "/api/doctor", reading.doctor),
-    Route("GET", "/api/runs", reading.runs, ("name", "status", "limit", "before")),
-    Route("GET", _RUN, reading.run),
-    Route("GET", f"{_RUN}/log", reading.log, ("offset",)),
-    Route("GET", "/api/locks", reading.locks),
-    Route("GET", "/api/activity", reading.activity_log, ("limit", "before")),
-    Route("GET", "/api/queues", reading.queue_overview),
-    Route("POST", "/api/task/run", acting.test_run, ("name",), 202),
-    Route("POST", "/api/task/stop", acting.stop_task, ("name",), 202),
-    Route("POST", "/api/task/disable", partial(acting.switch, "disabled"), ("name", *_HOLD)),
-    Route("POST", "/api/task/enable", partial(acting.lift, "disabled"), ("name",)),
-    Route("POST", "/api/pause", partial(acting.switch, "paused"), _HOLD),
-    Route("POST", "/api/resume", partial(acting.lift, "paused")),
-    Route("POST", "/api/down", partial(acting.switch, "maintenance"), _HOLD),
-    Route("POST", "/api/up", partial(acting.lift, "maintenance")),
-    Route("POST", f"{_RUN}/stop", acting.stop_run, status=202),
-    Route("POST", f"{_RUN}/retry", acting.retry, status=202),
-    Route("POST", f"{_RUN}/clear-lock", acting.clear_lock, ("force",)),
-    Route("POST", "/api/locks/clear", acting.clear_locks, ("name", "force")),
-    Route("POST", "/api/test-alert", acting.test_alert, ("name",)),
-)
+    add("POST /api/task/run", "test_run", "api.tasks.test_run", takes="name", status=202)
+    add("POST /api/task/stop", "stop_task", "api.tasks.stop", takes="name", status=202)
+    add(f"POST {_RUN}/stop", "stop_run", "api.runs.stop", status=202)
+    add(f"POST {_RUN}/retry", "retry", "api.runs.retry", status=202)
+    add(f"POST {_RUN}/clear-lock", "clear_lock", "api.locks.clear_one", takes="force")
+    add("POST /api/locks/clear", "clear_locks", "api.locks.clear", takes="name force")
+    add("POST /api/test-alert", "test_alert", "api.system.test_alert", takes="name")
+    for kind, on, off, name in (
+        ("disabled", "task/disable", "task/enable", "name"),
+        ("paused", "pause", "resume", ""),
+        ("maintenance", "down", "up", ""),
+    ):
+        fixed, takes = {"kind": kind}, f"{name} reason duration"
+        add(f"POST /api/{on}", f"{kind}_on", "api.switches.turn_on", takes=takes, defaults=fixed)
+        add(f"POST /api/{off}", f"{kind}_off", "api.switches.turn_off", takes=name, defaults=fixed)
 
-ADDRESSES = Map(
-    [Rule(route.path, endpoint=route, methods=[route.method]) for route in _ROUTES],
-    merge_slashes=False,
-).bind("")
+    add("GET POST PUT PATCH DELETE /api/<path:rest>", UNKNOWN, "errors.refuse_unknown_address")
+    return blueprint

@@ -5,66 +5,69 @@ from werkzeug.wrappers import Response
 
 from scheduler_core.access import accounts, sessions, tokens
 from scheduler_core.errors import RefusedError
-from scheduler_core.web import inputs
+from scheduler_core.web import params
+from scheduler_core.web.context import current
+from scheduler_core.web.links import url_for
 from scheduler_core.web.responses import done, go_to, page
 from scheduler_core.web.views.sign_in import begin_session, require_accounts
-from scheduler_core.web.visit import Visit
 
 
-def index(visit: Visit) -> Response:
-    listed = accounts.list_accounts(visit.engine) if visit.is_admin and visit.uses_accounts else []
-    issued = tokens.list_tokens(visit.engine) if visit.is_admin else []
-    return page(
-        visit, "accounts", accounts=listed, tokens=issued, shortest=accounts.SHORTEST_PASSWORD
+def index() -> Response:
+    listed = (
+        accounts.list_accounts(current.engine) if current.is_admin and current.uses_accounts else []
     )
+    issued = tokens.list_tokens(current.engine) if current.is_admin else []
+    return page("accounts", accounts=listed, tokens=issued, shortest=accounts.SHORTEST_PASSWORD)
 
 
-def own_password(visit: Visit) -> Response:
-    require_accounts(visit)
-    name, new = visit.actor.name, request.form.get("password", "")
+def own_password() -> Response:
+    require_accounts()
+    name, new = current.actor.name, request.form.get("password", "")
     if new != request.form.get("again"):
         raise RefusedError("The two new passwords differ.")
-    current = request.form.get("current", "")
+    old = request.form.get("current", "")
     try:
-        sessions.verify(visit.engine, name, current, request.remote_addr or "")
+        sessions.verify(current.engine, name, old, request.remote_addr or "")
     except sessions.WrongPasswordError:
         raise RefusedError("The current password is wrong.") from None
-    accounts.set_password(visit.engine, name, new, visit.actor)
-    begin_session(visit, name, new)
+    accounts.set_password(current.engine, name, new, current.actor)
+    begin_session(name, new)
     message = "Your password is changed, and your other sessions have ended."
-    return go_to(visit, visit.url("accounts"), message)
+    return go_to(url_for(".accounts"), message)
 
 
-def add(visit: Visit) -> Response:
-    require_accounts(visit)
-    password, role = request.form.get("password", ""), inputs.text("role")
-    name = accounts.add_account(visit.engine, inputs.text("username"), password, role, visit.actor)
-    return done(visit, f"Added {name}, as {role}.")
+def add() -> Response:
+    require_accounts()
+    password, role = request.form.get("password", ""), params.text("role")
+    name = accounts.add_account(
+        current.engine, params.text("username"), password, role, current.actor
+    )
+    return done(f"Added {name}, as {role}.")
 
 
-def set_role(visit: Visit) -> Response:
-    name, role = _named_account(visit), inputs.text("role")
-    accounts.set_role(visit.engine, name, role, visit.actor)
-    return done(visit, f"The role of {name} is now {role}.")
+def set_role() -> Response:
+    name, role = _named_account(), params.text("role")
+    accounts.set_role(current.engine, name, role, current.actor)
+    return done(f"The role of {name} is now {role}.")
 
 
-def end_sessions(visit: Visit) -> Response:
-    name = _named_account(visit)
-    accounts.end_sessions(visit.engine, name, visit.actor)
-    return done(visit, f"{name} is signed out everywhere.")
+def end_sessions() -> Response:
+    name = _named_account()
+    accounts.end_sessions(current.engine, name, current.actor)
+    return done(f"{name} is signed out everywhere.")
 
 
-def remove(visit: Visit) -> Response:
-    name = _named_account(visit)
-    accounts.remove_account(visit.engine, name, visit.actor)
-    return done(visit, f"Removed {name}.")
+def remove() -> Response:
+    name = _named_account()
+    accounts.remove_account(current.engine, name, current.actor)
+    return done(f"Removed {name}.")
 
 
-def revoke_token(visit: Visit) -> Response:
-    tokens.revoke_token(visit.engine, inputs.text("name"), visit.actor)
-    return done(visit, f"Revoked the token {inputs.text('name')}.")
+def revoke_token() -> Response:
+    tokens.revoke_token(current.engine, params.text("name"), current.actor)
+    return done(f"Revoked the token {params.text('name')}.")
 
 
-def _named_account(visit: Visit) -> str:
-    require_accounts(visit)
-    return inputs.text("username")
+def _named_account() -> str:
+    require_accounts()
+    return params.text("username")

@@ -5,13 +5,10 @@ from flask import Flask
 
 from scheduler_core import Scheduler
 from scheduler_core.access.accounts import digest
-from scheduler_core.web.api.routes import ADDRESSES
+from tests.support.dashboard import routes_of
 from tests.support.ticking import ticks
 
-ROUTES = [
-    (rule.endpoint.method, rule.rule.replace("<int(max=9223372036854775807):run_id>", "1"))
-    for rule in ADDRESSES.map.iter_rules()
-]
+ROUTES = [route[:2] for route in routes_of("scheduler_api").values() if route.path != "/healthz"]
 
 
 def test_every_address_needs_a_token_and_every_action_an_admins(project, serve):

@@ -1,4 +1,4 @@
-"""The servers that tick, and the log of who did what."""
+"""The Servers page: each host that has ticked."""
 
 from collections import Counter
 from datetime import datetime
@@ -8,13 +8,11 @@ from werkzeug.wrappers import Response
 
 from scheduler_core.clock import minute_number
 from scheduler_core.status.tasks import HostState, host_state
-from scheduler_core.store import activity, hosts
+from scheduler_core.store import hosts
 from scheduler_core.store.models import Host
-from scheduler_core.web import inputs
+from scheduler_core.web.context import current
 from scheduler_core.web.responses import Overview, page
-from scheduler_core.web.visit import Visit
 
-_PAGE_SIZE = 50
 _MINUTES_SHOWN = 20
 
 
@@ -26,9 +24,9 @@ class Server(NamedTuple):
     live_runs: int
 
 
-def servers(visit: Visit) -> Response:
-    with visit.engine.store.read() as tx:
-        overview = Overview.read(visit, tx)
+def index() -> Response:
+    with current.engine.store.read() as tx:
+        overview = Overview.read(tx)
         known = hosts.latest_first(tx)
     live = Counter(run.host for runs in overview.snapshot.live.values() for run in runs)
     found = [
@@ -36,22 +34,7 @@ def servers(visit: Visit) -> Response:
         for host in known
     ]
     found.sort(key=lambda server: (server.state == "retired", server.host.name))
-    return page(visit, "servers", overview, servers=found)
-
-
-def activity_log(visit: Visit) -> Response:
-    before = inputs.number("before")
-    with visit.engine.store.read() as tx:
-        overview = Overview.read(visit, tx)
-        entries = activity.newest(tx, _PAGE_SIZE + 1, before=before)
-    return page(
-        visit,
-        "activity",
-        overview,
-        entries=entries[:_PAGE_SIZE],
-        has_older=len(entries) > _PAGE_SIZE,
-        is_first_page=before is None,
-    )
+    return page("servers", overview, servers=found)
 
 
 def _ticks(host: Host, now: datetime) -> list[int]:

@@ -1,4 +1,4 @@
-"""Times, sizes and counts as the pages write them. Times are in the configured zone."""
+"""Template filters for times, sizes and text. Times are in the configured zone."""
 
 import hashlib
 from datetime import datetime, timedelta
@@ -7,15 +7,15 @@ from markupsafe import Markup
 
 from scheduler_core.text import counted
 from scheduler_core.timing.durations import format_duration
-from scheduler_core.web.visit import Visit
+from scheduler_core.web.context import current
 
 _DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
 
 
-def when(visit: Visit, instant: datetime, *, inline: bool = False) -> str:
+def when(instant: datetime, *, inline: bool = False) -> str:
     """Such as "Today 03:00" or "Mon 8 Mar 03:00:15"; `inline` is for the middle of a sentence."""
-    zone = visit.engine.settings.zone
-    local, today = instant.astimezone(zone), visit.now.astimezone(zone).date()
+    now = current.local_now
+    local, today = instant.astimezone(now.tzinfo), now.date()
     day = _DAYS.get((local.date() - today).days)
     if day is None:
         year = f" {local.year}" if local.year != today.year else ""
@@ -25,30 +25,30 @@ def when(visit: Visit, instant: datetime, *, inline: bool = False) -> str:
     return f"{day} {local.time().isoformat('seconds' if local.second else 'minutes')}"
 
 
-def exactly(visit: Visit, instant: datetime) -> str:
-    return f"{instant.astimezone(visit.engine.settings.zone):%Y-%m-%d %H:%M:%S %Z}"
+def exactly(instant: datetime) -> str:
+    return f"{instant.astimezone(current.zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def zone_name(visit: Visit, instant: datetime) -> str:
-    return instant.astimezone(visit.engine.settings.zone).tzname() or ""
+def zone_name(instant: datetime) -> str:
+    return instant.astimezone(current.zone).tzname() or ""
 
 
-def age(visit: Visit, instant: datetime) -> str:
+def age(instant: datetime) -> str:
     """How far the instant is from now. Seconds are dropped once they no longer matter."""
-    seconds = int(abs((visit.now - instant).total_seconds()))
+    seconds = int(abs((current.now - instant).total_seconds()))
     return format_duration(timedelta(seconds=seconds if seconds < 60 else seconds // 60 * 60))
 
 
-def relative(visit: Visit, instant: datetime) -> str:
-    distance = age(visit, instant)
+def relative(instant: datetime) -> str:
+    distance = age(instant)
     if distance == "0 s":
-        return "now" if instant > visit.now else "just now"
-    return f"in {distance}" if instant > visit.now else f"{distance} ago"
+        return "now" if instant > current.now else "just now"
+    return f"in {distance}" if instant > current.now else f"{distance} ago"
 
 
-def ago(visit: Visit, instant: datetime) -> str:
+def ago(instant: datetime) -> str:
     """In the largest unit only, for a narrow column."""
-    distance = age(visit, instant).split()[:2]
+    distance = age(instant).split()[:2]
     return "just now" if distance[0] == "0" else f"{' '.join(distance)} ago"
 
 

@@ -1,0 +1,35 @@
+"""The API's locks: listing and clearing them."""
+
+from scheduler_core.actions.locks import clear_locks
+from scheduler_core.errors import RefusedError
+from scheduler_core.status.as_json import Document, lock_document
+from scheduler_core.status.tasks import Snapshot
+from scheduler_core.web import params
+from scheduler_core.web.context import current
+
+
+def index() -> list[Document]:
+    with current.engine.store.read() as tx:
+        held = Snapshot.read(current.engine, tx).locks
+    return [
+        lock_document(lock, current.zone) | {"holder": liveness}
+        for of_task in held.values()
+        for lock, liveness in of_task
+    ]
+
+
+def clear_one(run_id: int) -> Document:
+    found = clear_locks(current.engine, current.actor, run_id=run_id, force=params.flag("force"))
+    if not found.cleared:
+        alive = f"Run {run_id} is alive, so its lock was kept. Stop it, or pass `force`."
+        raise RefusedError(alive if found.kept else f"Run {run_id} holds no lock.")
+    return lock_document(found.cleared[0], current.zone)
+
+
+def clear() -> Document:
+    name, force = params.optional("name"), params.flag("force")
+    found = clear_locks(current.engine, current.actor, name=name, force=force)
+    return {
+        word: [lock_document(lock, current.zone) for lock in locks]
+        for word, locks in found._asdict().items()
+    }

@@ -1,0 +1,94 @@
+"""The label and icon of each state, and the short wording of actions and schedules."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from scheduler_core.store.history import Mark
+from scheduler_core.text import counted
+from scheduler_core.web.filters import when
+
+
+class Label(NamedTuple):
+    text: str
+    icon: str
+    tone: Literal["good", "bad", "warn", "busy", "idle"]
+
+
+# A run's status, a task's state, or whether the run that holds a lock is alive.
+STATES = {
+    "healthy": Label("Healthy", "check", "good"),
+    "succeeded": Label("Succeeded", "check", "good"),
+    "failed": Label("Failed", "cross", "bad"),
+    "timed_out": Label("Timed out", "hourglass", "bad"),
+    "lost": Label("Lost", "question", "bad"),
+    "invalid": Label("Invalid", "broken", "bad"),
+    "stuck": Label("Stuck lock", "lock", "bad"),
+    "missed": Label("Missed", "warning", "warn"),
+    "condition_error": Label("Condition failed", "warning", "warn"),
+    "running": Label("Running", "spinner", "busy"),
+    "queued": Label("Queued", "dots", "busy"),
+    "stopped": Label("Stopped", "stop", "idle"),
+    "skipped": Label("Skipped", "skip", "idle"),
+    "condition": Label("Skipped by a condition", "skip", "idle"),
+    "environment": Label("Not for this environment", "skip", "idle"),
+    "disabled": Label("Disabled", "pause", "idle"),
+    "paused": Label("Paused", "pause", "idle"),
+    "maintenance": Label("In maintenance", "pause", "idle"),
+    "unticked": Label("Waiting for cron", "clock", "warn"),
+    "new": Label("Not run yet", "dashed", "idle"),
+    "due": Label("Due", "dashed", "idle"),
+    "alive": Label("Alive", "spinner", "busy"),
+    "dead": Label("Dead", "cross", "bad"),
+    "silent": Label("Silent", "question", "warn"),
+}
+
+_ACTIONS = {
+    "test-run": "Test-ran",
+    "stop": "Stopped",
+    "disable": "Disabled",
+    "enable": "Enabled",
+    "pause": "Paused all tasks",
+    "resume": "Resumed all tasks",
+    "down": "Began maintenance mode",
+    "up": "Ended maintenance mode",
+    "interrupt": "Interrupted sub-minute tasks",
+    "clear-lock": "Cleared the lock of",
+    "retry": "Retried a job of",
+    "restart-workers": "Restarted the queue's workers",
+    "prune-failed": "Pruned failed jobs",
+    "test-alert": "Sent a test alert",
+    "add-token": "Added an API token",
+    "revoke-token": "Revoked an API token",
+    "add-account": "Added an account",
+    "remove-account": "Removed an account",
+    "set-password": "Changed a password",
+    "set-role": "Changed a role",
+    "end-sessions": "Ended an account's sessions",
+}
+_ABBREVIATIONS = (
+    (r"^At (\d) minutes? past", r"At 0\1 minutes past"),
+    (r"^At (\d\d) minutes past the hour, every (\d+ hours)", r"Every \2 at :\1"),
+    (r"^At (\d\d) minutes past the hour", r"Hourly at :\1"),
+    (r"^At (\d\d:\d\d(?: and \d\d:\d\d)?)$", r"Daily at \1"),
+    (r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\w*day through (\w{3})\w*", r"\1–\2"),
+    (r"between (\d\d:\d\d) and ", r"\1–"),
+    (r", (?:only )?on (?:the )?", ", "),
+    (r"of the month", "of month"),
+)
+
+
+def action_label(action: str) -> str:
+    return _ACTIONS.get(action) or action.replace("-", " ").capitalize()
+
+
+@lru_cache(maxsize=4096)
+def briefly(schedule_in_words: str) -> str:
+    for pattern, shorter in _ABBREVIATIONS:
+        schedule_in_words = re.sub(pattern, shorter, schedule_in_words)
+    return schedule_in_words
+
+
+def mark_title(mark: Mark) -> str:
+    slots = f" ({counted(mark.slot_count, 'slot')})" if mark.slot_count > 1 else ""
+    return f"{when(mark.due_at)}: {STATES[mark.status].text.lower()}{slots}"
