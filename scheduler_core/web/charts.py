@@ -8,12 +8,12 @@ from typing import NamedTuple
 from scheduler_core.status.timeline import Stretch, Timeline
 from scheduler_core.store.models import FAILURES, Run
 
-_WIDEST_BAR = 4
-_SHORTEST_BAR = 3
-# Room above the tallest bar for a failure's mark.
-_TALLEST_BAR = 86
-_NARROWEST_STRETCH = 0.16
-_STRETCH_HEIGHTS = {"running": 6.2, "missed": 2.8, "skipped": 1.6}
+_WIDEST_COLUMN = 4
+_SHORTEST_COLUMN = 3
+# Room above the tallest column for a failure's mark.
+_TALLEST_COLUMN = 86
+_NARROWEST_BAR = 0.16
+_BAR_HEIGHTS = {"running": 6.2, "missed": 2.8, "skipped": 1.6}
 
 
 class Column(NamedTuple):
@@ -35,15 +35,15 @@ def durations(newest_first: Sequence[Run]) -> Durations | None:
     if not timed:
         return None
     longest = max(length for _, length in timed)
-    scale = _TALLEST_BAR / max(longest.total_seconds(), 0.001)
+    scale = _TALLEST_COLUMN / max(longest.total_seconds(), 0.001)
     step = 100 / len(timed)
-    width = min(step * 0.7, _WIDEST_BAR)
+    width = min(step * 0.7, _WIDEST_COLUMN)
     columns = [
         Column(
             run,
             x=round((number + 0.5) * step - width / 2, 2),
             width=round(width, 2),
-            height=round(max(length.total_seconds() * scale, _SHORTEST_BAR), 1),
+            height=round(max(length.total_seconds() * scale, _SHORTEST_COLUMN), 1),
         )
         for number, (run, length) in enumerate(timed)
     ]
@@ -59,12 +59,12 @@ class TimeAxis:
     def x(self, instant: datetime) -> float:
         return round((instant - self._start) / self._length * 100, 2)
 
-    def paths(self, stretches: Sequence[Stretch]) -> list[tuple[str, str]]:
+    def paths(self, bars: Sequence[Stretch]) -> list[tuple[str, str]]:
         """An SVG path for each status, in a box of 100 by 10."""
         paths: dict[str, str] = {}
-        for status, start, end in stretches:
-            width = max((end - start) / self._length * 100, _NARROWEST_STRETCH)
-            height = 8 if status in FAILURES else _STRETCH_HEIGHTS.get(status, 4.6)
+        for status, start, end in bars:
+            width = max((end - start) / self._length * 100, _NARROWEST_BAR)
+            height = 8 if status in FAILURES else _BAR_HEIGHTS.get(status, 4.6)
             box = f"M{self.x(start)} {5 - height / 2:.1f}h{width:.2f}v{height}h-{width:.2f}z"
             paths[status] = paths.get(status, "") + box
         return list(paths.items())
