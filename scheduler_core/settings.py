@@ -23,6 +23,7 @@ from scheduler_core.timing.zones import find_zone
 
 T = TypeVar("T")
 MIB = 1024 * 1024
+TRUE_WORDS, FALSE_WORDS = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def read_env_files(directory: Path) -> dict[str, str | None]:
 
 
 class SettingSource:
-    """Looks a key up where a user may have put it."""
+    """Looks a key up in the app's config, then in the environment, then in `.env`."""
 
     def __init__(self, app: Flask) -> None:
         self._app = app
@@ -84,7 +85,7 @@ class SettingSource:
     def _dotenv(self) -> dict[str, str | None]:
         # `flask` loads these files and gunicorn does not; both must end up with one database.
         found: dict[str, str | None] = {}
-        # A launcher finds them before or after the app's `os.chdir`.
+        # The app may call `os.chdir`, so look in the starting directory and in the current one.
         mount = self._app.extensions.get("scheduler")
         directories = [mount.flask_command.directory] if mount else []
         with suppress(FileNotFoundError):
@@ -117,7 +118,7 @@ def load_settings(app: Flask) -> Settings:
         host=get("SCHEDULE_HOST", _text(255), socket.gethostname()),
         app=get("SCHEDULE_APP", str, None),
         launcher=get("SCHEDULE_LAUNCHER", parse_launcher, ()),
-        fork=get("SCHEDULE_FORK", parse_switch, True),
+        fork=get("SCHEDULE_FORK", parse_bool, True),
         max_concurrent=get("SCHEDULE_MAX_CONCURRENT", _count, 32),
         max_output=get("SCHEDULE_MAX_OUTPUT", _size, 5 * MIB),
         keep_for=get("SCHEDULE_KEEP_FOR", parse_duration, timedelta(days=30)),
@@ -181,11 +182,11 @@ def parse_launcher(value: Any) -> tuple[str, ...]:
     return tuple(words[:-1] if words[1:][-1:] == ["schedule"] else words)
 
 
-def parse_switch(value: Any) -> bool:
+def parse_bool(value: Any) -> bool:
     word = str(value).lower()
-    if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+    if word not in TRUE_WORDS + FALSE_WORDS:
         raise ValueError(f"{value!r} is neither true nor false")
-    return word in ("1", "true", "yes", "on")
+    return word in TRUE_WORDS
 
 
 def _count(value: Any) -> int:

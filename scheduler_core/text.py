@@ -1,10 +1,12 @@
-"""Small pieces of English: a time, a count and a list of names."""
+"""Helpers for messages: a time, a count, a list of names, and hiding secrets."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime, tzinfo
 from itertools import islice
 
-_NAMED = 3
+_MAX_LISTED = 3
+# Anything shorter, such as "1" or "-f", would be found in ordinary words.
+MIN_SECRET_LENGTH = 4
 
 
 def moment(instant: datetime, zone: tzinfo) -> str:
@@ -18,7 +20,14 @@ def counted(count: int, noun: str) -> str:
 
 def listed(names: Collection[str]) -> str:
     """Such as "a, b, c and 4 more"."""
-    *first, last = islice(names, _NAMED)
-    if len(names) > _NAMED:
-        first, last = [*first, last], f"{len(names) - _NAMED:,} more"
+    *first, last = islice(names, _MAX_LISTED)
+    if len(names) > _MAX_LISTED:
+        first, last = [*first, last], f"{len(names) - _MAX_LISTED:,} more"
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def hide_secrets(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= MIN_SECRET_LENGTH:
+            text = text.replace(secret, "…")
+    return text

@@ -1,4 +1,4 @@
-"""Alerts about the database itself. A file for each destination notes that it has been told."""
+"""Alerts about a database outage. A marker file records each destination that was alerted."""
 
 import os
 from pathlib import Path
@@ -9,34 +9,34 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import SchedulerError
 from scheduler_core.store.outbox import Alert
 
-_UNMARKED_EVERY_MINUTES = 30
+_MINUTES_BETWEEN_REPEATS = 30
 
 
-def beginning(engine: Engine, error: SchedulerError) -> Alert:
+def outage_alert(engine: Engine, error: SchedulerError) -> Alert:
     title = f"No task starts on {engine.settings.host}: the database cannot be used"
     return Alert("database", title, f"{title}. {error}", "")
 
 
-def ending(engine: Engine) -> Alert:
+def recovery_alert(engine: Engine) -> Alert:
     host = engine.settings.host
     return Alert("recovered", f"{host} recovered", f"{host} can use the database again.", "/")
 
 
-def mark(engine: Engine, key: str) -> bool:
-    """Whether this destination is still to be told."""
+def mark_alerted(engine: Engine, key: str) -> bool:
+    """Create the marker, and return whether the alert has to be sent."""
     try:
         engine.settings.make_state_dir()
         _marker(engine, key).touch(mode=0o600, exist_ok=False)
     except OSError:
         if os.path.exists(_marker(engine, key)):
             return False
-        # The disk may be the very trouble. With nothing to remember by, the clock sets the pace.
-        return minute_number(engine.clock.now()) % _UNMARKED_EVERY_MINUTES == 0
+        # A full disk may be the cause of the outage. With no marker, repeat the alert by the clock.
+        return minute_number(engine.clock.now()) % _MINUTES_BETWEEN_REPEATS == 0
     return True
 
 
 def unmark(engine: Engine, key: str) -> bool:
-    """Whether this destination had been told."""
+    """Remove the marker, and return whether there was one."""
     try:
         _marker(engine, key).unlink()
     except OSError:

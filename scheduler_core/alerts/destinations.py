@@ -1,4 +1,4 @@
-"""Where alerts go."""
+"""Where alerts go: the URLs of SCHEDULE_NOTIFY and of `notify()`."""
 
 import re
 from hashlib import sha256
@@ -10,12 +10,12 @@ from scheduler_core.engine import Engine
 
 class Destination(NamedTuple):
     url: str
-    # Names it without giving the URL away.
+    # What messages call it, since the URL is a secret.
     label: str
 
 
 def key_of(url: str) -> str:
-    """What the database and the state folder know a destination by."""
+    """The digest that stands for a URL in the database and in the state folder."""
     return sha256(url.encode(errors="replace")).hexdigest()[:16]
 
 
@@ -24,7 +24,7 @@ def urls_for(engine: Engine, task: Task | None) -> list[str]:
 
 
 def all_destinations(engine: Engine) -> dict[str, Destination]:
-    """Those of SCHEDULE_NOTIFY and of every task, by key."""
+    """The destinations of SCHEDULE_NOTIFY and of every task, by key."""
     sources = [(engine.settings.notify, "SCHEDULE_NOTIFY")]
     sources += [(task.notify, f"the task {task.name}") for task in engine.tasks if task.notify]
     found: dict[str, Destination] = {}

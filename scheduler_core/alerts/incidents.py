@@ -1,4 +1,8 @@
-"""Which trouble has been told. All servers share it, so each change is told once."""
+"""Incidents: the problems of tasks that have been alerted.
+
+An incident is open from the first failure to the recovery. All hosts share the incidents, so each
+change is alerted once.
+"""
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -28,39 +32,40 @@ class Incidents:
                 incident = incident._replace(due_at=past, changed_at=past)
             self._by_task[incident.task][incident.kind, incident.scope] = incident
         self._changed: dict[tuple[str, str, str], Incident] = {}
-        self._addressed: list[tuple[str, Alert]] = []
+        self._alerts: list[tuple[str, Alert]] = []
 
     def find(self, name: str, kind: str, scope: str) -> Incident | None:
         return self._by_task[name].get((kind, scope))
 
-    def open_of(self, name: str) -> list[Incident]:
+    def open_for(self, name: str) -> list[Incident]:
         return [incident for incident in self._by_task[name].values() if incident.is_open]
 
     def open(self, incident: Incident, alert: Callable[[], Alert]) -> None:
-        """Tell of it, unless some server has this kind of trouble with the task already."""
-        if all(other.kind != incident.kind for other in self.open_of(incident.task)):
-            self.tell(incident.task, alert())
+        """Alert, unless the task already has an open incident of this kind on some host."""
+        if all(other.kind != incident.kind for other in self.open_for(incident.task)):
+            self.add_alert(incident.task, alert())
         self.put(incident)
 
-    def close(self, name: str, over: list[Incident], at: datetime, by: Run | None = None) -> None:
-        """Tell of the recovery, if that was the last of the task's trouble."""
-        for incident in over:
+    def close(self, name: str, ended: list[Incident], at: datetime, by: Run | None = None) -> None:
+        """Alert that the task has recovered, if these were its last open incidents."""
+        for incident in ended:
             self.put(incident._replace(is_open=False, changed_at=at))
-        if over and not self.open_of(name):
-            kinds = {incident.kind for incident in over}
-            self.tell(name, messages.recovery(name, kinds, by, self._engine.settings.zone))
+        if ended and not self.open_for(name):
+            kinds = {incident.kind for incident in ended}
+            self.add_alert(name, messages.recovery(name, kinds, by, self._engine.settings.zone))
 
     def put(self, incident: Incident) -> None:
+        """Add or replace an incident, with no alert."""
         name, kind, scope = key = incident[:3]
         known = self.find(name, kind, scope)
         incident = incident._replace(id=known.id if known else None)
         if incident != known:
             self._by_task[name][kind, scope] = self._changed[key] = incident
 
-    def tell(self, name: str, alert: Alert) -> None:
+    def add_alert(self, name: str, alert: Alert) -> None:
         urls = urls_for(self._engine, self._engine.tasks.get(name))
-        self._addressed += [(key_of(url), alert) for url in urls]
+        self._alerts += [(key_of(url), alert) for url in urls]
 
     def save(self) -> None:
         incidents.save(self._tx, self._changed.values())
-        outbox.add(self._tx, self._addressed)
+        outbox.add(self._tx, self._alerts)

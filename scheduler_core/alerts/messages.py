@@ -1,6 +1,5 @@
 """What each alert says. None holds output, the arguments of a program or a task's variables."""
 
-import re
 from collections.abc import Collection
 from datetime import timedelta, tzinfo
 from urllib.parse import urlencode
@@ -8,7 +7,7 @@ from urllib.parse import urlencode
 from scheduler_core.definition.task import Task
 from scheduler_core.store.models import Run
 from scheduler_core.store.outbox import Alert
-from scheduler_core.text import counted, moment
+from scheduler_core.text import counted, hide_secrets, moment
 from scheduler_core.timing.durations import format_duration
 
 # A title is the task's name and these words.
@@ -22,15 +21,13 @@ _VERBS = {
     "slow": "is running far longer than usual",
     "recovered": "recovered",
 }
-# Anything shorter, such as "1" or "-f", would be found in innocent words.
-_SHORTEST_SECRET = 4
 
 
 def failure(task: Task | None, run: Run, zone: tzinfo) -> Alert:
     title = _title(run.name, run.status)
     reason = _without_secrets(task, run.reason or run.status)
     attempts = f", at attempt {run.attempt}" if run.attempts else ""
-    text = f"{title} on {run.host}{attempts}: {reason}. {_which(run, zone)}"
+    text = f"{title} on {run.host}{attempts}: {reason}. {_describe_run(run, zone)}"
     return Alert(run.status, title, text, _run_link(run), run.name)
 
 
@@ -38,7 +35,7 @@ def condition_error(run: Run, zone: tzinfo) -> Alert:
     title = _title(run.name, "condition_error")
     # The message of an exception can quote anything.
     raised = f" with {run.error_type}" if run.error_type else ""
-    text = f"{title} on {run.host}{raised}. {_which(run, zone)}"
+    text = f"{title} on {run.host}{raised}. {_describe_run(run, zone)}"
     return Alert("condition_error", title, text, _run_link(run), run.name)
 
 
@@ -52,23 +49,22 @@ def miss(run: Run, zone: tzinfo) -> Alert:
 
 
 def invalid(task: Task, host: str) -> Alert:
-    # The message of a `define` function's exception can quote anything.
-    cause = _without_secrets(task, re.sub(r"( raised \w+): .*", r"\1", task.error or ""))
-    text = f"{task.name} is invalid on {host}, and does not run. {task.location}: {cause}"
+    error = _without_secrets(task, task.safe_error or task.error or "")
+    text = f"{task.name} is invalid on {host}, and does not run. {task.location}: {error}"
     return Alert("invalid", _title(task.name, "invalid"), text, _task_link(task.name), task.name)
 
 
 def slow(run: Run, elapsed: timedelta, usual: timedelta, zone: tzinfo) -> Alert:
     text = (
         f"{run.name} has been running on {run.host} for {format_duration(elapsed)}, "
-        f"and usually takes {format_duration(usual)}. {_which(run, zone)}"
+        f"and usually takes {format_duration(usual)}. {_describe_run(run, zone)}"
     )
     return Alert("slow", _title(run.name, "slow"), text, _run_link(run), run.name)
 
 
 def recovery(name: str, kinds: Collection[str], run: Run | None, zone: tzinfo) -> Alert:
     if run and run.succeeded:
-        text = f"{name} recovered: it succeeded on {run.host}. {_which(run, zone)}"
+        text = f"{name} recovered: it succeeded on {run.host}. {_describe_run(run, zone)}"
     elif run:
         text = f"{name} recovered: its condition answers again."
     elif "invalid" in kinds:
@@ -83,7 +79,7 @@ def _title(name: str, kind: str) -> str:
     return f"{name} {_VERBS[kind]}"
 
 
-def _which(run: Run, zone: tzinfo) -> str:
+def _describe_run(run: Run, zone: tzinfo) -> str:
     if run.slot:
         return f"Run {run.id}, due {moment(run.slot, zone)}."
     return f"Run {run.id}, started by {run.requested_by}."
@@ -104,7 +100,4 @@ def _without_secrets(task: Task | None, text: str) -> str:
     secrets = list(task.env.values())
     if task.kind == "exec" and isinstance(task.target, str | tuple):
         secrets += (task.target.split() if isinstance(task.target, str) else task.target)[1:]
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "…")
-    return text
+    return hide_secrets(text, secrets)

@@ -1,4 +1,4 @@
-"""A test alert, sent at once and past the outbox, so that its sender sees what happened."""
+"""The test alert. It does not wait in the database, so its sender sees the result at once."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -6,26 +6,26 @@ from typing import NamedTuple
 
 from scheduler_core.alerts import undelivered
 from scheduler_core.alerts.destinations import Destination, all_destinations, key_of, urls_for
-from scheduler_core.alerts.digest import compose
-from scheduler_core.alerts.size_limits import send
+from scheduler_core.alerts.grouping import group_alerts
+from scheduler_core.alerts.size_limits import fit_and_send
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError, StoreError
 from scheduler_core.store import activity, outbox
 from scheduler_core.store.models import Actor
 from scheduler_core.store.outbox import Alert
 
-_AT_ONCE = 16
+_MAX_THREADS = 16
 
 
-class Delivery(NamedTuple):
-    # Holds no secret.
+class SendResult(NamedTuple):
+    # The destination's label, which holds no secret.
     destination: str
-    # Also where the test arrived, and real alerts do not.
+    # This is also set if the test arrived but real alerts do not.
     error: str | None
 
 
-def send_test_alert(engine: Engine, actor: Actor, name: str | None = None) -> list[Delivery]:
-    """To every destination, or to those that get the named task's alerts."""
+def send_test_alert(engine: Engine, actor: Actor, name: str | None = None) -> list[SendResult]:
+    """Send to every destination, or to those that get the named task's alerts."""
     task = None if name is None else engine.tasks.find(name)
     targets = [
         destination
@@ -34,29 +34,29 @@ def send_test_alert(engine: Engine, actor: Actor, name: str | None = None) -> li
     ]
     if not targets:
         raise RefusedError("Alerts go nowhere. Set SCHEDULE_NOTIFY, or notify() on a task.")
-    troubles = _troubles(engine)
+    problems = _delivery_problems(engine)
 
     def test(target: Destination) -> str | None:
-        trouble = troubles.get(key_of(target.url))
+        problem = problems.get(key_of(target.url))
         text = f"{actor.name} sent this test from {engine.settings.host}."
-        if trouble:
+        if problem:
             text += " Some real alerts have not reached you: run flask schedule doctor."
         alert = Alert("test", "Test alert from Tickboard", text, "/")
-        if failure := send(engine, target.url, compose(engine.settings, [alert])):
-            return failure.cause
-        return trouble and f"real alerts, although this test arrived. {trouble}"
+        if failure := fit_and_send(engine, target.url, group_alerts(engine.settings, [alert])):
+            return failure.reason
+        return problem and f"real alerts, although this test arrived. {problem}"
 
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+    with ThreadPoolExecutor(_MAX_THREADS) as pool:
         errors = list(pool.map(test, targets))
     # Alerts have to work without the database.
     with suppress(StoreError), engine.store.write() as tx:
         detail = f"{errors.count(None)} of {len(errors)} sent"
         activity.log(tx, actor, "test-alert", task=task.name if task else None, detail=detail)
-    return [Delivery(target.label, error) for target, error in zip(targets, errors, strict=True)]
+    return [SendResult(target.label, error) for target, error in zip(targets, errors, strict=True)]
 
 
-def _troubles(engine: Engine) -> dict[str, str]:
-    """By destination, what is stuck or was lately given up."""
+def _delivery_problems(engine: Engine) -> dict[str, str]:
+    """By destination, the alerts that are stuck or were recently given up."""
     found, zone = {}, engine.settings.zone
     with suppress(StoreError), engine.store.read() as tx:
         for key, loss in outbox.losses(tx).items():

@@ -1,10 +1,10 @@
-"""Making a draft into the fullest message that its destination takes, and sending that."""
+"""Size limits of alerts: cutting a message to what its destination accepts, and sending it."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from scheduler_core.alerts.digest import Draft, worst_first
+from scheduler_core.alerts.grouping import AlertGroup, worst_first
 from scheduler_core.engine import Engine
 from scheduler_core.notify.send_failure import Failure
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # In bytes, so that one long alert leaves room for the others.
 _SHORT_TEXT, _SHORT_TITLE = 300, 80
-_GAP = "..."
+_ELLIPSIS = "..."
 
 
 class Message(NamedTuple):
@@ -21,82 +21,90 @@ class Message(NamedTuple):
     body: str
 
 
-def send(engine: Engine, url: str, draft: Draft) -> Failure | None:
-    """A supervisor calls this only as an errand."""
+def fit_and_send(engine: Engine, url: str, group: AlertGroup) -> Failure | None:
+    # Apprise is slow to import, so a supervisor calls this only in a child process.
     from scheduler_core.notify.apprise import UNUSABLE, find_service
 
     if (service := find_service(url)) is None:
         return UNUSABLE
-    return service.notify(*fit(draft, service), draft.tone, engine.settings.hook_timeout)
+    return service.notify(*fit(group, service), group.severity, engine.settings.hook_timeout)
 
 
-def fit(draft: Draft, service: "Service") -> Message:
+def fit(group: AlertGroup, service: "Service") -> Message:
     def fits(message: Message) -> bool:
         size = len("".join(message).encode(errors="replace"))
-        return size <= (draft.room or size) and service.fits(*message)
+        return size <= (group.max_bytes or size) and service.fits(*message)
 
-    title = " ".join(f"{draft.prefix}{draft.title}".split())
-    title = _clip(title, service.title_limit or len(title) * 4)
-    paragraphs = [_lines(alert.text, _link(draft, alert.link)) for alert in draft.alerts]
-    more = _lines(_more(draft, len(paragraphs)), _link(draft, "/"))
-    whole = Message(title, "\n\n".join(paragraphs + [more] * (draft.total > len(paragraphs))))
+    title = " ".join(f"{group.prefix}{group.title}".split())
+    title = _shorten(title, service.title_limit or len(title) * 4)
+    paragraphs = [_lines(alert.text, _link(group, alert.link)) for alert in group.alerts]
+    more = _lines(_count_of_rest(group, len(paragraphs)), _link(group, "/"))
+    whole = Message(title, "\n\n".join(paragraphs + [more] * (group.total > len(paragraphs))))
     if fits(whole):
         return whole
 
-    link = _link(draft, draft.alerts[0].link if draft.total == 1 else "/")
-    # Half a link is of no use, and a long one must not push the news out.
+    link = _link(group, group.alerts[0].link if group.total == 1 else "/")
+    # Half a link is of no use, and a long one must leave room for the text.
     if not fits(Message(title, link * 3)):
         link = ""
-    if draft.total == 1:
+    if group.total == 1:
         # The text says all that the title does.
-        title = _clip(title, _SHORT_TITLE) if service.title_limit else ""
-        text = ("" if title else draft.prefix) + draft.alerts[0].text
-        return _widest(lambda n: Message(_clip(title, n), _lines(_clip(text, n), link)), fits)
+        title = _shorten(title, _SHORT_TITLE) if service.title_limit else ""
+        text = ("" if title else group.prefix) + group.alerts[0].text
+        return _longest_that_fits(
+            lambda n: Message(_shorten(title, n), _lines(_shorten(text, n), link)), fits
+        )
 
-    for body in _ever_shorter(draft):
+    for body in _shorter_bodies(group):
         if fits(message := Message(title, _lines(body, link))):
             return message
-    worst, more = draft.alerts[worst_first(draft.alerts)[0]].title, _more(draft, 1)
+    worst, more = worst_first(group.alerts)[0].title, _count_of_rest(group, 1)
     if service.title_limit:
-        return _widest(lambda n: Message(_clip(title, n), _lines(_clip(worst, n), more)), fits)
-    return _widest(lambda n: Message("", _lines(_clip(draft.prefix + worst, n), more)), fits)
+        return _longest_that_fits(
+            lambda n: Message(_shorten(title, n), _lines(_shorten(worst, n), more)), fits
+        )
+    return _longest_that_fits(
+        lambda n: Message("", _lines(_shorten(group.prefix + worst, n), more)), fits
+    )
 
 
-def _ever_shorter(draft: Draft) -> Iterator[str]:
-    """Details give way before names do, and good news before bad."""
-    texts = [_clip(alert.text, _SHORT_TEXT) for alert in draft.alerts]
-    yield _lines(*texts, _more(draft, len(texts)))
-    order = worst_first(draft.alerts)
-    titles = [_clip(draft.alerts[place].title, _SHORT_TITLE) for place in order]
-    for detailed in reversed(range(len(order))):
-        details = [texts[place] for place in order[:detailed]]
-        yield _lines(*details, *titles[detailed:], _more(draft, len(order)))
-    for named in reversed(range(1, len(order))):
-        yield _lines(*titles[:named], _more(draft, named))
+def _shorter_bodies(group: AlertGroup) -> Iterator[str]:
+    """Each is shorter than the last. Details go before names, and recoveries before failures."""
+    texts = [_shorten(alert.text, _SHORT_TEXT) for alert in group.alerts]
+    yield _lines(*texts, _count_of_rest(group, len(texts)))
+    alerts = worst_first(group.alerts)
+    texts = [_shorten(alert.text, _SHORT_TEXT) for alert in alerts]
+    titles = [_shorten(alert.title, _SHORT_TITLE) for alert in alerts]
+    for detailed in reversed(range(len(alerts))):
+        yield _lines(*texts[:detailed], *titles[detailed:], _count_of_rest(group, len(alerts)))
+    for named in reversed(range(1, len(alerts))):
+        yield _lines(*titles[:named], _count_of_rest(group, named))
 
 
-def _widest(at_width: Callable[[int], Message], fits: Callable[[Message], bool]) -> Message:
-    widths = range(4 * len(_GAP), 16_000)
+def _longest_that_fits(
+    at_width: Callable[[int], Message], fits: Callable[[Message], bool]
+) -> Message:
+    widths = range(4 * len(_ELLIPSIS), 16_000)
     too_wide = bisect_left(widths, True, key=lambda width: not fits(at_width(width)))
     return at_width(widths[max(too_wide - 1, 0)])
 
 
-def _clip(text: str, size: int) -> str:
-    """To so many bytes. The middle goes, since the end says what happened, or to which run."""
+def _shorten(text: str, size: int) -> str:
+    """Cut the middle out to fit `size` bytes. The end says what happened, or to which run."""
     data = text.encode(errors="replace")
     if len(data) <= size:
         return text
-    end = max((size - len(_GAP)) // 3, 1)
-    start = max(size - len(_GAP) - end, 0)
-    return f"{data[:start].decode(errors='ignore')}{_GAP}{data[-end:].decode(errors='ignore')}"
+    end = max((size - len(_ELLIPSIS)) // 3, 1)
+    start = max(size - len(_ELLIPSIS) - end, 0)
+    return f"{data[:start].decode(errors='ignore')}{_ELLIPSIS}{data[-end:].decode(errors='ignore')}"
 
 
-def _more(draft: Draft, shown: int) -> str:
-    return f"And {draft.total - shown:,} more." if draft.total > shown else ""
+def _count_of_rest(group: AlertGroup, shown: int) -> str:
+    return f"And {group.total - shown:,} more." if group.total > shown else ""
 
 
-def _link(draft: Draft, path: str) -> str:
-    return f"{draft.address.rstrip('/')}{path}" if draft.address and path else ""
+def _link(group: AlertGroup, path: str) -> str:
+    return f"{group.dashboard_url.rstrip('/')}{path}" if group.dashboard_url and path else ""
 
 
 def _lines(*lines: str) -> str:

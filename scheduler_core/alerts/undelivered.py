@@ -1,22 +1,22 @@
-"""Alerts that have not arrived: giving up the old ones, and saying what is stuck or given up."""
+"""Alerts that have not arrived: when they count as stuck, and when they are given up."""
 
 from datetime import datetime, timedelta, tzinfo
 
 from scheduler_core.engine import Engine
 from scheduler_core.store import outbox
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.outbox import EXPIRED, Alert, Backlog, Loss
+from scheduler_core.store.outbox import EXPIRED, Alert, Backlog, GivenUp
 from scheduler_core.text import counted, listed, moment
 
 _GIVE_UP_AFTER = timedelta(days=7)
 _STUCK_AFTER = timedelta(minutes=5)
-_FRESH_FOR = timedelta(days=1)
+_RECENT_FOR = timedelta(days=1)
 
 
 def expire(engine: Engine, tx: Transaction, in_use: set[str]) -> None:
-    """One alert takes the place of the old ones, and counts them until it can be sent."""
+    """Give up the old alerts, and put in their place one alert that counts them."""
     before = tx.now - _GIVE_UP_AFTER
-    outbox.forget_losses(tx, before)
+    outbox.delete_given_up(tx, before)
     for backlog in outbox.backlogs(tx):
         old = outbox.waiting(tx, backlog.destination, before) if backlog.since < before else {}
         if backlog.destination not in in_use:
@@ -25,13 +25,13 @@ def expire(engine: Engine, tx: Transaction, in_use: set[str]) -> None:
         counts = {n: alert.expired_count for n, alert in old.items() if alert.expired_count}
         if lost := [n for n in old if n not in counts]:
             outbox.remove(tx, counts)
-            cause = f"seven days of tries failed: {backlog.error or 'no tick sent them'}"
-            outbox.give_up(tx, lost, cause)
+            reason = f"seven days of tries failed: {backlog.error or 'no tick sent them'}"
+            outbox.give_up(tx, lost, reason)
             count = len(lost) + sum(counts.values())
             title = f"{count} of the alerts could not be sent"
             since = moment(backlog.since, engine.settings.zone)
             text = f"{title} within seven days. The first was from {since}."
-            outbox.add_to(tx, backlog, Alert(EXPIRED, title, text, "/", expired_count=count))
+            outbox.prepend(tx, backlog, Alert(EXPIRED, title, text, "/", expired_count=count))
 
 
 def is_stuck(backlog: Backlog, now: datetime) -> bool:
@@ -39,8 +39,8 @@ def is_stuck(backlog: Backlog, now: datetime) -> bool:
     return bool(backlog.error) or now - backlog.since > _STUCK_AFTER
 
 
-def is_fresh(loss: Loss, now: datetime) -> bool:
-    return now - loss.at < _FRESH_FOR
+def is_fresh(loss: GivenUp, now: datetime) -> bool:
+    return now - loss.at < _RECENT_FOR
 
 
 def describe_backlog(backlog: Backlog, zone: tzinfo) -> str:
@@ -51,7 +51,7 @@ def describe_backlog(backlog: Backlog, zone: tzinfo) -> str:
     )
 
 
-def describe_loss(loss: Loss, zone: tzinfo) -> str:
+def describe_loss(loss: GivenUp, zone: tzinfo) -> str:
     return (
         f"{counted(len(loss.titles), 'alert')} had to be given up ({listed(loss.titles)}), "
         f"the last at {moment(loss.at, zone)}: {loss.error}"

@@ -282,10 +282,13 @@ def _failure(deferred: _Deferred, error: BaseException) -> Task:
     lines = [n for frame, n in walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
     file, line = (file, lines[-1]) if lines else (deferred.file, line)
     if isinstance(error, SystemExit):
-        cause = f"called sys.exit({error.code!r})"
+        problem = f"called sys.exit({error.code!r})"
+        safe = problem if isinstance(error.code, int | None) else "called sys.exit()"
     else:
+        safe = f"raised {type(error).__name__}"
         # Database errors go on to list the statement and its parameters.
         summary = str(error).strip().partition("\n")[0]
-        cause = f"raised {type(error).__name__}: {summary}".removesuffix(": ")
-    problem = on_one_line(f"this define function {cause}; its tasks do not run until it succeeds")
-    return Task(fit_name(callable_name(function)), "call", function, file, line, error=problem)
+        problem = f"{safe}: {summary}" if summary else safe
+    message = "this define function {}; its tasks do not run until it succeeds".format
+    task = Task(fit_name(callable_name(function)), "call", function, file, line)
+    return task._replace(error=on_one_line(message(problem)), safe_error=message(safe))

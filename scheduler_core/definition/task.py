@@ -75,6 +75,8 @@ class Task(NamedTuple):
     hooks: tuple[Hook, ...] = ()
     # Apprise URLs that get this task's alerts as well as SCHEDULE_NOTIFY's.
     notify: tuple[str, ...] = ()
+    # For alerts, where `error` quotes an exception's message, which may hold a secret.
+    safe_error: str | None = None
 
     @property
     def location(self) -> str:

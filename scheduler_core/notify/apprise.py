@@ -15,11 +15,11 @@ from scheduler_core.timing.durations import format_duration
 
 UNUSABLE = Failure("Apprise cannot use this URL", "destination")
 # For the markup between a title and a body that share a field, and the counter of a split.
-_SEAM = 20
+_MARKUP_BYTES = 20
 
 
 class Service:
-    """What one URL leads to."""
+    """The service that one Apprise URL names, such as a Slack channel."""
 
     def __init__(self, url: str, plugin: NotifyBase) -> None:
         self._url = url
@@ -27,26 +27,28 @@ class Service:
 
     @property
     def title_limit(self) -> int:
-        """Zero where the title becomes the first line of the body."""
+        """This is zero where the title becomes the first line of the body."""
         return max(int(self._plugin.title_maxlen), 0)
 
     def fits(self, title: str, body: str) -> bool:
         """Apprise does not say which services count bytes, or count the title in. Assume both."""
-        size = self._size(self._within_lines(title, body))
+        size = self._size(self._fit_line_limit(title, body))
         if title:
-            size += self._size(title) + _SEAM
+            size += self._size(title) + _MARKUP_BYTES
         return not 0 < int(self._plugin.body_maxlen) < size
 
-    def notify(self, title: str, body: str, tone: str, limit: timedelta) -> Failure | None:
-        """`tone` is info, success, warning or failure."""
+    def notify(self, title: str, body: str, severity: str, limit: timedelta) -> Failure | None:
+        """`severity` is info, success, warning or failure."""
         log = self._plugin.logger = ServiceLog(self._url)
-        body = self._within_lines(title, body)
-        taken = []
+        body = self._fit_line_limit(title, body)
+        results = []
 
         def send() -> None:
-            with log.overhearing():
+            with log.capture_shared_logger():
                 # Without the format, a task's name would be sent as HTML or Markdown.
-                taken.append(Apprise(self._plugin).notify(body, title, tone, NotifyFormat.TEXT))
+                results.append(
+                    Apprise(self._plugin).notify(body, title, severity, NotifyFormat.TEXT)
+                )
 
         # Older releases have no time limit of their own.
         thread = Thread(target=send, daemon=True)
@@ -54,12 +56,12 @@ class Service:
         thread.join(limit.total_seconds())
         if thread.is_alive():
             return Failure(f"gave no answer within {format_duration(limit)}")
-        if any(taken):
+        if any(results):
             return None
-        return log.failure()._replace(has_several_targets=len(self._plugin) > 1)
+        return log.failure()._replace(has_several_recipients=len(self._plugin) > 1)
 
     def _size(self, text: str) -> int:
-        """As it is sent: escaped for the service's format, and with two bytes to end a line."""
+        """The bytes that are sent, with the service's escapes and two bytes for each line end."""
         plugin: Any = self._plugin
         # From Apprise 2, a service may have several formats, and a dialect of Markdown.
         is_new = hasattr(plugin, "resolve_format")
@@ -70,8 +72,8 @@ class Service:
             forms.append(plugin.dialect_convert(forms[0], form))
         return max(len(each.encode(errors="replace")) + each.count("\n") for each in forms)
 
-    def _within_lines(self, title: str, body: str) -> str:
-        """Apprise would drop the lines beyond a service's limit."""
+    def _fit_line_limit(self, title: str, body: str) -> str:
+        """Join the lines if there are too many, since Apprise would drop the last ones."""
         lines = body.count("\n") + 1 + bool(title and not self.title_limit)
         if 0 < self._plugin.body_max_line_count < lines:
             return " | ".join(filter(None, body.splitlines()))

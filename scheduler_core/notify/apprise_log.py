@@ -1,4 +1,4 @@
-"""Reading the cause of a failure from an Apprise plugin's log, the one place that has it."""
+"""Why Apprise could not send a message. It gives the reason only in its log."""
 
 import errno
 import logging
@@ -12,11 +12,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import unquote
 
-from scheduler_core.notify.send_failure import Blame, Failure, causes_of, says_too_large, smtp_reply
+from scheduler_core.notify.send_failure import (
+    Failure,
+    Fault,
+    error_chain,
+    is_too_large_reply,
+    smtp_reply,
+)
+from scheduler_core.text import MIN_SECRET_LENGTH
 
-_SHORTEST_SECRET = 4
-_LONGEST_CAUSE = 400
-_BLAME_BY_STATUS: dict[str, Blame] = {
+_MAX_REASON_LENGTH = 400
+_FAULT_BY_STATUS: dict[str, Fault] = {
     **dict.fromkeys(("400", "406", "413", "414", "415", "422", "431", "451"), "message"),
     "429": "destination",
 }
@@ -29,7 +35,7 @@ class ServiceLog(logging.Logger):
     def __init__(self, url: str) -> None:
         super().__init__("apprise")
         self._url = url
-        self._said: list[str] = []
+        self._messages: list[str] = []
         self._errors: list[BaseException] = []
 
     def isEnabledFor(self, level: int) -> bool:
@@ -39,32 +45,32 @@ class ServiceLog(logging.Logger):
         # A plugin says only "a connection error occurred", but says it while handling the error.
         # Old releases also log, on the way, that they have no translation for the locale.
         if record.module not in ("AppriseLocale", "locale"):
-            self._errors += causes_of(sys.exception())
+            self._errors += error_chain(sys.exception())
         if record.levelno >= logging.WARNING:
-            self._said.append(record.getMessage())
+            self._messages.append(record.getMessage())
 
     @contextmanager
-    def overhearing(self) -> Iterator[None]:
-        """Also take what this thread tells Apprise's shared logger, as newer mail plugins do."""
-        _diversion.begin(self)
+    def capture_shared_logger(self) -> Iterator[None]:
+        """Also collect this thread's records from the shared logger, which newer plugins use."""
+        _shared_logger_filter.begin(self)
         try:
             yield
         finally:
-            _diversion.end()
+            _shared_logger_filter.end()
 
     def failure(self) -> Failure:
-        said = " ".join(dict.fromkeys(self._said))
-        status = re.search(r"error=(\d{3})\b", said)
-        blame = _BLAME_BY_STATUS.get(status[1], "unknown") if status else "unknown"
+        logged = " ".join(dict.fromkeys(self._messages))
+        status = re.search(r"error=(\d{3})\b", logged)
+        fault = _FAULT_BY_STATUS.get(status[1], "unknown") if status else "unknown"
         for error in self._errors:
             if found := _explain(error):
-                said, blame = f"{said.rstrip('.')}: {found.cause}", found.blame
+                logged, fault = f"{logged.rstrip('.')}: {found.reason}", found.fault
                 break
-        cause = _without_parts_of(self._url, " ".join(said.split()))
-        return Failure(cause[:_LONGEST_CAUSE] or "it was not taken", blame)
+        reason = _without_parts_of(self._url, " ".join(logged.split()))
+        return Failure(reason[:_MAX_REASON_LENGTH] or "it was not taken", fault)
 
 
-class _Diversion(logging.Filter):
+class _SharedLoggerFilter(logging.Filter):
     """Opens the shared logger to debug records while we send, and keeps them from the app."""
 
     def __init__(self) -> None:
@@ -96,11 +102,11 @@ class _Diversion(logging.Filter):
         return record.levelno >= self._effective_level
 
 
-_diversion = _Diversion()
+_shared_logger_filter = _SharedLoggerFilter()
 
 
 def _explain(error: BaseException) -> Failure | None:
-    """Never the text of an HTTP library's error, which quotes the address."""
+    """This never uses the text of an HTTP library's error, which quotes the URL."""
     match error:
         case ssl.SSLCertVerificationError():
             return Failure(f"its certificate is refused ({error.verify_message})", "destination")
@@ -115,26 +121,26 @@ def _explain(error: BaseException) -> Failure | None:
         case TimeoutError():
             return Failure("it timed out")
         case OSError(strerror=str(words)):
-            is_away = isinstance(error, socket.gaierror) or error.errno in _UNREACHABLE
-            return Failure(words, "destination" if is_away else "unknown")
+            is_unreachable = isinstance(error, socket.gaierror) or error.errno in _UNREACHABLE
+            return Failure(words, "destination" if is_unreachable else "unknown")
     return None
 
 
 def _smtp_answer(error: BaseException, code: int, reply: bytes | str) -> Failure:
-    blame: Blame = "destination"
+    fault: Fault = "destination"
     if isinstance(error, smtplib.SMTPDataError):
-        blame = "message" if code >= 500 else "unknown"
-    cause = f"the server answered {smtp_reply(code, reply)}"
+        fault = "message" if code >= 500 else "unknown"
+    reason = f"the server answered {smtp_reply(code, reply)}"
     # A full mailbox answers 552 too, before it has seen any message.
-    if says_too_large(code, reply) and not isinstance(error, smtplib.SMTPRecipientsRefused):
-        blame = "message"
-    return Failure(cause, blame)
+    if is_too_large_reply(code, reply) and not isinstance(error, smtplib.SMTPRecipientsRefused):
+        fault = "message"
+    return Failure(reason, fault)
 
 
 def _without_parts_of(url: str, text: str) -> str:
     """Any part may be the secret: some services put their token where the host would be."""
     parts = re.split(r"[/:@?&=,]", url.partition("://")[2])
     for part in sorted({*parts, *map(unquote, parts)}, key=len, reverse=True):
-        if len(part) >= _SHORTEST_SECRET:
+        if len(part) >= MIN_SECRET_LENGTH:
             text = re.sub(rf"(?<![A-Za-z]){re.escape(part)}(?![A-Za-z])", "…", text)
     return text

@@ -11,7 +11,7 @@ from flask import Flask
 from scheduler_core.errors import SchedulerError
 from scheduler_core.notify.mail_errors import explain
 from scheduler_core.notify.mail_settings import MailServer, mail_server, suppression
-from scheduler_core.notify.send_failure import says_too_large
+from scheduler_core.notify.send_failure import is_too_large_reply
 from scheduler_core.settings import Settings
 from scheduler_core.store.models import Run
 
@@ -25,41 +25,41 @@ def mail_output(app: Flask, settings: Settings, addresses: Sequence[str], run: R
     if reason := suppression(app, settings):
         raise SchedulerError(f"it was suppressed, because {reason}")
     server = mail_server(app, settings)
-    # None stands for all, and later attempts go only to those who refused for size.
-    owed: list[str] | None = None
+    # The first mail goes to everyone. Shorter ones go only to those who refused for size.
+    retry_to: list[str] | None = None
     refused: dict[str, tuple[int, bytes]] = {}
-    for output in _ever_shorter(run.output):
+    for output in _shorter_outputs(run.output):
         message = _message(server, settings, addresses, run, output)
         with closing(_connect(server)) as smtp:
             try:
-                answers = smtp.send_message(message, to_addrs=owed)
+                refusals = smtp.send_message(message, to_addrs=retry_to)
             except smtplib.SMTPRecipientsRefused as error:
-                answers = error.recipients
+                refusals = error.recipients
             except OSError as error:
-                invalid_message = explain(server, error, was_greeted=True)
+                problem = explain(server, error, was_greeted=True)
                 if not _is_about_size(error, output):
                     break
                 continue
             finally:
-                # The mail's fate is settled, however the server takes its leave.
+                # The mail is already accepted or refused, so an error in QUIT does not matter.
                 with suppress(OSError):
                     smtp.quit()
-        refused = {to: why for to, why in refused.items() if to not in (owed or ())} | answers
+        refused = {to: why for to, why in refused.items() if to not in (retry_to or ())} | refusals
         if not refused:
             return
-        invalid_message = explain(server, smtplib.SMTPRecipientsRefused(refused), was_greeted=True)
-        if not (owed := [to for to, why in answers.items() if says_too_large(*why)]):
+        problem = explain(server, smtplib.SMTPRecipientsRefused(refused), was_greeted=True)
+        if not (retry_to := [to for to, why in refusals.items() if is_too_large_reply(*why)]):
             break
-    raise SchedulerError(invalid_message)
+    raise SchedulerError(problem)
 
 
 def _is_about_size(error: OSError, output: str) -> bool:
     if isinstance(error, smtplib.SMTPResponseException):
-        return says_too_large(error.smtp_code, error.smtp_error)
+        return is_too_large_reply(error.smtp_code, error.smtp_error)
     return isinstance(error, smtplib.SMTPServerDisconnected) and len(output) > _LARGE_OUTPUT
 
 
-def _ever_shorter(output: str) -> Iterator[str]:
+def _shorter_outputs(output: str) -> Iterator[str]:
     yield output
     kept = len(output)
     while kept > _SHORTEST_OUTPUT:

@@ -1,11 +1,12 @@
-"""What went wrong with a mail server, and which setting mends it."""
+"""What went wrong with a mail server, and which setting to change."""
 
 import smtplib
 import socket
 import ssl
 
 from scheduler_core.notify.mail_settings import MailServer
-from scheduler_core.notify.send_failure import causes_of, says_too_large, smtp_reply
+from scheduler_core.notify.send_failure import error_chain, is_too_large_reply, smtp_reply
+from scheduler_core.text import hide_secrets
 
 # OpenSSL's codes for a certificate that names another host or address, or is out of date.
 _OTHER_NAME, _OUT_OF_DATE = (62, 64), (9, 10)
@@ -13,12 +14,11 @@ _NEEDS_TLS_OR_LOGIN = (530, 538)
 
 
 def explain(server: MailServer, error: Exception, *, was_greeted: bool) -> str:
-    said = _cause(server, error, was_greeted) + server.remark
-    said = said.replace(server.password, "…") if len(server.password) > 3 else said
-    return f"{server.host}:{server.port}: {said}"
+    reason = _reason(server, error, was_greeted) + server.remark
+    return f"{server.host}:{server.port}: {hide_secrets(reason, [server.password])}"
 
 
-def _cause(server: MailServer, error: Exception, was_greeted: bool) -> str:
+def _reason(server: MailServer, error: Exception, was_greeted: bool) -> str:
     def setting(in_url: str, keys: str) -> str:
         return f"{in_url} in SCHEDULE_MAIL_URL" if server.is_from_url else keys
 
@@ -52,7 +52,9 @@ def _cause(server: MailServer, error: Exception, was_greeted: bool) -> str:
             wants_tls = not is_encrypted and (server.username or "TLS" in _answer(error).upper())
             fix = f"Use {starttls}" if wants_tls else f"Set both {login.removeprefix('the ')}"
             return f"the server answered {_answer(error)}. {fix}"
-        case smtplib.SMTPResponseException() if says_too_large(error.smtp_code, error.smtp_error):
+        case smtplib.SMTPResponseException() if is_too_large_reply(
+            error.smtp_code, error.smtp_error
+        ):
             return f"even a short mail was refused ({_answer(error)})"
         case smtplib.SMTPSenderRefused():
             sender = setting("?from=", "MAIL_DEFAULT_SENDER")
@@ -61,7 +63,7 @@ def _cause(server: MailServer, error: Exception, was_greeted: bool) -> str:
             return f"the server answered {_answer(error)}"
         case smtplib.SMTPServerDisconnected() if not (was_greeted or server.implicit_tls):
             return (
-                f"the server sent no greeting ({causes_of(error)[-1]}). "
+                f"the server sent no greeting ({error_chain(error)[-1]}). "
                 f"If this port expects TLS from the start, as 465 does, use {implicit_tls}"
             )
         case ConnectionError() | TimeoutError() | socket.gaierror() if not was_greeted:

@@ -1,4 +1,4 @@
-"""Which mail server to use: SCHEDULE_MAIL_URL, else what Flask-Mail's settings mean to it."""
+"""Which mail server to use: that of SCHEDULE_MAIL_URL, or else that of Flask-Mail's settings."""
 
 import re
 import ssl
@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from flask import Flask
 
 from scheduler_core.errors import SettingError
-from scheduler_core.settings import Settings, SettingSource, parse_switch, path_in
+from scheduler_core.settings import FALSE_WORDS, Settings, SettingSource, parse_bool, path_in
 
 T = TypeVar("T")
 
@@ -45,8 +45,8 @@ class MailServer:
     remark: str = ""
 
 
-class _Keys:
-    """Flask-Mail's own state if the app has one, since `init_mail` may have been given anything."""
+class _FlaskMailSettings:
+    """Reads Flask-Mail's own state first, since `init_mail` need not be given the app's config."""
 
     def __init__(self, app: Flask) -> None:
         self._config = app.config
@@ -57,7 +57,7 @@ class _Keys:
 
     def get(self, key: str, parse: Callable[[Any], T], default: T) -> T:
         if (value := self._given(key)) is None:
-            # Flask-Mail does not read the environment, but keys that the app leaves unset may.
+            # Unlike Flask-Mail, we read the environment for keys that the app leaves unset.
             return self._source.get(key, parse, default)
         try:
             return default if value == "" else parse(value)
@@ -65,8 +65,8 @@ class _Keys:
             raise SettingError(f"{key}: {error}") from None
 
     def is_on(self, key: str, default: bool = False) -> bool:
-        """For TLS and suppression on is the safer, so either the state or the config will do."""
-        return bool(self._in_state(key)) or self._source.get(key, parse_switch, default)
+        """On if the state or the config says so, since that is safer for TLS and suppression."""
+        return bool(self._in_state(key)) or self._source.get(key, parse_bool, default)
 
     def remark_on(self, *keys: str) -> str:
         return "".join(
@@ -90,7 +90,7 @@ def suppression(app: Flask, settings: Settings) -> str | None:
     """Why the app sends no mail. SCHEDULE_MAIL_URL is for Tickboard alone, and always sends."""
     if settings.mail_url:
         return None
-    keys, key = _Keys(app), "MAIL_SUPPRESS_SEND"
+    keys, key = _FlaskMailSettings(app), "MAIL_SUPPRESS_SEND"
     # As in Flask-Mail, TESTING is only the default: even None overrides it.
     is_unset = key not in app.config
     testing = is_unset and bool(app.testing)
@@ -100,7 +100,7 @@ def suppression(app: Flask, settings: Settings) -> str | None:
 
 
 def mail_server(app: Flask, settings: Settings) -> MailServer:
-    keys = _Keys(app)
+    keys = _FlaskMailSettings(app)
     if settings.mail_url:
         try:
             return _from_url(app, settings.mail_url, keys)
@@ -109,7 +109,7 @@ def mail_server(app: Flask, settings: Settings) -> MailServer:
                 "SCHEDULE_MAIL_URL is not a URL such as "
                 "smtp://user:password@host:587?from=cron@example.com"
             ) from None
-    if not (host := keys.get("MAIL_SERVER", _word, "")):
+    if not (host := keys.get("MAIL_SERVER", _stripped, "")):
         # An app with no trace of mail settings has not chosen the default server.
         uses_mail = keys.state or any(keys.get(key, lambda _: True, False) for key in _FLASK_MAIL)
         is_blank = not (keys.state.server if keys.state else "MAIL_SERVER" not in app.config)
@@ -124,22 +124,22 @@ def mail_server(app: Flask, settings: Settings) -> MailServer:
         port=keys.get("MAIL_PORT", _port, 0) or _usual_port(implicit_tls and not stays_on_25),
         implicit_tls=implicit_tls,
         starttls=starttls,
-        username=(keys.get("MAIL_USERNAME", _word, "") or None) if password else None,
+        username=(keys.get("MAIL_USERNAME", _stripped, "") or None) if password else None,
         password=password,
         sender=keys.get("MAIL_DEFAULT_SENDER", _sender, None),
-        tls=_tls(app) if implicit_tls or starttls else None,
+        tls=_tls_context(app) if implicit_tls or starttls else None,
         remark=keys.remark_on("MAIL_USE_SSL", "MAIL_USE_TLS"),
     )
 
 
-def _from_url(app: Flask, text: str, keys: _Keys) -> MailServer:
+def _from_url(app: Flask, text: str, keys: _FlaskMailSettings) -> MailServer:
     url = urlsplit(text)
     if url.scheme not in ("smtp", "smtps") or not url.hostname:
         raise ValueError(url.scheme)
     query = dict(parse_qsl(url.query.replace("+", "%2B")))
     implicit_tls = url.scheme == "smtps"
     # A password never travels in the clear unless the URL says so.
-    starttls = parse_switch(query.get("tls", bool(url.username)))
+    starttls = parse_bool(query.get("tls", bool(url.username)))
     return MailServer(
         host=url.hostname,
         port=url.port or _usual_port(implicit_tls),
@@ -148,12 +148,12 @@ def _from_url(app: Flask, text: str, keys: _Keys) -> MailServer:
         username=unquote(url.username or "") or None,
         password=unquote(url.password or ""),
         sender=_sender(query.get("from", "")) or keys.get("MAIL_DEFAULT_SENDER", _sender, None),
-        tls=_tls(app) if implicit_tls or starttls else None,
+        tls=_tls_context(app) if implicit_tls or starttls else None,
         is_from_url=True,
     )
 
 
-def _tls(app: Flask) -> ssl.SSLContext:
+def _tls_context(app: Flask) -> ssl.SSLContext:
     get = SettingSource(app).get
     context = ssl.create_default_context()
     if path := get("SCHEDULE_MAIL_CA_FILE", path_in(app), None):
@@ -165,26 +165,26 @@ def _tls(app: Flask) -> ssl.SSLContext:
         # The file may be the server's own certificate, and home-made ones are seldom strict.
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    if not get("SCHEDULE_MAIL_VERIFY", parse_switch, True):
+    if not get("SCHEDULE_MAIL_VERIFY", parse_bool, True):
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
     return context
 
 
 def _reads_as_off(value: Any) -> bool:
-    return isinstance(value, str) and value.strip().lower() in ("0", "false", "no", "off")
+    return isinstance(value, str) and value.strip().lower() in FALSE_WORDS
 
 
 def _usual_port(implicit_tls: bool) -> int:
     return 465 if implicit_tls else 25
 
 
-def _word(value: Any) -> str:
+def _stripped(value: Any) -> str:
     return str(value).strip()
 
 
 def _port(value: Any) -> int:
-    digits = _word(value)
+    digits = _stripped(value)
     if digits and not (digits.isdecimal() and int(digits) < 2**16):
         raise ValueError(f"{value!r} is not a port number")
     return int(digits or 0)
@@ -196,11 +196,11 @@ def _sender(value: Any) -> str | None:
         if len(value) != 2:
             raise ValueError("is neither an address nor a pair of a name and an address")
         name, address = value
-    elif named := re.fullmatch(r'"?(.*?)"?\s*<([^<>]*)>', _word(value)):
+    elif named := re.fullmatch(r'"?(.*?)"?\s*<([^<>]*)>', _stripped(value)):
         name, address = named.groups()
     else:
         name, address = "", value
-    local, at, domain = _word(address or "").partition("@")
+    local, at, domain = _stripped(address or "").partition("@")
     address = f"{local}{at}{domain.encode('idna').decode()}"
     if not address.isascii():
         return address

@@ -1,4 +1,4 @@
-"""Telling a monitor, by a GET request, that something happened."""
+"""Pinging a URL with a GET request."""
 
 import requests
 

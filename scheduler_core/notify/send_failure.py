@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-Blame = Literal["message", "destination", "unknown"]
+Fault = Literal["message", "destination", "unknown"]
 
 _SMTP_SIZE_CODES = (523, 552)
 _SMTP_SIZE_WORDS = re.compile(
@@ -13,16 +13,16 @@ _SMTP_SIZE_WORDS = re.compile(
 
 
 class Failure(NamedTuple):
-    # Holds no secret.
-    cause: str
-    # Where the destination is to blame, another message would fare no better.
-    blame: Blame = "unknown"
-    # Then some of them may have taken the message.
-    has_several_targets: bool = False
+    # It holds no secret.
+    reason: str
+    # What is at fault. If it is the destination, another message would fail too.
+    fault: Fault = "unknown"
+    # If so, some of them may have got the message.
+    has_several_recipients: bool = False
 
 
-def says_too_large(code: int, reply: bytes | str) -> bool:
-    """Mail servers do not agree on a code for it."""
+def is_too_large_reply(code: int, reply: bytes | str) -> bool:
+    """Whether a mail was refused for its size. Mail servers do not agree on a code for that."""
     return code in _SMTP_SIZE_CODES or bool(_SMTP_SIZE_WORDS.search(smtp_reply(code, reply)))
 
 
@@ -31,7 +31,7 @@ def smtp_reply(code: int, reply: bytes | str) -> str:
     return f"{code} {' '.join(text.split())[:200]}"
 
 
-def causes_of(error: BaseException | None) -> list[BaseException]:
+def error_chain(error: BaseException | None) -> list[BaseException]:
     """The error and those that led to it, the deepest last."""
     chain: list[BaseException] = []
     while error is not None and error not in chain:

@@ -1,4 +1,4 @@
-"""The trouble that alerts have told of."""
+"""Incidents: the problems of tasks that have been alerted."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -23,7 +23,7 @@ class Incident(NamedTuple):
     id: int | None = None
 
 
-def tasks_with_open(tx: Transaction) -> set[str]:
+def tasks_with_open_incidents(tx: Transaction) -> set[str]:
     query = select(incidents.c.task).where(
         incidents.c.environment_id == tx.environment_id, incidents.c.is_open
     )
@@ -54,6 +54,6 @@ def save(tx: Transaction, changed: Iterable[Incident]) -> None:
     update_by_id(tx, incidents, known)
 
 
-def forget(tx: Transaction, before: datetime) -> None:
+def delete_before(tx: Transaction, before: datetime) -> None:
     old = incidents.c.environment_id == tx.environment_id, incidents.c.changed_at < before
     tx.connection.execute(delete(incidents).where(*old))

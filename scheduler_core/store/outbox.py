@@ -12,7 +12,7 @@ from scheduler_core.store.tables import outbox
 
 # The kind of the alert that counts those which waited too long.
 EXPIRED = "expired"
-# A row of this kind waits no more. It stays for `doctor`, and `not_before` is when it was given up.
+# A row of this kind is not sent. It stays for `doctor`, and `not_before` is when it was given up.
 _GIVEN_UP = "given_up"
 
 
@@ -28,6 +28,8 @@ class Alert(NamedTuple):
 
 
 class Backlog(NamedTuple):
+    """A summary of the alerts that wait for one destination."""
+
     destination: str
     size: int
     since: datetime
@@ -36,24 +38,25 @@ class Backlog(NamedTuple):
     error: str | None
 
 
-class Loss(NamedTuple):
-    """The alerts that were given up for one destination, with the time and cause of the last."""
+class GivenUp(NamedTuple):
+    """The alerts that were given up for one destination, with the time and error of the last."""
 
     titles: list[str]
     at: datetime
     error: str
 
 
-def add(tx: Transaction, addressed: Sequence[tuple[str, Alert]], **state: Any) -> None:
-    fresh = {"environment_id": tx.environment_id, "created_at": tx.now, "not_before": tx.now}
-    fresh |= {"tries": 0, **state}
-    rows = [{**fresh, "destination": to, **alert._asdict()} for to, alert in addressed]
+def add(tx: Transaction, alerts: Sequence[tuple[str, Alert]], **state: Any) -> None:
+    """Each alert comes with the key of its destination."""
+    common = {"environment_id": tx.environment_id, "created_at": tx.now, "not_before": tx.now}
+    common |= {"tries": 0, **state}
+    rows = [{**common, "destination": to, **alert._asdict()} for to, alert in alerts]
     if rows:
         tx.connection.execute(insert(outbox), rows)
 
 
-def add_to(tx: Transaction, backlog: Backlog, alert: Alert) -> None:
-    """As the oldest of the backlog, sharing its wait."""
+def prepend(tx: Transaction, backlog: Backlog, alert: Alert) -> None:
+    """Add an alert as the oldest of a backlog, with the same time for its next try."""
     state = {"tries": backlog.tries, "not_before": backlog.not_before, "error": backlog.error}
     add(tx, [(backlog.destination, alert)], created_at=backlog.since, **state)
 
@@ -65,14 +68,14 @@ def backlogs(tx: Transaction) -> list[Backlog]:
         func.count(),
         func.min(row.created_at),
         *(func.max(column) for column in (row.tries, row.not_before, row.error)),
-    ).where(_waits(tx))
+    ).where(_is_waiting(tx))
     return [Backlog(*found) for found in tx.connection.execute(query.group_by(row.destination))]
 
 
 def waiting(tx: Transaction, destination: str, before: datetime | None = None) -> dict[int, Alert]:
-    """By id, oldest first."""
+    """A destination's alerts by id, oldest first."""
     query = select(outbox.c.id, *(outbox.c[field] for field in Alert._fields)).where(
-        _waits(tx), outbox.c.destination == destination
+        _is_waiting(tx), outbox.c.destination == destination
     )
     if before:
         query = query.where(outbox.c.created_at < before)
@@ -95,23 +98,23 @@ def give_up(tx: Transaction, ids: Iterable[int], error: str) -> None:
     change(tx, ids, kind=_GIVEN_UP, not_before=tx.now, error=error)
 
 
-def losses(tx: Transaction) -> dict[str, Loss]:
-    """By destination."""
+def losses(tx: Transaction) -> dict[str, GivenUp]:
+    """The alerts that were given up, by destination."""
     row = outbox.c
     query = select(row.destination, row.title, row.not_before, row.error).where(_is_given_up(tx))
     titles: dict[str, list[str]] = {}
     found = {}
     for to, title, at, error in tx.connection.execute(query.order_by(row.not_before, row.id)):
         titles.setdefault(to, []).append(title)
-        found[to] = Loss(titles[to], at, error)
+        found[to] = GivenUp(titles[to], at, error)
     return found
 
 
-def forget_losses(tx: Transaction, before: datetime) -> None:
+def delete_given_up(tx: Transaction, before: datetime) -> None:
     tx.connection.execute(delete(outbox).where(_is_given_up(tx), outbox.c.not_before < before))
 
 
-def _waits(tx: Transaction) -> ColumnElement[bool]:
+def _is_waiting(tx: Transaction) -> ColumnElement[bool]:
     return (outbox.c.environment_id == tx.environment_id) & (outbox.c.kind != _GIVEN_UP)
 
 

@@ -1,7 +1,6 @@
 """Reading SCHEDULE_DATABASE_URL. Nothing here connects, or loads a driver."""
 
 import os
-import re
 from pathlib import Path
 
 from sqlalchemy import URL, make_url
@@ -9,6 +8,7 @@ from sqlalchemy.exc import ArgumentError
 
 from scheduler_core.errors import SettingError
 from scheduler_core.settings import Settings
+from scheduler_core.system.releases import is_in_a_release
 
 DEFAULT_FILE = "schedule.sqlite"
 
@@ -26,9 +26,9 @@ _ASYNC_DRIVERS = ("aiomysql", "aiosqlite", "asyncmy", "asyncpg", "psycopg_async"
 
 
 def database_url(settings: Settings) -> URL:
-    """Its backend is sqlite, postgresql or mysql."""
+    """The URL to connect to. Its backend is sqlite, postgresql or mysql."""
     if settings.database_url is None:
-        _refuse_throwaway_disk(settings.state_dir)
+        _refuse_temporary_disk(settings.state_dir)
         return URL.create("sqlite", database=str(settings.state_dir / DEFAULT_FILE))
     try:
         url = make_url(settings.database_url)
@@ -53,13 +53,13 @@ def database_url(settings: Settings) -> URL:
     return url.set(database=str(settings.state_dir / url.database))
 
 
-def _refuse_throwaway_disk(state_dir: Path) -> None:
+def _refuse_temporary_disk(state_dir: Path) -> None:
     if "DYNO" in os.environ:
         raise SettingError(
             "This platform discards its disk, and the default SQLite file with it. "
             "Set SCHEDULE_DATABASE_URL to a PostgreSQL or MySQL database."
         )
-    if re.search(r"/releases/[^/]+/", f"{state_dir.resolve()}/"):
+    if is_in_a_release(state_dir.resolve()):
         raise SettingError(
             f"{state_dir} is inside one release, so the next deploy would drop the default "
             "SQLite file. Set SCHEDULE_STATE_DIR to a shared folder, or SCHEDULE_DATABASE_URL."
@@ -67,6 +67,7 @@ def _refuse_throwaway_disk(state_dir: Path) -> None:
 
 
 def is_shareable(url: URL) -> bool:
+    """Whether several hosts can use this database."""
     return url.get_backend_name() != "sqlite"
 
 

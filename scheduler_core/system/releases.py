@@ -29,6 +29,10 @@ def deploy_safe_path(path: str | Path, directory: Path) -> Path:
     return absolute
 
 
+def is_in_a_release(path: Path) -> bool:
+    return _IN_A_RELEASE.fullmatch(str(path)) is not None
+
+
 def through_current(path: Path) -> Path | None:
     """For a path that names one release, its like under the `current` link beside `releases`."""
     found = _IN_A_RELEASE.fullmatch(str(path))

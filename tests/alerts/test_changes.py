@@ -1,6 +1,8 @@
 import os
 import signal
 
+import pytest
+
 from tests.support.ticking import minutes, ticks
 from tests.support.waiting import is_alive, wait_until
 
@@ -47,14 +49,14 @@ def test_a_task_on_every_server_recovers_when_the_last_one_does(alerted, webhook
     assert webhook.titles() == ["report failed", "report recovered"]
 
 
-def test_trouble_on_a_retired_host_ends_once(alerted, webhook):
+def test_an_incident_on_a_retired_host_ends_once(alerted, webhook):
     alerted.define('schedule.exec("false").name("report").daily_at("03:00").on_every_server()')
     ticks(alerted, "03:00", hosts=["web-2"])
     ticks(alerted, *minutes("04:05", 3))
     assert webhook.titles() == ["report failed", "report recovered"]
 
 
-def test_each_kind_of_failure_is_told_once_until_a_recovery(alerted, webhook):
+def test_each_kind_of_failure_is_alerted_once_until_a_recovery(alerted, webhook):
     alerted.define("""
         schedule.exec("test -e hang && sleep 60; test -e go").name("report").every_minute() \\
             .timeout("50ms" if (HERE / "hang").exists() else "1h")
@@ -85,7 +87,7 @@ def test_a_lost_run(alerted, webhook):
     assert webhook.titles() == ["report was lost"]
 
 
-def test_misses_are_told_once_although_later_slots_succeeded(each_database, webhook):
+def test_misses_are_alerted_once_although_later_slots_succeeded(each_database, webhook):
     each_database.env["SCHEDULE_NOTIFY"] = webhook.url()
     each_database.define('schedule.exec("true").name("report").every_minute()')
     ticks(each_database, "03:00", *minutes("03:04", 8))
@@ -95,7 +97,7 @@ def test_misses_are_told_once_although_later_slots_succeeded(each_database, webh
     assert webhook.titles() == ["report was missed"] * 2
 
 
-def test_a_cron_that_comes_every_quarter_hour_is_told_once(alerted, webhook):
+def test_a_cron_that_comes_every_quarter_hour_is_alerted_once(alerted, webhook):
     alerted.define('schedule.exec("true").name("report").every_five_minutes()')
     ticks(alerted, *minutes("03:00", 8, every=15))
     assert webhook.titles() == ["report was missed"]
@@ -118,7 +120,7 @@ def test_an_outage_over_a_thousand_tasks_is_one_message(alerted, webhook):
     assert message["message"].endswith("And 1,180 more.")
 
 
-def test_an_invalid_task_is_told_once_through_a_rolling_repair(alerted, webhook):
+def test_an_invalid_task_is_alerted_once_through_a_rolling_repair(alerted, webhook):
     broken = 'schedule.exec("true").name("report").weekends()'
     alerted.define(broken)
     ticks(alerted, "03:00", "03:01", hosts=BOTH)
@@ -134,7 +136,7 @@ def test_an_invalid_task_is_told_once_through_a_rolling_repair(alerted, webhook)
     assert webhook.titles() == ["report is invalid", "report recovered"]
 
 
-def test_a_failing_condition_is_told_without_its_message(alerted, webhook):
+def test_a_failing_condition_is_alerted_without_its_message(alerted, webhook):
     alerted.define("""
         schedule.exec("true").name("report").every_minute() \\
             .skip(lambda: (HERE / "go").exists() or int("hunter2"))
@@ -145,6 +147,17 @@ def test_a_failing_condition_is_told_without_its_message(alerted, webhook):
     assert webhook.titles() == ["report is skipped: its condition fails", "report recovered"]
     assert "ValueError" in str(webhook.taken())
     assert "hunter2" not in str(webhook.taken())
+
+
+@pytest.mark.parametrize(
+    ("call", "words"), [("int", "raised ValueError;"), ("sys.exit", "called sys.exit();")]
+)
+def test_a_failing_define_function_is_alerted_without_its_message(alerted, webhook, call, words):
+    alerted.define(f'schedule.define(lambda schedule: {call}("hunter2"))')
+    assert "hunter2" in alerted.tick(code=None).stderr
+    (message,) = webhook.taken()
+    assert words in message["message"]
+    assert "hunter2" not in str(message)
 
 
 def test_a_run_that_takes_far_longer_than_usual(alerted, webhook):
@@ -175,7 +188,7 @@ def test_background_runs_and_test_runs_alert_without_another_tick(alerted, webho
     wait_until(lambda: webhook.titles() == ["by hand failed", "behind failed"])
 
 
-def test_a_failure_that_nobody_announced_is_swept_up(alerted, webhook):
+def test_a_failure_that_had_no_alert_is_found_by_a_later_tick(alerted, webhook):
     alerted.define('schedule.exec("false").name("report").hourly()')
     ticks(alerted, "03:00", env={"SCHEDULE_NOTIFY": ""})
     ticks(alerted, "03:01", "03:02")

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from scheduler_core.alerts.refusals import Delivery
-from scheduler_core.alerts.size_limits import send
+from scheduler_core.alerts.retries import SendAttempt
+from scheduler_core.alerts.size_limits import fit_and_send
 from scheduler_core.store.outbox import Alert
 from tests.support.ticking import minutes, ticks
 
@@ -19,20 +19,20 @@ SETTINGS = SimpleNamespace(
 )
 
 
-def deliver(url, names, reason="exit code 1", **earlier):
+def deliver(url, names, reason="exit code 1", tries=0):
     alerts = [Alert("failed", f"{n} failed", f"{n} failed: {reason}.", "/runs/1", n) for n in names]
-    return deliver_alerts(url, dict(zip(names, alerts, strict=True)), **earlier)
+    return deliver_alerts(url, dict(zip(names, alerts, strict=True)), tries)
 
 
-def deliver_alerts(url, alerts, **earlier):
-    def send_here(draft):
+def deliver_alerts(url, alerts, tries=0):
+    def send_here(group):
         yield None
-        return send(SimpleNamespace(settings=SETTINGS), url, draft)
+        return fit_and_send(SimpleNamespace(settings=SETTINGS), url, group)
 
     def steps():
-        delivery.error = yield from delivery.run(**earlier)
+        delivery.error = yield from delivery.run(tries)
 
-    delivery = Delivery(SETTINGS, alerts, send_here)
+    delivery = SendAttempt(SETTINGS, alerts, send_here)
     list(steps())
     return delivery
 
@@ -78,14 +78,20 @@ def test_a_refused_alert_is_counted_and_takes_no_other_with_it(webhook, status, 
     assert "1 failed. The details were refused." in bodies(webhook)
 
 
-@pytest.mark.parametrize(("status", "most"), [(400, 18), (401, 11), (429, 8), (503, 11)])
+@pytest.mark.parametrize(("status", "most"), [(400, 22), (401, 11), (429, 8), (503, 11)])
 def test_a_destination_that_takes_nothing_loses_nothing_and_is_not_flooded(webhook, status, most):
-    webhook.http.status, error = status, None
+    webhook.http.status = status
     for tries in range(8):
-        delivery = deliver(webhook.url(), jobs(17), tries=tries, last_error=error)
-        assert delivery.unsettled == jobs(17)
-        error = delivery.error
+        delivery = deliver(webhook.url(), jobs(17), tries=tries)
+        assert delivery.waiting == jobs(17)
     assert 8 <= len(webhook.http.requests) <= most
+
+
+def test_too_large_a_message_after_an_outage_comes_at_once_behind_a_notice(webhook):
+    webhook.http.refuse = lambda body: len(body) > 1000 and 413
+    assert deliver(webhook.url(), jobs(16), tries=1).sent == jobs(16)
+    assert webhook.titles() == [f"Scheduled tasks: {count} failed" for count in (16, 8, 8)]
+    assert "is tried again" in webhook.taken()[0]["message"]
 
 
 @pytest.mark.parametrize("status", [429, 500])
@@ -93,7 +99,7 @@ def test_what_is_left_waits_when_the_destination_fails_between_parts(webhook, st
     webhook.http.refuse = lambda body: status if webhook.taken() else len(body) > 1000 and 413
     delivery = deliver(webhook.url(), jobs(16))
     assert delivery.error
-    assert (delivery.sent, delivery.unsettled) == (jobs(8), jobs(16)[8:])
+    assert (delivery.sent, delivery.waiting) == (jobs(8), jobs(16)[8:])
 
 
 SLOW = "is running far longer than usual"
@@ -102,12 +108,12 @@ SLOW = "is running far longer than usual"
 def backlog(history, others):
     """What happened to `backup`. The failures of other tasks come at the dots."""
     failures = [(name, "failed") for name in ["backup db", *jobs(others)]]
-    news = chain(*(failures if words == "..." else [("backup", words)] for words in history))
+    events = chain(*(failures if words == "..." else [("backup", words)] for words in history))
     return {
         number: Alert(
             words.replace(SLOW, "slow"), f"{name} {words}", f"{name} {words}.", "/runs/1", name
         )
-        for number, (name, words) in enumerate(news)
+        for number, (name, words) in enumerate(events)
     }
 
 
@@ -142,7 +148,7 @@ def test_an_overtaken_recovery_is_not_left_for_the_next_try(webhook):
 
     webhook.http.refuse = refuse
     alerts = backlog(("failed", "recovered", "failed", "..."), 18)
-    left = deliver_alerts(webhook.url(), alerts).unsettled
+    left = deliver_alerts(webhook.url(), alerts).waiting
     webhook.http.refuse = lambda body: None
     deliver_alerts(webhook.url(), {each: alerts[each] for each in left})
     assert said_of_backup(webhook)[-1] == "failed"
@@ -152,9 +158,8 @@ def test_an_overtaken_recovery_is_not_left_for_the_next_try(webhook):
 def test_a_refused_recipient_costs_the_others_one_mail_a_try(smtp, reply):
     smtp.refuse_to = lambda address: address.startswith("b@") and reply
     url = f"mailto://127.0.0.1:{smtp.port}?from=cron@example.com&to=a@example.com,b@example.com"
-    error = None
     for tries in range(3):
-        error = deliver(url, jobs(17), tries=tries, last_error=error).error
+        error = deliver(url, jobs(17), tries=tries).error
         assert reply in error
     assert smtp.recipients == [["a@example.com"]] * 3
 
@@ -169,12 +174,11 @@ def taken_by(topic, webhook):
 
 def test_a_target_that_takes_nothing_does_not_flood_the_other(webhook):
     webhook.http.refuse = lambda body: b"picky" in body and 400
-    error, counts = None, []
+    counts = []
     for tries in range(4):
         webhook.http.requests.clear()
-        delivery = deliver(two_topics(webhook), jobs(17), tries=tries, last_error=error)
-        assert delivery.unsettled == jobs(17)
-        error = delivery.error
+        delivery = deliver(two_topics(webhook), jobs(17), tries=tries)
+        assert delivery.waiting == jobs(17)
         counts.append(len(taken_by("good", webhook)))
     assert counts == [2, 1, 2, 1]
 
@@ -243,7 +247,7 @@ def test_alerts_that_waited_seven_days_are_counted_when_the_destination_is_back(
     assert "The first was from 2027-03-01 03:00" in bodies(webhook)
 
 
-def test_doctor_tells_of_alerts_for_a_url_that_was_replaced(alerted, webhook):
+def test_doctor_reports_alerts_for_a_url_that_was_replaced(alerted, webhook):
     webhook.http.status = 404
     alerted.define('schedule.exec("false").hourly()')
     ticks(alerted, "03:00")

@@ -42,7 +42,7 @@ def server_engine(url: URL, defaults: dict[str, Any], opener: Opener, **options:
         except SettingError:
             raise
         except Exception as error:
-            _blame_option(url, error)
+            _raise_if_bad_option(url, error)
             if isinstance(error, dialect.loaded_dbapi.Error):
                 raise
             # Drivers let errors of sockets, TLS and codecs through as they are.
@@ -51,7 +51,7 @@ def server_engine(url: URL, defaults: dict[str, Any], opener: Opener, **options:
     return engine
 
 
-def _blame_option(url: URL, error: Exception) -> None:
+def _raise_if_bad_option(url: URL, error: Exception) -> None:
     if "unsupported startup parameter" in str(error) and "options" in url.query:
         raise SettingError(
             "SCHEDULE_DATABASE_URL: the connection pooler refuses options=. Remove it. For a "

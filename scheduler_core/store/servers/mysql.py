@@ -1,4 +1,4 @@
-"""MySQL and MariaDB."""
+"""Connecting to MySQL and MariaDB."""
 
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -11,8 +11,8 @@ from scheduler_core.errors import SettingError
 from scheduler_core.store.intervals import STALL_SECONDS, TURN_SECONDS
 from scheduler_core.store.servers.drivers import with_driver
 from scheduler_core.store.servers.engines import ANSWER_SECONDS, CONNECT_SECONDS, server_engine
-from scheduler_core.store.servers.options import without_foreign_options
-from scheduler_core.store.servers.tls import Mode, Tls, says_no_tls, take_tls
+from scheduler_core.store.servers.options import without_ignored_options
+from scheduler_core.store.servers.tls import Mode, NoTlsError, Tls, is_no_tls_error, pop_tls_options
 
 # MySQL has no limit for idle transactions alone. The pool reopens what wait_timeout drops.
 _SESSION = (
@@ -22,7 +22,7 @@ _CAPABLE_OF_TLS = 2048
 
 
 def open_mysql(url: URL) -> Engine:
-    url, tls = take_tls(without_foreign_options(with_driver(url)))
+    url, tls = pop_tls_options(without_ignored_options(with_driver(url)))
     if not (url.database or url.query.keys() & {"database", "db", "read_default_file"}):
         raise SettingError("SCHEDULE_DATABASE_URL names no database. Add /NAME after the host.")
     driver = url.get_driver_name()
@@ -39,7 +39,7 @@ def open_mysql(url: URL) -> Engine:
             connection = connect(**more)
         try:
             if needs_tls and not _is_encrypted(connection):
-                raise ConnectionError("the URL requires TLS, and the server does not offer it")
+                raise NoTlsError("the URL requires TLS, and the server does not offer it")
             with closing(connection.cursor()) as cursor:
                 cursor.execute(_SESSION)
         except BaseException:
@@ -57,7 +57,7 @@ def open_mysql(url: URL) -> Engine:
                     "SCHEDULE_DATABASE_URL sets a TLS mode, which this mysqlclient cannot follow. "
                     "Run: pip install 'mysqlclient>=2.2'"
                 ) from None
-            if not (is_preferred and says_no_tls(error)):
+            if not (is_preferred and is_no_tls_error(error)):
                 raise
         return open_with(connect, needs_tls=False)
 
@@ -88,7 +88,7 @@ def _tls_arguments(driver: str, tls: Tls) -> dict[str, Any]:
     if not tls.is_required:
         return {}
     if driver == "pymysql":
-        if tls.mode is None and tls.has_authority:
+        if tls.mode is None and tls.has_ca:
             # As the driver itself reads ssl_ca.
             tls = tls._replace(mode=Mode.VERIFY_IDENTITY)
         return {"ssl": tls.context()}
@@ -98,12 +98,12 @@ def _tls_arguments(driver: str, tls: Tls) -> dict[str, Any]:
     details = {f"ssl_{name}": value for name, value in tls.details.items()}
     if driver == "mariadbconnector":
         return {**details, "ssl": True, "ssl_verify_cert": tls.is_verified}
-    if tls.is_verified and not tls.has_authority:
+    if tls.is_verified and not tls.has_ca:
         raise SettingError(
             "SCHEDULE_DATABASE_URL: to verify the server, mysqlconnector needs ssl_ca=FILE."
         )
     identity = tls.mode is Mode.VERIFY_IDENTITY
-    return {**details, "ssl_verify_cert": tls.has_authority, "ssl_verify_identity": identity}
+    return {**details, "ssl_verify_cert": tls.has_ca, "ssl_verify_identity": identity}
 
 
 def _is_encrypted(connection: Any) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Collection
 
 from sqlalchemy import URL
 
-_NOT_FOR_US = {
+_IGNORED = {
     # Text always travels as full UTF-8.
     *("characterencoding", "charset", "clientencoding", "collation", "encoding", "useunicode"),
-    # Transactions, prepared statements and the pool are the store's own affair.
+    # Transactions, prepared statements and the pool are set up by the store itself.
     *("autocommit", "autoreconnect", "connectionlimit", "maxoverflow", "pgbouncer", "pool"),
     *("poolprepping", "poolrecycle", "poolsize", "pooltimeout", "preparedstatementcachesize"),
     *("preparedstatements", "preparethreshold", "reconnect", "sockettimeout"),
@@ -20,22 +20,22 @@ _NOT_FOR_US = {
 }
 
 
-def plain(word: str) -> str:
+def normalize(word: str) -> str:
     """One spelling for ssl-mode, ssl_mode and sslMode."""
     return re.sub(r"[-_\s]", "", word).lower()
 
 
-def take(url: URL, names: Collection[str]) -> tuple[URL, list[tuple[str, str]]]:
-    """The URL without the options of these plain names, and those options as they were written."""
-    taken = [
+def pop_options(url: URL, names: Collection[str]) -> tuple[URL, list[tuple[str, str]]]:
+    """The URL without the options of these normalized names, and those options as written."""
+    removed = [
         (key, value)
         for key, values in url.query.items()
-        if plain(key) in names
+        if normalize(key) in names
         # URL.normalized_query fails in SQLAlchemy 2.0.0.
         for value in ([values] if isinstance(values, str) else values)
     ]
-    return url.difference_update_query([key for key, _ in taken]), taken
+    return url.difference_update_query([key for key, _ in removed]), removed
 
 
-def without_foreign_options(url: URL) -> URL:
-    return take(url, _NOT_FOR_US)[0]
+def without_ignored_options(url: URL) -> URL:
+    return pop_options(url, _IGNORED)[0]

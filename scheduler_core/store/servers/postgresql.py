@@ -1,4 +1,4 @@
-"""PostgreSQL. Nothing relies on a session, which a pooler may change after each transaction."""
+"""Connecting to PostgreSQL. Nothing relies on a session, which a pooler may swap at any commit."""
 
 import os
 import re
@@ -11,8 +11,8 @@ from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.store.intervals import TURN_SECONDS
 from scheduler_core.store.servers.drivers import with_driver
 from scheduler_core.store.servers.engines import ANSWER_SECONDS, CONNECT_SECONDS, server_engine
-from scheduler_core.store.servers.options import take, without_foreign_options
-from scheduler_core.store.servers.tls import Mode, Tls, says_no_tls, take_tls
+from scheduler_core.store.servers.options import pop_options, without_ignored_options
+from scheduler_core.store.servers.tls import Mode, Tls, is_no_tls_error, pop_tls_options
 from scheduler_core.store.tables import TABLE_NAMES
 from scheduler_core.store.types import foreign_encodings
 
@@ -40,17 +40,17 @@ _LIMITED_COLUMNS = text(
 
 
 def open_postgresql(url: URL) -> Engine:
-    url, tls = take_tls(without_foreign_options(with_driver(url)))
-    url, schemas = take(url, ("schema", "currentschema", "searchpath"))
+    url, tls = pop_tls_options(without_ignored_options(with_driver(url)))
+    url, schemas = pop_options(url, ("schema", "currentschema", "searchpath"))
     for name in tls.details.keys() - _LIBPQ_DETAILS:
         raise SettingError(f"SCHEDULE_DATABASE_URL: PostgreSQL has no ssl_{name}. Remove it.")
     engine = (_open_pg8000 if url.get_driver_name() == "pg8000" else _open_libpq)(url, tls)
     if schemas:
-        _search_in(engine, schemas[-1][1])
+        _set_search_path(engine, schemas[-1][1])
     return engine
 
 
-def _search_in(engine: Engine, schemas: str) -> None:
+def _set_search_path(engine: Engine, schemas: str) -> None:
     quote = engine.dialect.identifier_preparer.quote_identifier
     path = ",".join(quote(name.strip(' "')) for name in schemas.split(","))
     search = select(func.set_config("search_path", path, True), func.current_schema())
@@ -74,8 +74,8 @@ def _open_libpq(url: URL, tls: Tls) -> Engine:
         **{_LIBPQ_DETAILS[name]: value for name, value in tls.details.items()},
     }
     mode = tls.mode
-    if tls.has_authority and mode in (None, Mode.PREFERRED, Mode.REQUIRED):
-        # Below this, libpq passes over a missing file, or meets a wrong certificate in the clear.
+    if tls.has_ca and mode in (None, Mode.PREFERRED, Mode.REQUIRED):
+        # In a weaker mode, libpq ignores a missing file, or drops TLS at a wrong certificate.
         is_stricter_outside = not mode and os.environ.get("PGSSLMODE") == "verify-full"
         mode = Mode.VERIFY_IDENTITY if is_stricter_outside else Mode.VERIFY_CA
     if mode:
@@ -96,7 +96,7 @@ def _open_libpq(url: URL, tls: Tls) -> Engine:
 
 
 def _open_pg8000(url: URL, tls: Tls) -> Engine:
-    url, timeouts = take(url, ("connecttimeout",))
+    url, timeouts = pop_options(url, ("connecttimeout",))
     given = [int(value) for _, value in timeouts if value.isdecimal()]
     defaults: dict[str, Any] = {"timeout": max(given, default=0) or CONNECT_SECONDS}
     # Before release 1.31 the driver does not try TLS by itself.
@@ -128,7 +128,7 @@ def _connect_or_fall_back(tls: Tls, secure: Callable[[], Any], clear: Callable[[
     try:
         return secure()
     except Exception as error:
-        if not (tls.mode is Mode.PREFERRED and says_no_tls(error)):
+        if not (tls.mode is Mode.PREFERRED and is_no_tls_error(error)):
             raise
     return clear()
 

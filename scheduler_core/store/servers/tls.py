@@ -1,17 +1,20 @@
-"""What a URL asks of TLS, in whichever client's words."""
+"""The TLS options of a database URL, as any client spells them."""
 
 import re
+import ssl
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import URL
 
 from scheduler_core.errors import SettingError
-from scheduler_core.store.servers.options import plain, take
+from scheduler_core.settings import FALSE_WORDS, TRUE_WORDS
+from scheduler_core.store.servers.options import normalize, pop_options
 
-if TYPE_CHECKING:
-    from ssl import SSLContext
+
+class NoTlsError(ConnectionError):
+    """The driver connected without TLS, because the server has none."""
 
 
 class Mode(IntEnum):
@@ -24,9 +27,8 @@ class Mode(IntEnum):
     VERIFY_IDENTITY = 5
 
 
-def _switch(on: Mode | None, off: Mode | None) -> dict[str, Mode | None]:
-    yes, no = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
-    return dict.fromkeys(yes, on) | dict.fromkeys(no, off)
+def _yes_or_no(on: Mode | None, off: Mode | None) -> dict[str, Mode | None]:
+    return dict.fromkeys(TRUE_WORDS, on) | dict.fromkeys(FALSE_WORDS, off)
 
 
 _MODES: dict[str, Mode | None] = {
@@ -41,19 +43,19 @@ _OPTIONS: dict[str, dict[str, Mode | None]] = {
     "sslmode": _MODES,
     "ssl": {
         **_MODES,
-        **_switch(Mode.REQUIRED, Mode.DISABLED),
+        **_yes_or_no(Mode.REQUIRED, Mode.DISABLED),
         '{"rejectunauthorized":true}': Mode.VERIFY_IDENTITY,
         '{"rejectunauthorized":false}': Mode.REQUIRED,
     },
-    "tls": _MODES | _switch(Mode.VERIFY_IDENTITY, Mode.DISABLED),
+    "tls": _MODES | _yes_or_no(Mode.VERIFY_IDENTITY, Mode.DISABLED),
     "sslaccept": {"strict": Mode.VERIFY_IDENTITY, "acceptinvalidcerts": Mode.REQUIRED},
-    "usessl": _switch(Mode.REQUIRED, Mode.DISABLED),
-    "requiressl": _switch(Mode.REQUIRED, None),
-    "ssldisabled": _switch(Mode.DISABLED, None),
-    "sslverifycert": _switch(Mode.VERIFY_CA, Mode.REQUIRED),
-    "verifyservercertificate": _switch(Mode.VERIFY_CA, None),
-    "sslverifyidentity": _switch(Mode.VERIFY_IDENTITY, Mode.REQUIRED),
-    "sslcheckhostname": _switch(Mode.VERIFY_IDENTITY, Mode.REQUIRED),
+    "usessl": _yes_or_no(Mode.REQUIRED, Mode.DISABLED),
+    "requiressl": _yes_or_no(Mode.REQUIRED, None),
+    "ssldisabled": _yes_or_no(Mode.DISABLED, None),
+    "sslverifycert": _yes_or_no(Mode.VERIFY_CA, Mode.REQUIRED),
+    "verifyservercertificate": _yes_or_no(Mode.VERIFY_CA, None),
+    "sslverifyidentity": _yes_or_no(Mode.VERIFY_IDENTITY, Mode.REQUIRED),
+    "sslcheckhostname": _yes_or_no(Mode.VERIFY_IDENTITY, Mode.REQUIRED),
 }
 # These say not to check the certificate, even against an authority that the URL names.
 _NOT_VERIFYING = re.compile(
@@ -61,7 +63,7 @@ _NOT_VERIFYING = re.compile(
     r'|.*=(noverify|skipverify|acceptinvalidcerts|\{"rejectunauthorized":false\})'
 )
 # How the drivers say that a server has no TLS.
-_NO_TLS = re.compile(r"server (does not|doesn't) (support|offer) (SSL|it)|Server refuses SSL")
+_NO_TLS = re.compile(r"server (does not|doesn't) support (SSL|it)|Server refuses SSL")
 _DETAILS = {
     "sslca": "ca",
     "sslrootcert": "ca",
@@ -77,11 +79,11 @@ _DETAILS = {
 class Tls(NamedTuple):
     # None leaves it to the driver.
     mode: Mode | None
-    # By the values of _DETAILS.
+    # Files, a password and ciphers, under the names that _DETAILS gives them.
     details: dict[str, str]
 
     @property
-    def has_authority(self) -> bool:
+    def has_ca(self) -> bool:
         return "ca" in self.details or "capath" in self.details
 
     @property
@@ -90,17 +92,15 @@ class Tls(NamedTuple):
 
     @property
     def is_verified(self) -> bool:
-        """Whether or not an authority is named."""
+        """Whether the mode asks to check the certificate, even if no authority is named."""
         return self.mode in (Mode.VERIFY_CA, Mode.VERIFY_IDENTITY)
 
-    def context(self) -> "SSLContext":
+    def context(self) -> ssl.SSLContext:
         """For the drivers that use Python's own TLS. An authority that is named is checked."""
-        import ssl
-
         details, context = self.details, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = self.mode is Mode.VERIFY_IDENTITY
         try:
-            if self.has_authority and details.get("ca") != "system":
+            if self.has_ca and details.get("ca") != "system":
                 context.load_verify_locations(details.get("ca"), details.get("capath"))
             elif self.is_verified:
                 context.load_default_certs()
@@ -121,28 +121,30 @@ class Tls(NamedTuple):
         return context
 
 
-def take_tls(url: URL) -> tuple[URL, Tls]:
+def pop_tls_options(url: URL) -> tuple[URL, Tls]:
     """The URL without its TLS options, and what they ask for."""
-    url, stated = take(url, _OPTIONS)
+    url, stated = pop_options(url, _OPTIONS)
     modes = []
     for key, value in stated:
-        meanings = _OPTIONS[plain(key)]
-        if plain(value) not in meanings:
+        meanings = _OPTIONS[normalize(key)]
+        if normalize(value) not in meanings:
             raise SettingError(
                 f"SCHEDULE_DATABASE_URL: {key}={value} is not understood. In its place write "
                 "sslmode= with disable, prefer, require, verify-ca or verify-full."
             )
-        modes.append(meanings[plain(value)])
-    url, given = take(url, _DETAILS)
-    details = {_DETAILS[plain(key)]: value for key, value in given}
+        modes.append(meanings[normalize(value)])
+    url, given = pop_options(url, _DETAILS)
+    details = {_DETAILS[normalize(key)]: value for key, value in given}
     if "key" not in details and any(key == "sslcert" for key, _ in given):
         # Beside Prisma's sslaccept, and for MySQL, this is the server's certificate.
         is_prismas = any(key == "sslaccept" for key, _ in stated)
         if is_prismas or url.get_backend_name() == "mysql":
             details.setdefault("ca", details.pop("cert"))
     tls = Tls(max(filter(None, modes), default=None), details)
-    is_waived = any(_NOT_VERIFYING.fullmatch(plain(f"{key}={value}")) for key, value in stated)
-    if is_waived and tls.has_authority and not tls.is_verified:
+    skips_verification = any(
+        _NOT_VERIFYING.fullmatch(normalize(f"{key}={value}")) for key, value in stated
+    )
+    if skips_verification and tls.has_ca and not tls.is_verified:
         own = {name: value for name, value in details.items() if name not in ("ca", "capath")}
         return url, Tls(tls.mode or Mode.REQUIRED, own)
     if details.get("ca") == "system" and tls.mode is not Mode.DISABLED:
@@ -151,6 +153,6 @@ def take_tls(url: URL) -> tuple[URL, Tls]:
     return url, tls
 
 
-def says_no_tls(error: Exception) -> bool:
+def is_no_tls_error(error: Exception) -> bool:
     """The one error after which a URL that prefers TLS may go on in the clear."""
-    return bool(_NO_TLS.search(str(error)))
+    return isinstance(error, NoTlsError) or bool(_NO_TLS.search(str(error)))

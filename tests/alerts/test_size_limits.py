@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from apprise import Apprise
 
-from scheduler_core.alerts.digest import compose
+from scheduler_core.alerts.grouping import group_alerts
 from scheduler_core.alerts.size_limits import fit
 from scheduler_core.notify.apprise import find_service
 from scheduler_core.store.outbox import Alert
@@ -43,10 +43,10 @@ def recovered(name):
     )
 
 
-NEWS = {
+CASES = {
     "seventeen": [failed(f"job-{n}-nightly-export") for n in range(17)],
     "a thousand": [failed(f"job-{n}") for n in range(1000)],
-    "good news first": [*(recovered(f"fine-{n}") for n in range(30)), failed("job-0")],
+    "recoveries first": [*(recovered(f"fine-{n}") for n in range(30)), failed("job-0")],
     "one long": [failed("job-0", "x" * 2900)],
     "one long of three": [failed("job-0", "x" * 2900), failed("job-1"), failed("job-2")],
     "escaped": [failed(f"job-{n}", "<&>_*. '" * 30) for n in range(12)],
@@ -58,7 +58,7 @@ NEWS = {
 
 def fitted(url, alerts, address="https://shop.example.com/schedule", environment="production"):
     settings = SimpleNamespace(environment=environment, public_url=address)
-    return fit(compose(settings, alerts), find_service(url))
+    return fit(group_alerts(settings, alerts), find_service(url))
 
 
 @pytest.mark.parametrize("url", SERVICES.values(), ids=SERVICES)
@@ -73,10 +73,10 @@ def test_a_message_fits_and_names_or_counts_every_alert(url, address, monkeypatc
         return True
 
     monkeypatch.setattr(type(plugin), "notify", prepare)
-    for case, alerts in NEWS.items():
+    for case, alerts in CASES.items():
         calls.clear()
         title, body = fitted(url, alerts, address, "staging")
-        assert Apprise(plugin).notify(service._within_lines(title, body), title, "info", "text")
+        assert Apprise(plugin).notify(service._fit_line_limit(title, body), title, "info", "text")
         (call,) = calls
         whole = f"{call['title']}\r\n{call['body']}".strip()
         assert len(whole.encode()) <= plugin.body_maxlen, case
@@ -90,14 +90,14 @@ def test_a_message_fits_and_names_or_counts_every_alert(url, address, monkeypatc
 
 
 def test_links_give_way_before_causes_and_causes_before_names():
-    body = fitted(DISCORD, NEWS["seventeen"]).body
+    body = fitted(DISCORD, CASES["seventeen"]).body
     assert (body.count("exit code 1"), body.count("https://")) == (17, 1)
-    body = fitted(SERVICES["pushover"], NEWS["seventeen"]).body
+    body = fitted(SERVICES["pushover"], CASES["seventeen"]).body
     assert 5 < body.count("exit code 1") < body.count("failed") == 17
 
 
 def test_a_long_alert_keeps_its_start_its_end_and_its_link():
-    body = fitted(DISCORD, NEWS["one long"]).body
+    body = fitted(DISCORD, CASES["one long"]).body
     assert body.startswith("job-0 failed on web-1: xxx")
     assert body.endswith("due 2027-03-01 03:00 UTC.\nhttps://shop.example.com/schedule/runs/7")
 

@@ -15,13 +15,13 @@ def notify(url):
 
 
 @pytest.mark.parametrize(
-    ("status", "blame"), [(413, "message"), (429, "destination"), (500, "unknown")]
+    ("status", "fault"), [(413, "message"), (429, "destination"), (500, "unknown")]
 )
-def test_an_http_status(webhook, status, blame):
+def test_an_http_status(webhook, status, fault):
     webhook.http.status = status
     failure = notify(webhook.url("/hunter2"))
-    assert f"error={status}" in failure.cause
-    assert failure.blame == blame
+    assert f"error={status}" in failure.reason
+    assert failure.fault == fault
 
 
 @pytest.mark.parametrize(
@@ -35,15 +35,15 @@ def test_an_http_status(webhook, status, blame):
 )
 def test_a_connection_that_fails(http, caplog, url, cause):
     failure = notify(url.format(closed=free_port(), open=http.port))
-    assert cause in failure.cause
-    assert "hunter" not in failure.cause + caplog.text
+    assert cause in failure.reason
+    assert "hunter" not in failure.reason + caplog.text
 
 
 def test_a_mail_servers_answer(smtp):
     smtp.refuse = lambda content: "554 5.7.1 Looks like spam"
     failure = notify(f"mailto://127.0.0.1:{smtp.port}?from=cron@example.com&to=ops@example.com")
-    assert "554 5.7.1 Looks like spam" in failure.cause
-    assert failure.blame == "message"
+    assert "554 5.7.1 Looks like spam" in failure.reason
+    assert failure.fault == "message"
 
 
 def test_sends_side_by_side_keep_their_own_causes_though_the_app_disables_logging(webhook):
@@ -54,7 +54,7 @@ def test_sends_side_by_side_keep_their_own_causes_though_the_app_disables_loggin
             failures = list(pool.map(notify, [webhook.url(), webhook.url("/broken")] * 3))
     finally:
         logging.disable(logging.NOTSET)
-    said = [("403" in each.cause, "500" in each.cause) for each in failures]
+    said = [("403" in each.reason, "500" in each.reason) for each in failures]
     assert said == [(True, False), (False, True)] * 3
 
 
