@@ -48,6 +48,8 @@ class Scheduler(Schedule):
             # In a worker, nothing else may refer to an app that a factory made.
             is_worker = "celery.bin.worker" in sys.modules
             celery_signals.worker_init.connect(mount.join_celery_worker, weak=not is_worker)
+        # `flask schedule user` asks here whether the app has an `authorize` function.
+        app.extensions["scheduler.dashboard"] = mount
         dashboard_blueprint().mount(app, mount.url_prefix)
         api_blueprint().mount(app, mount.url_prefix)
 
@@ -69,7 +71,6 @@ class Mount:
         self._making = threading.Lock()
         self._adopt(FlaskCommand.of_this_process())
 
-    @property
     def authorizer(self) -> Authorizer | None:
         return self.scheduler._authorizer
 

@@ -22,7 +22,7 @@ class RequestState:
     def __init__(self) -> None:
         self._mount = current_app.extensions["scheduler"]
         self.prefix: str = self._mount.url_prefix
-        self.authorizer: Authorizer | None = self._mount.authorizer
+        self.authorizer: Authorizer | None = self._mount.authorizer()
         self.uses_accounts = self.authorizer is None
         self.is_api = request.blueprint == API
         # The guards set this: an account, what `authorize` returned, or an API token.
