@@ -35,7 +35,7 @@ def write_history(engine: Engine) -> None:
             raise RefusedError("This database has a history already.")
         since = tx.now - timedelta(hours=5)
         switch = Switch("disabled", "dunning remind", "wording under review", "admin", since, None)
-        switches.place(tx, switch)
+        switches.turn_on(tx, switch)
         activity.log(tx, Actor("deploy", "cli"), "down", detail="for 15 min: release 42")
         activity.log(tx, Actor("deploy", "cli"), "up")
         activity.log(tx, Actor("admin", "web"), "disable", task=switch.task, detail=switch.reason)

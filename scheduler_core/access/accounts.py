@@ -7,17 +7,16 @@ from datetime import timedelta
 
 from werkzeug.security import generate_password_hash
 
+from scheduler_core.access.checks import valid_name, valid_role
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError, RefusedError
 from scheduler_core.store import accounts, activity
-from scheduler_core.store.accounts import Account, Role
+from scheduler_core.store.accounts import Account
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Actor
 
-ROLES: tuple[Role, ...] = ("admin", "viewer")
 SHORTEST_PASSWORD = 8
 LONGEST_PASSWORD = 1024
-LONGEST_NAME = 128
 LINK_LIFE = timedelta(hours=1)
 
 
@@ -38,7 +37,7 @@ def list_accounts(engine: Engine) -> list[tuple[Account, int]]:
     """Each account, with the number of its sessions."""
     with engine.store.read() as tx:
         counts = accounts.session_counts(tx)
-        return [(account, counts.get(account.id, 0)) for account in accounts.everyone(tx)]
+        return [(account, counts.get(account.id, 0)) for account in accounts.list_all(tx)]
 
 
 def has_accounts(engine: Engine) -> bool:
@@ -48,17 +47,17 @@ def has_accounts(engine: Engine) -> bool:
 
 def add_account(engine: Engine, name: str, password: str, role: str, actor: Actor) -> str:
     """Returns the name as it is stored."""
-    name, known_role, password_hash = _valid_name(name), _valid_role(role), _hash(password)
+    name, role, password_hash = valid_name(normal_name(name)), valid_role(role), _hash(password)
     with engine.store.write() as tx:
         if accounts.named(tx, name):
             raise RefusedError(f"There is an account named {name!r} already.")
-        accounts.add(tx, name, known_role, password_hash)
+        accounts.add(tx, name, role, password_hash)
         activity.log(tx, actor, "add-account", detail=f"{name}, as {role}")
     return name
 
 
 def set_password(engine: Engine, name: str, password: str, actor: Actor) -> None:
-    """Also ends the account's sessions, and lifts its login throttle."""
+    """Also ends the account's sessions, and forgets its wrong passwords."""
     password_hash = _hash(password)
     with engine.store.write() as tx:
         account = _find(tx, name)
@@ -71,7 +70,7 @@ def set_password(engine: Engine, name: str, password: str, actor: Actor) -> None
 def set_role(engine: Engine, name: str, role: str, actor: Actor) -> None:
     with engine.store.write() as tx:
         account = _find(tx, name)
-        if _valid_role(role) != "admin":
+        if valid_role(role) != "admin":
             _keep_an_admin(tx, account, actor)
         accounts.change(tx, account, role=role)
         activity.log(tx, actor, "set-role", detail=f"{account.name}, to {role}")
@@ -108,7 +107,7 @@ def is_setup_token(engine: Engine, token: str) -> bool:
 
 
 def add_first_account(engine: Engine, token: str, name: str, password: str) -> None:
-    name, password_hash = _valid_name(name), _hash(password)
+    name, password_hash = valid_name(normal_name(name)), _hash(password)
     with engine.store.write() as tx:
         if not accounts.is_open_link(tx, digest(token)):
             raise RefusedError("This link has been used, or has expired.")
@@ -125,26 +124,9 @@ def _find(tx: Transaction, name: str) -> Account:
 
 def _keep_an_admin(tx: Transaction, leaving: Account, actor: Actor) -> None:
     # Whoever has a shell can always make another.
-    admins = [account.id for account in accounts.everyone(tx) if account.role == "admin"]
+    admins = [account.id for account in accounts.list_all(tx) if account.role == "admin"]
     if actor.via != "cli" and admins == [leaving.id]:
         raise RefusedError(f"{leaving.name} is the only admin. Make another admin first.")
-
-
-def _valid_name(name: str) -> str:
-    name = normal_name(name)
-    if not 0 < len(name) <= LONGEST_NAME:
-        raise RefusedError(f"A name must have 1 to {LONGEST_NAME} characters.")
-    # Persian spelling needs the zero-width non-joiner.
-    if not name.replace("\u200c", "").isprintable():
-        raise RefusedError("A name cannot hold control characters.")
-    return name
-
-
-def _valid_role(role: str) -> Role:
-    for known in ROLES:
-        if role == known:
-            return known
-    raise RefusedError(f"The role must be admin or viewer, not {role!r}.")
 
 
 def _hash(password: str) -> str:

@@ -4,7 +4,8 @@ import secrets
 from contextlib import suppress
 from datetime import timedelta
 
-from scheduler_core.access.accounts import LONGEST_NAME, ROLES, digest
+from scheduler_core.access.accounts import digest
+from scheduler_core.access.checks import valid_name, valid_role
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError, RefusedError, StoreError
 from scheduler_core.store import activity, tokens
@@ -13,7 +14,7 @@ from scheduler_core.store.tokens import Token
 
 __all__ = ["Token", "add_token", "list_tokens", "revoke_token", "token_of"]
 
-# So that a secret scanner can tell one.
+# So that a secret scanner can recognise one.
 _PREFIX = "tickboard_"
 # A scraper should not cost a write for every request.
 _USE_NOTED_EVERY = timedelta(minutes=5)
@@ -21,19 +22,15 @@ _USE_NOTED_EVERY = timedelta(minutes=5)
 
 def list_tokens(engine: Engine) -> list[Token]:
     with engine.store.read() as tx:
-        return tokens.everything(tx)
+        return tokens.list_all(tx)
 
 
 def add_token(engine: Engine, name: str, role: str, actor: Actor) -> str:
     """Returns the secret, which cannot be read back."""
-    name = " ".join(name.split())
-    if not (0 < len(name) <= LONGEST_NAME and name.replace("\u200c", "").isprintable()):
-        raise RefusedError(f"A token's name must have 1 to {LONGEST_NAME} printable characters.")
-    if role not in ROLES:
-        raise RefusedError(f"A token's role must be admin or viewer, not {role!r}.")
+    name, role = valid_name(" ".join(name.split())), valid_role(role)
     secret = _PREFIX + secrets.token_urlsafe(32)
     with engine.store.write() as tx:
-        if any(token.name == name for token in tokens.everything(tx)):
+        if any(token.name == name for token in tokens.list_all(tx)):
             raise RefusedError(f"There is a token named {name!r} already.")
         tokens.add(tx, Token(name, role, actor.name, tx.now, None), digest(secret))
         activity.log(tx, actor, "add-token", detail=f"{name}, as {role}")

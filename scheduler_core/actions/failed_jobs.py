@@ -3,7 +3,7 @@
 from contextlib import closing
 from datetime import timedelta
 
-from scheduler_core.actions.run_now import claim_by_hand, runnable, start_detached
+from scheduler_core.actions.run_now import claim_manual_run, start_detached, valid_task
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError, RefusedError
 from scheduler_core.queues import open_broker
@@ -25,8 +25,8 @@ def retry_job(engine: Engine, run_id: int, actor: Actor) -> Run:
             raise NotFoundError(f"There is no run {run_id}.")
         if not jobs.is_failed(failure):
             raise RefusedError(f"Run {run_id} is not on the list of failed jobs.")
-        task = runnable(tasks, failure.name)
-        run = claim_by_hand(engine, tx, task, actor, "retry", detail=f"of run {run_id}")
+        task = valid_task(tasks, failure.name)
+        run = claim_manual_run(engine, tx, task, actor, "retry", detail=f"of run {run_id}")
         if not run.is_live:
             return run
         jobs.dismiss_failed(tx, [failure])

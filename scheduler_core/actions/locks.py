@@ -8,9 +8,9 @@ from scheduler_core.store import activity, locks
 from scheduler_core.store.models import Actor, Lock
 
 
-class Clearance(NamedTuple):
+class ClearResult(NamedTuple):
     cleared: list[Lock]
-    # Their holders are known to be alive.
+    # The runs that hold these are known to be alive.
     kept: list[Lock]
 
 
@@ -21,9 +21,9 @@ def clear_locks(
     name: str | None = None,
     run_id: int | None = None,
     force: bool = False,
-) -> Clearance:
+) -> ClearResult:
     """Free all locks, a task's, or only the one that `run_id` holds. Live ones need `force`."""
-    result = Clearance([], [])
+    result = ClearResult([], [])
     task = engine.tasks.get(" ".join(name.split())) if name else None
     with engine.store.write() as tx:
         for lock in locks.held(tx):

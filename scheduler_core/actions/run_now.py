@@ -4,8 +4,9 @@ import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 from datetime import timedelta
+from functools import partial
 
-from scheduler_core.actions.stop import stop_run, wait_for
+from scheduler_core.actions.stop import stop_run, wait_until_stopped
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
@@ -13,13 +14,14 @@ from scheduler_core.errors import RefusedError, StoreError
 from scheduler_core.queues.send import enqueue, goes_to_queue
 from scheduler_core.reasons import Cause
 from scheduler_core.runner.liveness import liveness
-from scheduler_core.runner.log_text import stored_pages
 from scheduler_core.runner.run_writer import SupervisedRun
 from scheduler_core.runner.spawn import Child, start_interpreter
 from scheduler_core.runner.spool import Spool, remove_spool
 from scheduler_core.runner.steps import Reporter, Steps, pause
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import end_run, new_supervisor
+from scheduler_core.runs.history import reread
+from scheduler_core.runs.output import FOLLOW_SECONDS, follow_log
 from scheduler_core.runs.recovery import Recovery, is_past_start_deadline
 from scheduler_core.scheduling.background import hand_over
 from scheduler_core.scheduling.dispatch import claimant
@@ -30,10 +32,9 @@ from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Actor, Run
 
 _DOUBLE_CLICK = timedelta(seconds=2)
-_LOOK_EVERY = 0.25
 
 
-def run_here(
+def run_in_foreground(
     engine: Engine,
     name: str,
     actor: Actor,
@@ -46,28 +47,37 @@ def run_here(
 
     Given `on_queued`, a job goes to its queue and is followed there.
     """
-    task = runnable(engine.tasks, name)
+    task = valid_task(engine.tasks, name)
     with new_supervisor(engine, reporter) as supervisor:
         with engine.store.write() as tx:
-            run = claim_by_hand(engine, tx, task, actor, "test-run")
-        if not run.is_live:
-            return run
-        follower = _Follower(engine, supervisor, run, on_output)
-        if on_queued and goes_to_queue(engine.settings, task):
-            supervisor.start(follower.follow_job(task, actor, on_queued))
-        else:
-            supervisor.start(follower.follow(*supervisor.supervise([(task, run)])))
-        supervisor.wait()
-    return follower.run
+            run = claim_manual_run(engine, tx, task, actor, "test-run")
+
+        def start_and_follow() -> Steps[None]:
+            nonlocal run
+            if on_queued and goes_to_queue(engine.settings, task):
+                yield from enqueue(supervisor, [(task, run)])
+                run = _check_job(supervisor, run)
+                if jobs.is_untaken(run):
+                    on_queued(run)
+                wait = partial(_wait_for_job, supervisor, actor)
+            else:
+                wait = partial(_wait_for_change, supervisor.supervise([(task, run)])[0])
+            # An outage of the database must not end the supervisor.
+            run = yield from follow_log(engine, run, on_output, wait, ignoring=(StoreError,))
+
+        if run.is_live:
+            supervisor.start(start_and_follow())
+            supervisor.wait()
+    return run
 
 
 def run_detached(engine: Engine, name: str, actor: Actor) -> Run:
     """Start a test-run in a `flask` process of its own. The result is skipped if it is locked."""
-    task = runnable(engine.tasks, name)
+    task = valid_task(engine.tasks, name)
     with engine.store.write() as tx:
-        if repeated := _same_request(tx, task, actor):
+        if repeated := _repeated_request(tx, task, actor):
             return repeated
-        run = claim_by_hand(engine, tx, task, actor, "test-run")
+        run = claim_manual_run(engine, tx, task, actor, "test-run")
     return start_detached(engine, run) if run.is_live else run
 
 
@@ -95,21 +105,20 @@ def wait_until_sent(engine: Engine, run: Run) -> Run:
     """Until a detached run is in its queue, has started, or has failed to do either."""
     while run.status == "queued" and run.supervisor:
         engine.clock.sleep(0.05)
-        with engine.store.read() as tx:
-            run = runs.get(tx, run.id) or run._replace(status="lost")
-        if liveness(run, tx.now) == "dead":
+        run, now = reread(engine, run)
+        if liveness(run, now) == "dead":
             break
     return run
 
 
-def runnable(tasks: TaskSet, name: str) -> Task:
+def valid_task(tasks: TaskSet, name: str) -> Task:
     task = tasks.find(name)
     if task.error:
         raise RefusedError(invalid_message(task))
     return task
 
 
-def _same_request(tx: Transaction, task: Task, actor: Actor) -> Run | None:
+def _repeated_request(tx: Transaction, task: Task, actor: Actor) -> Run | None:
     for run in history.page_of_runs(tx, 5, name=task.name):
         is_recent = tx.now - run.due_at < _DOUBLE_CLICK or run.status == "queued"
         if run.requested_by == actor.name and run.status != "skipped" and is_recent:
@@ -117,7 +126,7 @@ def _same_request(tx: Transaction, task: Task, actor: Actor) -> Run | None:
     return None
 
 
-def claim_by_hand(
+def claim_manual_run(
     engine: Engine,
     tx: Transaction,
     task: Task,
@@ -135,59 +144,33 @@ def claim_by_hand(
     return run
 
 
-class _Follower:
-    """Passes a run's output on as it is stored."""
+def _wait_for_change(supervised: SupervisedRun, run: Run) -> Steps[tuple[Run, bool]]:
+    while supervised.run == run:
+        yield None
+    return supervised.run, True
 
-    def __init__(
-        self, engine: Engine, supervisor: Supervisor, run: Run, on_output: Callable[[str], None]
-    ) -> None:
-        self._engine = engine
-        self._supervisor = supervisor
-        self._on_output = on_output
-        self._offset = 0
-        self.run = run
 
-    def follow(self, supervised: SupervisedRun) -> Steps[None]:
-        while self.run.is_live:
-            yield None
-            if supervised.run != self.run:
-                self._see(supervised.run)
+def _wait_for_job(supervisor: Supervisor, actor: Actor, run: Run) -> Steps[tuple[Run, bool]]:
+    """Ctrl-C stops the job, on whichever worker it is."""
+    engine = supervisor.engine
+    if not supervisor.is_shutting_down:
+        yield from pause(engine.clock, FOLLOW_SECONDS)
+        return _check_job(supervisor, run), True
+    with suppress(RefusedError, StoreError):
+        wait_until_stopped(engine, [stop_run(engine, run.id, actor)])
+    return _check_job(supervisor, run), False
 
-    def follow_job(self, task: Task, actor: Actor, on_queued: Callable[[Run], None]) -> Steps[None]:
-        supervisor = self._supervisor
-        yield from enqueue(supervisor, [(task, self.run)])
-        self._look()
-        if jobs.is_untaken(self.run):
-            on_queued(self.run)
-        while self.run.is_live and not supervisor.is_shutting_down:
-            yield from pause(supervisor.engine.clock, _LOOK_EVERY)
-            self._look()
-        if self.run.is_live:
-            with suppress(RefusedError, StoreError):
-                stopping = stop_run(self._engine, self.run.id, actor)
-                limit = self._engine.settings.stop_grace + timedelta(seconds=3)
-                wait_for(self._engine, [stopping], limit=limit)
-            self._look()
 
-    def _look(self) -> None:
-        engine = self._engine
-        with suppress(StoreError):
-            with engine.store.read() as tx:
-                run = runs.get(tx, self.run.id) or self.run._replace(status="lost")
-            is_abandoned = is_past_start_deadline(run, tx.now) or liveness(run, tx.now) != "alive"
-            if run.is_live and is_abandoned:
-                # There may be no tick to do this.
-                with engine.store.write() as tx:
-                    recovery = Recovery(engine, tx, only=run.id)
-                recovery.follow_up(self._supervisor)
-            self._see(run)
-
-    def _see(self, run: Run) -> None:
-        self.run = run
-        with suppress(StoreError):
-            for page in stored_pages(self._engine.store, run, self._offset):
-                self._on_output(page.text)
-                self._offset = page.next_offset
+def _check_job(supervisor: Supervisor, run: Run) -> Run:
+    """Read the run again, and recover it if it is abandoned: there may be no tick to do that."""
+    engine = supervisor.engine
+    with suppress(StoreError):
+        run, now = reread(engine, run)
+        if run.is_live and (is_past_start_deadline(run, now) or liveness(run, now) != "alive"):
+            with engine.store.write() as tx:
+                recovery = Recovery(engine, tx, only=run.id)
+            recovery.follow_up(supervisor)
+    return run
 
 
 def _reap(engine: Engine, child: Child, run: Run) -> None:

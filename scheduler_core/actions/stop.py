@@ -24,6 +24,11 @@ def wait_for(engine: Engine, waited: list[Run], *, limit: timedelta | None = Non
         engine.clock.sleep(0.2)
 
 
+def wait_until_stopped(engine: Engine, stopping: list[Run]) -> list[Run]:
+    """Wait for as long as a stop can take. Returns the runs as they are then."""
+    return wait_for(engine, stopping, limit=engine.settings.stop_grace + timedelta(seconds=3))
+
+
 def stop_task(engine: Engine, name: str, actor: Actor) -> list[Run]:
     """Ask for the end of every live run of a task, on whichever host."""
     with engine.store.write() as tx:

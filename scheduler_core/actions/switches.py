@@ -1,28 +1,103 @@
 """Turning switches on and off: disable, pause, maintenance mode and interrupt."""
 
 from datetime import timedelta
-from typing import Literal
+from typing import NamedTuple
 
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.store import activity, jobs, runs, switches
-from scheduler_core.store.models import Actor, Run, Switch
+from scheduler_core.store.models import Actor, Run, Switch, SwitchKind
 from scheduler_core.timing.durations import format_duration
 
-OperatorSwitch = Literal["disabled", "paused", "maintenance"]
-MAX_REASON_LENGTH = 500
+_LONGEST_REASON = 500
 _LONGEST_SWITCH = timedelta(days=3650)
-_VERBS = {
-    "disabled": ("disable", "enable"),
-    "paused": ("pause", "resume"),
-    "maintenance": ("down", "up"),
-}
+
+
+class Verb(NamedTuple):
+    """One way to set a switch. Its word names the command, the URL and the activity."""
+
+    word: str
+    kind: SwitchKind
+    turns_on: bool
+    help: str
+    # What it answers, and what the dashboard answers if that differs.
+    done: str
+    done_on_page: str = ""
+    # For turning off: the answer if it was not on, and the fix that `why` and `doctor` offer.
+    unchanged: str = ""
+    advice: str = ""
+    button: str = ""
+
+    @property
+    def takes_name(self) -> bool:
+        return self.kind == "disabled"
+
+
+_NOT_MADE_UP = "The slots that were skipped are not made up."
+_VERBS = (
+    Verb(
+        "disable",
+        "disabled",
+        turns_on=True,
+        help="Skip the slots of the task NAME, on all servers. A live run goes on.",
+        done="{name} is disabled{until}.",
+    ),
+    Verb(
+        "enable",
+        "disabled",
+        turns_on=False,
+        help="Let the task NAME run again. The slots that it skipped are not made up.",
+        done="{name} is enabled.",
+        unchanged="{name} was not disabled.",
+        advice="Enable it.",
+        button="Enable",
+    ),
+    Verb(
+        "pause",
+        "paused",
+        turns_on=True,
+        help="Skip all tasks, except those marked even_when_paused().",
+        done="The schedule is paused{until}.",
+        done_on_page="All tasks are paused{until}.",
+    ),
+    Verb(
+        "resume",
+        "paused",
+        turns_on=False,
+        help=f"End a pause. {_NOT_MADE_UP}",
+        done="The schedule is resumed.",
+        unchanged="The schedule was not paused.",
+        advice="Resume the schedule.",
+        button="Resume all",
+    ),
+    Verb(
+        "down",
+        "maintenance",
+        turns_on=True,
+        help="Begin maintenance mode: only tasks marked even_in_maintenance_mode() run.\n\n"
+        "The application's own pages are not affected.",
+        done="Maintenance mode is on{until}.",
+    ),
+    Verb(
+        "up",
+        "maintenance",
+        turns_on=False,
+        help=f"End maintenance mode. {_NOT_MADE_UP}",
+        done="Maintenance mode is off.",
+        unchanged="Maintenance mode was not on.",
+        advice="End maintenance mode.",
+        button="End maintenance mode",
+    ),
+)
+VERBS = {verb.word: verb for verb in _VERBS}
+TURNS_ON = {verb.kind: verb for verb in _VERBS if verb.turns_on}
+TURNS_OFF = {verb.kind: verb for verb in _VERBS if not verb.turns_on}
 
 
 def turn_on(
     engine: Engine,
-    kind: OperatorSwitch,
+    kind: SwitchKind,
     actor: Actor,
     *,
     name: str | None = None,
@@ -30,43 +105,44 @@ def turn_on(
     duration: timedelta | None = None,
 ) -> Switch:
     """Disable the named task, pause all tasks, or begin maintenance mode."""
-    task = engine.tasks.find(name or "").name if kind == "disabled" else None
+    verb = TURNS_ON[kind]
+    task = engine.tasks.find(name or "").name if verb.takes_name else None
     reason = " ".join((reason or "").split()) or None
-    if reason and len(reason) > MAX_REASON_LENGTH:
-        raise RefusedError(f"A reason can be {MAX_REASON_LENGTH} characters long at most.")
+    if reason and len(reason) > _LONGEST_REASON:
+        raise RefusedError(f"A reason can be {_LONGEST_REASON} characters long at most.")
     if duration is not None and not timedelta(0) < duration <= _LONGEST_SWITCH:
         raise RefusedError("The duration must be more than zero, and ten years at most.")
+    length = f"for {format_duration(duration)}" if duration else None
+    detail = ": ".join(filter(None, [length, reason]))
     with engine.store.write() as tx:
-        switch = Switch(
-            kind, task, reason, actor.name, tx.now, tx.now + duration if duration else None
-        )
-        switches.place(tx, switch)
-        detail = [f"for {format_duration(duration)}" if duration else None, reason]
-        activity.log(
-            tx, actor, _VERBS[kind][0], task=task, detail=": ".join(filter(None, detail)) or None
-        )
+        ends_at = tx.now + duration if duration else None
+        switch = Switch(kind, task, reason, actor.name, tx.now, ends_at)
+        switches.turn_on(tx, switch)
+        activity.log(tx, actor, verb.word, task=task, detail=detail or None)
     return switch
 
 
-def turn_off(
-    engine: Engine, kind: OperatorSwitch, actor: Actor, *, name: str | None = None
-) -> bool:
-    """False if there was none. A switch can be lifted after its task has left the code."""
-    with engine.store.read() as tx:
-        is_held = any(switch.task == name for switch in switches.active(tx))
-    if kind == "disabled" and not is_held:
-        name = engine.tasks.find(name or "").name
+def turn_off(engine: Engine, kind: SwitchKind, actor: Actor, *, name: str | None = None) -> bool:
+    """False if it was not on. A task can be enabled after it has left the code."""
+    verb = TURNS_OFF[kind]
+    if verb.takes_name:
+        with engine.store.read() as tx:
+            is_disabled = any(switch.task == name for switch in switches.active(tx))
+        name = name if is_disabled else engine.tasks.find(name or "").name
     with engine.store.write() as tx:
-        if lifted := switches.lift(tx, kind, name):
-            activity.log(tx, actor, _VERBS[kind][1], task=name)
-    return lifted
+        if was_on := switches.turn_off(tx, kind, name):
+            activity.log(tx, actor, verb.word, task=name)
+    return was_on
+
+
+OperatorSwitch = SwitchKind
 
 
 def interrupt(engine: Engine, actor: Actor) -> list[Run]:
     """End the sub-minute loops that have begun. Returns the runs that are still live."""
     with engine.store.write() as tx:
         ends_at = minute_of(tx.now) + MINUTE
-        switches.place(tx, Switch("interrupted", None, None, actor.name, tx.now, ends_at))
+        switches.turn_on(tx, Switch("interrupted", None, None, actor.name, tx.now, ends_at))
         activity.log(tx, actor, "interrupt")
         # A job that waits in a queue runs no code yet.
         return [run for run in runs.live(tx) if not jobs.is_untaken(run)]

@@ -1,3 +1,5 @@
+"""`clear-cache`: freeing overlap locks."""
+
 import click
 
 from scheduler_core.actions.locks import clear_locks

@@ -1,4 +1,4 @@
-"""flask schedule crontab show | install | remove | import"""
+"""`crontab`: showing, installing and removing the crontab line."""
 
 import os
 
@@ -37,7 +37,7 @@ def show(engine: Engine, every: int) -> None:
     It has absolute paths, keeps --app and --env-file, and follows a `current` symlink. Its
     errors go to cron.log in the state folder, where `doctor` reads them.
     """
-    _say(installed.wanted_line(engine, every=every))
+    _print_line(installed.wanted_line(engine, every=every))
 
 
 @crontab.command("install")
@@ -72,16 +72,16 @@ def trial(engine: Engine) -> None:
 
 def _report(change: install.Change, *, otherwise: str) -> None:
     for line in change.removed:
-        _say(f"Removed: {line}")
+        _print_line(f"Removed: {line}")
     if change.added:
-        _say(f"Installed: {change.added}")
+        _print_line(f"Installed: {change.added}")
     elif not change.removed:
-        _say(otherwise)
+        _print_line(otherwise)
     for warning in change.warnings:
         warn(warning)
 
 
-def _say(text: str) -> None:
+def _print_line(text: str) -> None:
     if text.isascii():
         click.echo(text)
         return

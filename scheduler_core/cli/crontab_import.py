@@ -1,4 +1,4 @@
-"""flask schedule crontab import"""
+"""`crontab import`: printing a crontab as Python."""
 
 import os
 from typing import BinaryIO
@@ -7,6 +7,7 @@ import click
 
 from scheduler_core.crontab.machine import machine_timezone, own_home
 from scheduler_core.errors import RefusedError
+from scheduler_core.text import counted
 from scheduler_core.timing.zones import find_zone
 
 
@@ -43,10 +44,10 @@ def import_command(file: BinaryIO, system: bool, timezone: str | None) -> None:
     summary = [
         *imported.notes,
         *imported.problems,
-        f"Converted {_count(imported.converted, 'job')}.",
+        f"Converted {counted(imported.converted, 'job')}.",
     ]
     if imported.problems:
-        summary.append(f"Could not convert {_count(len(imported.problems), 'line')}.")
+        summary.append(f"Could not convert {counted(len(imported.problems), 'line')}.")
     summary += [
         f"Left out line {number}, which is Tickboard's own." for number in imported.own_lines
     ]
@@ -58,7 +59,3 @@ def import_command(file: BinaryIO, system: bool, timezone: str | None) -> None:
     click.echo("\n".join(summary), err=True)
     if imported.problems:
         raise SystemExit(1)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

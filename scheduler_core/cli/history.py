@@ -1,3 +1,5 @@
+"""`history`: past runs, skips and misses."""
+
 import click
 
 from scheduler_core.cli.options import json_option, pass_engine
@@ -25,20 +27,12 @@ def history(engine: Engine, name: str | None, limit: int, as_json: bool) -> None
     found = past.history(engine, name, limit)
     if as_json:
         print_json(run_document(run, zone) for run in found)
-    elif found:
-        rows = [
-            (
-                str(run.id),
-                when(run.slot or run.due_at, zone),
-                run.name,
-                run.host or "-",
-                _result(run),
-            )
-            for run in found
-        ]
-        print_table(("Run", "Due", "Task", "Host", "Result"), rows)
-    else:
-        click.echo("Nothing has run yet.")
+        return
+    rows = [
+        (str(run.id), when(run.slot or run.due_at, zone), run.name, run.host or "-", _result(run))
+        for run in found
+    ]
+    print_table(("Run", "Due", "Task", "Host", "Result"), rows, "Nothing has run yet.")
 
 
 def _result(run: Run) -> str:

@@ -1,3 +1,5 @@
+"""`interrupt`: ending the sub-minute loops after a deploy."""
+
 import click
 
 from scheduler_core.actions import switches

@@ -1,3 +1,5 @@
+"""`list`: the tasks, and how each is doing."""
+
 from datetime import datetime, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -29,11 +31,10 @@ def list_tasks(engine: Engine, as_json: bool, by_next: bool, zone: ZoneInfo | No
         statuses.sort(key=lambda status: (status.next_due is None, status.next_due or now))
     if as_json:
         print_json(task_document(status, zone) for status in statuses)
-    elif statuses:
-        header = ("Task", "Schedule", "Next due", "In", "Last", "State")
-        print_table(header, [_row(status, zone, now) for status in statuses])
     else:
-        click.echo('No task is defined. Try: schedule.command("routes").every_minute()')
+        header = ("Task", "Schedule", "Next due", "In", "Last", "State")
+        if_empty = 'No task is defined. Try: schedule.command("routes").every_minute()'
+        print_table(header, [_row(status, zone, now) for status in statuses], if_empty)
     if warning := unshared_store_warning(engine):
         warn(f"Warning: {warning}")
     report_invalid(engine.tasks.invalid)
@@ -43,7 +44,7 @@ def list_tasks(engine: Engine, as_json: bool, by_next: bool, zone: ZoneInfo | No
 
 def _row(status: TaskStatus, zone: tzinfo, now: datetime) -> tuple[str, ...]:
     task = status.task
-    marks = [
+    states = [
         "invalid" if task.error else status.skip and status.skip.reason,
         status.live and status.live[-1].status,
         *(
@@ -62,5 +63,5 @@ def _row(status: TaskStatus, zone: tzinfo, now: datetime) -> tuple[str, ...]:
         when(status.next_due, zone),
         format_duration(abs(status.next_due - now)) if status.next_due else "-",
         status.last.status if status.last else "-",
-        ", ".join(mark for mark in marks if isinstance(mark, str)),
+        ", ".join(state for state in states if isinstance(state, str)),
     )

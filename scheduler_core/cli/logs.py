@@ -1,9 +1,12 @@
+"""`logs`: the output of a run."""
+
 import click
 
 from scheduler_core.cli.options import pass_engine
 from scheduler_core.cli.printing import outcome, warn
 from scheduler_core.engine import Engine
-from scheduler_core.runs import history
+from scheduler_core.runs.history import run_of
+from scheduler_core.runs.output import write_log
 
 
 @click.command()
@@ -13,9 +16,8 @@ from scheduler_core.runs import history
 @pass_engine
 def logs(engine: Engine, name: str, run_id: int | None, follow: bool) -> None:
     """Print the output of the latest run of the task NAME, from whichever host ran it."""
-    run = history.run_of(engine, name, run_id)
-    for text in history.output_of(engine, run, follow=follow):
-        click.echo(text, nl=False)
+    run = run_of(engine, name, run_id)
+    write_log(engine, run, lambda text: click.echo(text, nl=False), follow=follow)
     if not run.output_size and not run.is_live:
         warn(f"Run {run.id} {outcome(run)} and printed nothing.")
     for note in run.notes or ():

@@ -1,3 +1,5 @@
+"""`migrate`: creating or upgrading the tables."""
+
 import click
 
 from scheduler_core.cli.options import pass_engine

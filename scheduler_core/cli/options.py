@@ -3,6 +3,7 @@
 import os
 import pwd
 from collections.abc import Callable
+from datetime import datetime
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -12,6 +13,7 @@ from scheduler_core.cli import ENGINE_KEY
 from scheduler_core.engine import Engine
 from scheduler_core.store.models import Actor
 from scheduler_core.timing.durations import parse_duration
+from scheduler_core.timing.instants import parse_instant
 from scheduler_core.timing.zones import find_zone
 
 P = ParamSpec("P")
@@ -34,6 +36,13 @@ def actor() -> Actor:
     except KeyError:
         user = f"uid {os.getuid()}"
     return Actor(os.environ.get("SUDO_USER") or user, "cli")
+
+
+def instant_option(engine: Engine, option: str, text: str) -> datetime:
+    try:
+        return parse_instant(text, engine.settings.zone, engine.clock.now())
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint=option) from None
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4

@@ -18,14 +18,17 @@ from scheduler_core.timing.durations import format_duration
 _WIDEST_ALIGNED = 48
 
 
-def print_json(documents: Iterable[dict[str, Any]]) -> None:
+def print_json(objects: Iterable[dict[str, Any]]) -> None:
     # One object to a line. An indent would switch to the encoder's slow path.
-    lines = ",\n".join(map(json.dumps, documents))
+    lines = ",\n".join(map(json.dumps, objects))
     click.echo(f"[\n{lines}\n]" if lines else "[]")
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str = "") -> None:
     """Plain columns that `grep` and `awk` can read. A long cell shifts its row; none is cut."""
+    if not rows:
+        click.echo(if_empty)
+        return
     table = [header, *rows]
     sizes = [[_width(cell) for cell in row] for row in table]
     widths = [min(max(column), _WIDEST_ALIGNED) for column in zip(*sizes, strict=True)]

@@ -1,3 +1,5 @@
+"""`prune`: deleting old history."""
+
 import click
 
 from scheduler_core.cli.options import pass_engine

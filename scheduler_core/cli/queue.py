@@ -1,3 +1,5 @@
+"""`queue`: workers and failed jobs."""
+
 from datetime import timedelta
 
 import click
@@ -81,14 +83,12 @@ def failed(engine: Engine, as_json: bool) -> None:
         print_json(
             run_document(run, zone) | {"queue": run.queue, "job_id": run.job_id} for run in failures
         )
-    elif failures:
+    else:
         rows = [
             [str(run.id), run.name, run.queue or "-", when(run.finished_at, zone), outcome(run)]
             for run in failures
         ]
-        print_table(["Run", "Task", "Queue", "Ended", "Outcome"], rows)
-    else:
-        click.echo("No failed jobs.")
+        print_table(["Run", "Task", "Queue", "Ended", "Outcome"], rows, "No failed jobs.")
 
 
 @queue.command()

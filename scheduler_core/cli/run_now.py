@@ -1,10 +1,12 @@
+"""`test`: running a task now."""
+
 import sys
 from contextlib import suppress
 from functools import partial
 
 import click
 
-from scheduler_core.actions.run_now import run_here
+from scheduler_core.actions.run_now import run_in_foreground
 from scheduler_core.cli.options import actor, pass_engine
 from scheduler_core.cli.printing import outcome, warn
 from scheduler_core.engine import Engine
@@ -40,7 +42,7 @@ def test(engine: Engine, name: str | None, here: bool) -> None:
     """
     name = _choose(engine) if name is None else name
     on_queued = None if here else partial(_explain_wait, engine)
-    run = run_here(engine, name, actor(), _Printer(), _show, on_queued=on_queued)
+    run = run_in_foreground(engine, name, actor(), _Printer(), _show, on_queued=on_queued)
     warn(f"{run.name} {outcome(run)}; run {run.id}")
     if not run.succeeded:
         raise SystemExit(1)

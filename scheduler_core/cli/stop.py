@@ -1,8 +1,8 @@
-from datetime import timedelta
+"""`stop`: stopping a task's live runs."""
 
 import click
 
-from scheduler_core.actions import stop as stopping
+from scheduler_core.actions.stop import stop_task, wait_until_stopped
 from scheduler_core.cli.options import actor, pass_engine
 from scheduler_core.cli.printing import outcome
 from scheduler_core.engine import Engine
@@ -16,9 +16,7 @@ def stop(engine: Engine, name: str) -> None:
 
     Their processes get SIGTERM, and SIGKILL after SCHEDULE_STOP_GRACE.
     """
-    asked = stopping.stop_task(engine, name, actor())
-    limit = engine.settings.stop_grace + timedelta(seconds=3)
-    for run in stopping.wait_for(engine, asked, limit=limit):
+    for run in wait_until_stopped(engine, stop_task(engine, name, actor())):
         if run.is_live:
             click.echo(f"Run {run.id} was asked to stop. The next tick on {run.host} sees to it.")
         else:

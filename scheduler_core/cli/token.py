@@ -3,7 +3,7 @@
 import click
 
 from scheduler_core.access import tokens
-from scheduler_core.access.accounts import ROLES
+from scheduler_core.access.checks import ROLES
 from scheduler_core.cli.options import actor, json_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, warn, when
 from scheduler_core.engine import Engine
@@ -42,16 +42,13 @@ def list_tokens(engine: Engine, as_json: bool) -> None:
             t._asdict() | {"created_at": iso(t.created_at, zone), "used_at": iso(t.used_at, zone)}
             for t in found
         )
-    elif found:
-        print_table(
-            ("Name", "Role", "Made by", "Made", "Last used"),
-            [
-                (t.name, t.role, t.created_by, when(t.created_at, zone), when(t.used_at, zone))
-                for t in found
-            ],
-        )
-    else:
-        click.echo("There is no token. Make one with `flask schedule token add NAME`.")
+        return
+    rows = [
+        (t.name, t.role, t.created_by, when(t.created_at, zone), when(t.used_at, zone))
+        for t in found
+    ]
+    if_empty = "There is no token. Make one with `flask schedule token add NAME`."
+    print_table(("Name", "Role", "Made by", "Made", "Last used"), rows, if_empty)
 
 
 @token.command()

@@ -1,13 +1,14 @@
+"""`upcoming`: the next slots."""
+
 from itertools import islice
 
 import click
 
-from scheduler_core.cli.options import json_option, pass_engine
+from scheduler_core.cli.options import instant_option, json_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, report_invalid, when
 from scheduler_core.engine import Engine
 from scheduler_core.status.as_json import iso
 from scheduler_core.status.tasks import upcoming_slots
-from scheduler_core.timing.instants import parse_instant
 
 
 @click.command()
@@ -29,22 +30,17 @@ def upcoming(
 
     Times are in the app's timezone. Needs no database, so it does not know of disabled tasks.
     """
-    zone, now = engine.settings.zone, engine.clock.now()
-    try:
-        after = parse_instant(start, zone, now) if start else now
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--from") from None
+    zone = engine.settings.zone
+    after = instant_option(engine, "--from", start) if start else engine.clock.now()
     tasks = list(engine.tasks) if name is None else [engine.tasks.find(name)]
     slots = list(islice(upcoming_slots(tasks, after), count))
     if as_json:
         print_json({"name": task.name, "due": iso(slot, zone)} for slot, task in slots)
-    elif slots:
+    else:
         rows = [
             (f"{slot.astimezone(zone):%a} {when(slot, zone)}", task.name) for slot, task in slots
         ]
-        print_table(("Due", "Task"), rows)
-    else:
-        click.echo("Nothing is scheduled.")
+        print_table(("Due", "Task"), rows, "Nothing is scheduled.")
     report_invalid(tasks)
     if name is not None and tasks[0].error:
         raise SystemExit(1)

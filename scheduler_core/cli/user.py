@@ -5,6 +5,7 @@ import sys
 import click
 
 from scheduler_core.access import accounts
+from scheduler_core.access.checks import ROLES
 from scheduler_core.cli.options import actor, json_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, warn, when
 from scheduler_core.engine import Engine
@@ -12,7 +13,7 @@ from scheduler_core.settings import url_prefix
 from scheduler_core.status.as_json import iso
 from scheduler_core.timing.durations import format_duration
 
-_ROLE = click.Choice(accounts.ROLES)
+_ROLE = click.Choice(ROLES)
 _password_option = click.option(
     "--password-stdin", is_flag=True, help="Read the password from standard input, with no prompt."
 )
@@ -52,11 +53,10 @@ def list_users(engine: Engine, as_json: bool) -> None:
             }
             for a, n in found
         )
-    elif found:
-        rows = [(a.name, a.role, str(n), when(a.signed_in_at, zone)) for a, n in found]
-        print_table(("Name", "Role", "Sessions", "Last sign-in"), rows)
-    else:
-        click.echo("There is no account. Make one with `flask schedule user add NAME`.")
+        return
+    rows = [(a.name, a.role, str(n), when(a.signed_in_at, zone)) for a, n in found]
+    if_empty = "There is no account. Make one with `flask schedule user add NAME`."
+    print_table(("Name", "Role", "Sessions", "Last sign-in"), rows, if_empty)
 
 
 @user.command()

@@ -1,11 +1,13 @@
+"""`why`: the reason that a task did or did not run."""
+
 import click
 
-from scheduler_core.cli.options import json_option, pass_engine
+from scheduler_core.cli.options import instant_option, json_option, pass_engine
 from scheduler_core.cli.printing import print_json
+from scheduler_core.diagnosis.answers import Fix
 from scheduler_core.diagnosis.as_json import explanation_document
-from scheduler_core.diagnosis.why import Fix, explain
+from scheduler_core.diagnosis.why import explain
 from scheduler_core.engine import Engine
-from scheduler_core.timing.instants import parse_instant
 
 
 @click.command()
@@ -15,14 +17,9 @@ from scheduler_core.timing.instants import parse_instant
 @pass_engine
 def why(engine: Engine, name: str, at: str | None, as_json: bool) -> None:
     """Say why the task NAME did or did not run, at its latest slot or at a given time."""
-    zone = engine.settings.zone
-    try:
-        instant = None if at is None else parse_instant(at, zone, engine.clock.now())
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--at") from None
-    found = explain(engine, name, instant)
+    found = explain(engine, name, None if at is None else instant_option(engine, "--at", at))
     if as_json:
-        print_json([explanation_document(found, zone)])
+        print_json([explanation_document(found, engine.settings.zone)])
         return
     click.secho(found.sentence, bold=True)
     for line in found.evidence:

@@ -4,11 +4,9 @@ import shlex
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from scheduler_core.store.models import Run
+from scheduler_core.actions.switches import TURNS_OFF
+from scheduler_core.store.models import Run, Switch
 
-Action = Literal[
-    "enable", "resume", "up", "stop", "clear-lock", "test-run", "logs", "doctor", "test-alert"
-]
 Severity = Literal["problem", "notice"]
 
 
@@ -16,20 +14,21 @@ class Fix(NamedTuple):
     advice: str
     # Quoted for a shell.
     command: str | None = None
-    # What a button would do, and to which task or run.
-    action: Action | None = None
+    # What a button would do, and to which task or run: a switch's verb, "stop", "clear-lock",
+    # "test-run", "logs", "doctor" or "test-alert".
+    action: str | None = None
     task: str | None = None
     run_id: int | None = None
 
 
 class Explanation(NamedTuple):
     name: str
-    # One of the codes in docs/troubleshooting.md.
+    # A code from docs/troubleshooting.md. A cause has the same code here as in a Finding.
     cause: str
     sentence: str
     evidence: tuple[str, ...] = ()
     fix: Fix | None = None
-    # The slot that it speaks of, and that slot's row, as far as there are any.
+    # The slot that it is about, and that slot's row, as far as there are any.
     slot: datetime | None = None
     run: Run | None = None
 
@@ -59,12 +58,8 @@ INSTALL_CRON = Fix(
 SEE_DOCTOR = Fix("Look for the cause on the server that should tick.", command("doctor"), "doctor")
 
 
-def lifting(kind: str, name: str | None) -> Fix | None:
-    """What ends a hold of this kind."""
-    if kind == "disabled":
-        return Fix("Enable it.", command("enable", name=name), "enable", name)
-    if kind == "paused":
-        return Fix("Resume the schedule.", command("resume"), "resume")
-    if kind == "maintenance":
-        return Fix("End maintenance mode.", command("up"), "up")
+def turn_off_fix(switch: Switch) -> Fix | None:
+    """None for an interrupt, which ends by itself."""
+    if verb := TURNS_OFF.get(switch.kind):
+        return Fix(verb.advice, command(verb.word, name=switch.task), verb.word, switch.task)
     return None

@@ -1,16 +1,12 @@
 """Past runs and their output."""
 
-from collections.abc import Iterator
+from datetime import datetime
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError
-from scheduler_core.runner.liveness import liveness
-from scheduler_core.runner.log_text import stored_pages
 from scheduler_core.store import runs
 from scheduler_core.store.history import page_of_runs
 from scheduler_core.store.models import Run
-
-_FOLLOW_SECONDS = 0.25
 
 
 def history(engine: Engine, name: str | None, limit: int, *, started: bool = False) -> list[Run]:
@@ -43,15 +39,7 @@ def run_of(engine: Engine, name: str, run_id: int | None) -> Run:
     return run
 
 
-def output_of(engine: Engine, run: Run, *, follow: bool) -> Iterator[str]:
-    offset = 0
-    while True:
-        for page in stored_pages(engine.store, run, offset):
-            yield page.text
-            offset = page.next_offset
-        if not (follow and run.is_live):
-            return
-        engine.clock.sleep(_FOLLOW_SECONDS)
-        with engine.store.read() as tx:
-            run = runs.get(tx, run.id) or run._replace(status="lost")
-        follow = not run.is_live or liveness(run, tx.now) == "alive"
+def reread(engine: Engine, run: Run) -> tuple[Run, datetime]:
+    """The run as it is stored now, and the database's time. It is lost if its row is gone."""
+    with engine.store.read() as tx:
+        return runs.get(tx, run.id) or run._replace(status="lost"), tx.now

@@ -1,23 +1,65 @@
-"""Reading output from its end backwards, as a person does."""
+"""Reading a run's output: following it as it grows, or from its end backwards."""
 
 import os
 import stat
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from scheduler_core.definition.task import Task
-from scheduler_core.runner.log_text import LogPage, read_page, readable
+from scheduler_core.engine import Engine
+from scheduler_core.runner.liveness import liveness
+from scheduler_core.runner.log_text import LogPage, read_page, readable, stored_pages
+from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.tee import output_path
+from scheduler_core.runs.history import reread
 from scheduler_core.store import output
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Run
 
+FOLLOW_SECONDS = 0.25
 _LONGEST_SKIPPED_LINE = 4096
+
+# Waits, and returns the run as it is then, and whether to go on following it.
+Wait = Callable[[Run], Steps[tuple[Run, bool]]]
 
 
 class FileTail(NamedTuple):
     path: str
     text: str = ""
     problem: str | None = None
+
+
+def follow_log(
+    engine: Engine,
+    run: Run,
+    write: Callable[[str], None],
+    wait: Wait | None,
+    *,
+    ignoring: tuple[type[Exception], ...] = (),
+) -> Steps[Run]:
+    """Write what is stored, and with `wait` what is added until the run ends. Returns the run."""
+    offset, goes_on = 0, True
+    while True:
+        with suppress(*ignoring):
+            for page in stored_pages(engine.store, run, offset):
+                write(page.text)
+                offset = page.next_offset
+        if not (wait and goes_on and run.is_live):
+            return run
+        run, goes_on = yield from wait(run)
+
+
+def write_log(engine: Engine, run: Run, write: Callable[[str], None], *, follow: bool) -> None:
+    """For a run that another process supervises. Following ends if that process is gone."""
+
+    def wait(run: Run) -> Steps[tuple[Run, bool]]:
+        yield FOLLOW_SECONDS
+        run, now = reread(engine, run)
+        return run, liveness(run, now) == "alive"
+
+    for seconds in follow_log(engine, run, write, wait if follow else None):
+        engine.clock.sleep(seconds or 0)
 
 
 def window_before(tx: Transaction, run: Run, end: int, size: int) -> LogPage:

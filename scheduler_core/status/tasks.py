@@ -11,6 +11,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.reasons import Skip
 from scheduler_core.runner.liveness import Liveness, liveness
 from scheduler_core.scheduling.run_or_skip import blocking_switch, decide
+from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import history, hosts, locks, runs, switches
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.intervals import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
@@ -56,6 +57,7 @@ class Snapshot:
 
     engine: Engine
     now: datetime
+    ticks: TickHealth
     switches: list[Switch]
     live: dict[str, list[Run]]
     locks: dict[str, list[LockStatus]]
@@ -64,7 +66,9 @@ class Snapshot:
     @classmethod
     def read(cls, engine: Engine, tx: Transaction) -> "Snapshot":
         in_force = [switch for switch in switches.active(tx) if switch.kind != "interrupted"]
-        snapshot = cls(engine, tx.now, in_force, {}, {}, history.outcomes(tx, TROUBLE))
+        snapshot = cls(
+            engine, tx.now, TickHealth.read(tx), in_force, {}, {}, history.outcomes(tx, TROUBLE)
+        )
         for run in runs.live(tx):
             snapshot.live.setdefault(run.name, []).append(run)
         for lock in locks.held(tx):
@@ -99,6 +103,11 @@ class Snapshot:
                 )
             )
         return statuses
+
+
+def read_snapshot(engine: Engine) -> Snapshot:
+    with engine.store.read() as tx:
+        return Snapshot.read(engine, tx)
 
 
 def task_statuses(engine: Engine) -> list[TaskStatus]:

@@ -34,7 +34,7 @@ def _fetch(tx: Transaction, *conditions: Any) -> list[Account]:
     return [Account(*row) for row in tx.connection.execute(query.order_by(accounts.c.name))]
 
 
-def everyone(tx: Transaction) -> list[Account]:
+def list_all(tx: Transaction) -> list[Account]:
     return _fetch(tx)
 
 

@@ -10,13 +10,13 @@ from scheduler_core.store.tables import switches
 
 
 def since(tx: Transaction, instant: datetime) -> list[Switch]:
-    """The holds that had not ended by `instant`, oldest first."""
+    """The switches that had not ended by `instant`, oldest first."""
     query = select(*(switches.c[field] for field in Switch._fields)).where(
         switches.c.environment_id == tx.environment_id,
         or_(switches.c.ends_at.is_(None), switches.c.ends_at > instant),
     )
     return sorted(
-        (Switch(*row) for row in tx.connection.execute(query)), key=lambda h: h.started_at
+        (Switch(*row) for row in tx.connection.execute(query)), key=lambda switch: switch.started_at
     )
 
 
@@ -24,15 +24,15 @@ def active(tx: Transaction) -> list[Switch]:
     return since(tx, tx.now)
 
 
-def place(tx: Transaction, switch: Switch) -> None:
-    lift(tx, switch.kind, switch.task)
+def turn_on(tx: Transaction, switch: Switch) -> None:
+    turn_off(tx, switch.kind, switch.task)
     tx.connection.execute(
         insert(switches), {"environment_id": tx.environment_id, **switch._asdict()}
     )
 
 
-def lift(tx: Transaction, kind: SwitchKind, task: str | None) -> bool:
-    """End the hold now. False if there was none."""
+def turn_off(tx: Transaction, kind: SwitchKind, task: str | None) -> bool:
+    """End the switch now. False if there was none."""
     ending = (
         update(switches)
         .where(switches.c.environment_id == tx.environment_id)

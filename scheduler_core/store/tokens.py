@@ -21,7 +21,7 @@ class Token(NamedTuple):
 _select_tokens = select(*(tokens.c[field] for field in Token._fields))
 
 
-def everything(tx: Transaction) -> list[Token]:
+def list_all(tx: Transaction) -> list[Token]:
     query = _select_tokens.where(tokens.c.environment_id == tx.environment_id)
     return [Token(*row) for row in tx.connection.execute(query.order_by(tokens.c.name))]
 

@@ -48,7 +48,7 @@ def test_ticks_that_stopped(project, doctor):
     assert severities(doctor()) == {"ticks_stopped": "problem"}
 
 
-def test_ticks_that_come_twice_a_minute_are_told_from_a_restart(project, doctor):
+def test_ticks_that_come_twice_a_minute_differ_from_a_restart(project, doctor):
     ticks(project, "03:00", "03:01", "03:01")
     assert severities(doctor()) == {"ticks_doubled": "notice"}
     ticks(project, "03:02", "03:02", "03:03")
@@ -56,7 +56,7 @@ def test_ticks_that_come_twice_a_minute_are_told_from_a_restart(project, doctor)
 
 
 @pytest.mark.parametrize("every", [5, 15])
-def test_rare_ticks_are_told_from_stopped_ones(project, doctor, every):
+def test_rare_ticks_differ_from_stopped_ones(project, doctor, every):
     ticks(project, *minutes("03:00", 3, every))
     project.set_time(f"03:{3 * every - 1}")
     assert list(doctor()) == ["ticks_rare"]
@@ -142,7 +142,7 @@ def test_what_tasks_ask_for_and_do_not_get(project, doctor):
         "store_not_shared": "problem",
         "mail_not_set_up": "problem",
         "alert_url_unusable": "problem",
-        "invalid_task": "problem",
+        "invalid": "problem",
         "alerts_not_set_up": "notice",
     }
     assert "hunter2" not in str(found)
@@ -215,6 +215,14 @@ def test_an_app_that_fails_to_boot_under_cron(project, cron):
     failing, never = project.json("doctor", code=1)
     assert (failing["code"], never["code"]) == ("cron_failing", "never_ticked")
     assert "KeyError: 'ONLY_IN_A_SHELL'" in failing["message"]
+
+
+def test_a_tick_that_exits_1_for_an_invalid_task_is_not_a_failing_cron(project, cron):
+    project.define('schedule.command("no-such-command").hourly()')
+    cron.add(project.cli("crontab", "show").stdout)
+    cron.fire(project)
+    assert "exit code 1" in (project.folder / "instance/cron.log").read_text()
+    assert codes(project, code=1) == ["invalid_task"]
 
 
 def test_cron_lines_that_are_rare_doubled_or_lead_nowhere(project, cron):

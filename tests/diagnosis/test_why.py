@@ -32,11 +32,12 @@ def test_cron_never_ticked(project):
     assert answer["fix"]["command"] == "flask schedule crontab install"
 
 
-def test_cron_stopped_is_told_even_if_the_latest_slot_ran(project, why):
+def test_stopped_ticks_are_the_answer_even_if_the_latest_slot_ran(project, why):
     project.define(HOURLY)
     ticks(project, "03:00")
     project.set_time("03:30")
-    assert why().cause == "cron_stopped"
+    assert why().cause == "ticks_stopped"
+    assert project.json("why", "report")[0]["cause"] == "cron_stopped"
     assert why(at="03:00").cause == "succeeded"
     project.set_time("04:30")
     assert why(at="04:00").sentence.startswith(
@@ -60,7 +61,7 @@ def test_not_due_names_the_zone_and_the_nearest_slots(project):
     assert "not a date and time" in project.cli("why", "report", "--at", "x", code=2).stderr
 
 
-def test_each_outcome_and_skip_is_told_apart(each_database, engine_of):
+def test_each_outcome_and_skip_has_its_own_cause(each_database, engine_of):
     each_database.define("""
         schedule.defaults().hourly()
         schedule.exec("true").name("succeeded")
@@ -99,7 +100,7 @@ def test_a_task_with_no_sound_times_is_invalid_at_any_time(project, why):
 @pytest.mark.parametrize(
     ("kind", "action"), [("disabled", "enable"), ("paused", "resume"), ("maintenance", "up")]
 )
-def test_a_switch_is_told_with_who_why_and_until_when(project, engine_of, why, kind, action):
+def test_a_switch_is_explained_with_who_why_and_until_when(project, engine_of, why, kind, action):
     project.define(HOURLY)
     ticks(project, "03:00")
     two_hours = timedelta(hours=2)
@@ -206,7 +207,7 @@ def test_pruned_history_is_not_called_a_miss(project, engine_of, why):
     assert why(at="03:00").cause == "pruned"
 
 
-def test_on_every_server_tells_of_the_worst_host_and_lists_all(project, why):
+def test_on_every_server_explains_the_worst_host_and_lists_all(project, why):
     project.define("""
         schedule.exec('test "$SCHEDULE_HOST" = web-1').name("report").hourly().on_every_server()
     """)
@@ -215,7 +216,7 @@ def test_on_every_server_tells_of_the_worst_host_and_lists_all(project, why):
     assert any(line.startswith("On web-1:") and "succeeded" in line for line in why().evidence)
     ticks(project, "03:59", hosts=("web-1", "web-2"))
     ticks(project, "04:00", "04:01", "04:02", "04:03")
-    assert why().cause == "cron_stopped"
+    assert why().cause == "ticks_stopped"
     assert "web-2" in why().sentence
 
 
@@ -233,7 +234,7 @@ def test_an_on_demand_task_answers_with_its_test_run(project, why):
     assert (why().cause, why().slot) == ("failed", None)
 
 
-def test_a_removed_task_is_told_from_a_misspelt_one(project, why):
+def test_a_removed_task_differs_from_a_misspelt_one(project, why):
     project.define(HOURLY)
     ticks(project, "03:00")
     assert "Did you mean 'report'?" in project.cli("why", "reprot", code=1).stderr

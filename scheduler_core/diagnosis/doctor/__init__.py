@@ -1,41 +1,41 @@
-"""What is wrong with the installation, and what mends it."""
+"""What is wrong with the installation, and how to fix it. Each module checks one subject."""
 
 from collections.abc import Iterator
 
-from scheduler_core.diagnosis.answers import Finding, Fix, Severity
-from scheduler_core.diagnosis.doctor import cron, tasks, ticks
-from scheduler_core.diagnosis.doctor.hosts import examine_differences
-from scheduler_core.diagnosis.doctor.other_schedulers import examine_other_schedulers
+from scheduler_core.diagnosis.answers import Finding, Fix
+from scheduler_core.diagnosis.doctor import alerts, cron, files, hosts, queues, tasks, ticks
+from scheduler_core.diagnosis.doctor.startup import examine_startup, startup_of_this_process
 from scheduler_core.engine import Engine
 from scheduler_core.errors import SettingError, StoreError
-from scheduler_core.queues import overview
-from scheduler_core.runner.fork_safety import ForkSafety
-from scheduler_core.status.tasks import Snapshot
-from scheduler_core.store import hosts, outbox
-from scheduler_core.system import other_schedulers
-
-__all__ = ["Finding", "Fix", "Severity", "examine", "wrong_setting"]
+from scheduler_core.status.tasks import Snapshot, read_snapshot
 
 
 def examine(engine: Engine, *, fresh_process: bool = False) -> list[Finding]:
     """Problems first; none for a healthy installation. It works without the database.
 
-    A `fresh_process` has done nothing but boot the app, and so can tell whether a tick may fork.
+    A `fresh_process` has done nothing but boot the app, and so is like the process of a tick.
     """
-    obstacles = {}
-    if fresh_process and any(task.kind != "exec" for task in engine.tasks):
-        obstacles[engine.settings.host] = ForkSafety(engine).obstacle
-    # Before the store, since a boot that fails is the cause of the ticks that are absent.
-    found = [*cron.examine_cron(engine), *tasks.examine_definitions(engine)]
-    # In a web server, where the app may well want it, another scheduler says nothing about ticks.
-    others = {engine.settings.host: other_schedulers.running_here()} if fresh_process else {}
+    here = engine.settings.host
+    # First, because an open database would be an obstacle to forking.
+    own_startup = {here: startup_of_this_process(engine)} if fresh_process else {}
+    unusable, ticking = [], {}
     try:
-        found += _with_store(engine, obstacles, others)
+        snapshot = read_snapshot(engine)
+        ticking = {host.name: host.profile for host in snapshot.ticks.ticking}
+        from_records = list(_examine_records(engine, snapshot))
     except (StoreError, SettingError) as error:
         fix = Fix("Check that the database is up, and SCHEDULE_DATABASE_URL. No task starts now.")
-        found.insert(0, Finding("database_unusable", "problem", str(error), fix))
-        found += cron.examine_owners(engine, None)
-        found += examine_other_schedulers(others)
+        unusable = [Finding("database_unusable", "problem", str(error), fix)]
+        from_records = list(files.examine_owners(engine, None))
+    found = [
+        *unusable,
+        # Before the ticks, since a boot that fails is the reason why there are none.
+        *cron.examine_cron(engine, is_ticking=here in ticking),
+        *tasks.examine_definitions(engine),
+        *alerts.examine_settings(engine),
+        *from_records,
+        *examine_startup(engine, ticking, own_startup),
+    ]
     return sorted(found, key=lambda finding: finding.severity != "problem")
 
 
@@ -44,29 +44,16 @@ def wrong_setting(error: SettingError) -> Finding:
     return Finding("setting_wrong", "problem", str(error), Fix("Correct that setting."))
 
 
-def _with_store(
-    engine: Engine, obstacles: dict[str, str | None], others: dict[str, str | None]
-) -> Iterator[Finding]:
-    here = engine.settings.host
-    with engine.store.read() as tx:
-        skew = engine.clock.now() - tx.now
-        known = hosts.latest_first(tx)
-        snapshot = Snapshot.read(engine, tx)
-        backlogs = outbox.backlogs(tx)
-    ticking = ticks.ticking_hosts(known, tx.now)
-    yield from ticks.examine_ticks(engine, known, tx.now)
-    if all(host.name != here for host in ticking):
-        yield from ticks.skewed(here, skew)
-    yield from examine_differences(engine, ticking, tx.now)
-    yield from cron.examine_owners(engine, next((h for h in known if h.name == here), None))
-    yield from tasks.examine_sharing(engine)
+def _examine_records(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
+    health = snapshot.ticks
+    this_host = next((host for host in health.hosts if host.name == engine.settings.host), None)
+    # Before the slower checks, while the database's time is fresh.
+    own_skew = engine.clock.now() - health.now
+    yield from ticks.examine_ticks(engine, health)
+    if this_host not in health.ticking:
+        yield from ticks.examine_clock(engine.settings.host, own_skew)
+    yield from hosts.examine_differences(engine, health.ticking, health.now)
+    yield from files.examine_owners(engine, this_host)
     yield from tasks.examine_tasks(engine, snapshot)
-    yield from tasks.examine_outbox(engine, backlogs)
-    for level, message, advice in overview.problems(engine):
-        severity: Severity = "problem" if level == "error" else "notice"
-        sentence = f"Jobs cannot run: {message.rstrip('.')}."
-        yield Finding("queue_unserved", severity, sentence, Fix(advice))
-    recorded = {host.name: host.profile.get("fork_obstacle") for host in ticking}
-    yield from tasks.examine_forking(engine, recorded | obstacles)
-    recorded = {host.name: host.profile.get("other_scheduler") for host in ticking}
-    yield from examine_other_schedulers(recorded | others)
+    yield from alerts.examine_alerts(engine, snapshot)
+    yield from queues.examine_queues(engine)

@@ -1,33 +1,28 @@
-"""Findings about this machine: its crontab line, that line's error log, and the state folder."""
+"""Findings about this machine's crontab line, and the errors that it has logged."""
 
-import os
 import shlex
-import stat
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from scheduler_core.crontab import installed
 from scheduler_core.crontab.line import TickLine
 from scheduler_core.diagnosis.answers import Finding, Fix, command
 from scheduler_core.diagnosis.doctor.ticks import every_minute
 from scheduler_core.engine import Engine
-from scheduler_core.errors import SettingError
-from scheduler_core.store.models import Host
 from scheduler_core.text import listed, moment
 
 
-def examine_cron(engine: Engine) -> Iterator[Finding]:
+def examine_cron(engine: Engine, *, is_ticking: bool) -> Iterator[Finding]:
+    """`is_ticking` says whether this host's ticks reach the database."""
     lines = installed.installed_lines(engine)
     for line in lines:
-        yield from _line(line)
+        yield from _examine_line(line)
     if len(lines) > 1:
         message = f"Cron has {len(lines)} lines for this app: {listed([_place(n) for n in lines])}."
         fix = Fix("Keep one. This replaces those in your crontab.", command("crontab", "install"))
         yield Finding("cron_lines_doubled", "problem", message, fix)
     failure = installed.current_failure(engine, lines)
-    # An invalid task makes a tick exit 1, and is a finding of its own.
-    if failure and not (engine.tasks.invalid and " is invalid: " in failure.summary):
+    # An invalid task makes a tick that works exit 1, and is a finding of its own.
+    if failure and not (is_ticking and engine.tasks.invalid and failure.exit_code == 1):
         message = (
             f"The app failed under cron at {moment(failure.at, engine.settings.zone)}, "
             f"with exit code {failure.exit_code}: {failure.summary}"
@@ -38,7 +33,7 @@ def examine_cron(engine: Engine) -> Iterator[Finding]:
         yield Finding("cron_failing", "problem", message, fix)
 
 
-def _line(line: TickLine) -> Iterator[Finding]:
+def _examine_line(line: TickLine) -> Iterator[Finding]:
     about = f"The cron line ({_place(line)})"
     reinstall = Fix("Install it again, from the current release.", command("crontab", "install"))
     pinned = installed.pinned_paths(line)
@@ -58,45 +53,3 @@ def _line(line: TickLine) -> Iterator[Finding]:
 
 def _place(line: TickLine) -> str:
     return f"{line.source}:{line.number}"
-
-
-def examine_owners(engine: Engine, host: Host | None) -> Iterator[Finding]:
-    """`host` is the record of this machine's ticks, if it has any."""
-    folder = engine.settings.state_dir
-    details = {}
-    for path in _state_files(engine):
-        with suppress(OSError):
-            details[path] = path.stat()
-    uid = host.profile.get("uid") if host else None
-    if uid is None:
-        # Root may well be looking at the installation of whoever owns the folder.
-        uid = os.geteuid() or (details[folder].st_uid if folder in details else 0)
-    if uid == 0:
-        details.pop(folder, None)
-    foreign = {
-        path: installed.user_name(about.st_uid)
-        for path, about in details.items()
-        if about.st_uid != uid and not about.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-    }
-    if foreign:
-        user = installed.user_name(uid)
-        message = (
-            f"The scheduler runs as {user}, and state files are owned by another user: "
-            f"{listed([f'{path} ({owner})' for path, owner in foreign.items()])}."
-        )
-        advice = "Hand them back, and run cron, the web server and `flask schedule` as one user."
-        line = shlex.join(["sudo", "chown", "-R", user.lstrip("#"), *map(str, foreign)])
-        yield Finding("state_files_foreign", "problem", message, Fix(advice, line))
-
-
-def _state_files(engine: Engine) -> Iterator[Path]:
-    """Ours only: the state folder is usually the app's instance folder."""
-    folder = engine.settings.state_dir
-    yield from (folder, installed.log_path(engine))
-    with suppress(OSError):
-        yield from sorted([*folder.glob("spool-*"), *folder.glob("outage-*")])
-    with suppress(SettingError):
-        if not engine.store.is_shareable:
-            yield from (
-                Path(engine.store.address + end) for end in ("", "-journal", "-wal", "-shm")
-            )

@@ -1,53 +1,48 @@
 """Findings about ticks: absent, doubled, rare, or by a wrong clock."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Iterator
+from datetime import timedelta
 
 from scheduler_core.clock import MINUTE
 from scheduler_core.diagnosis.answers import INSTALL_CRON, Finding, Fix, Severity, command
 from scheduler_core.engine import Engine
-from scheduler_core.status.tasks import is_retired
-from scheduler_core.status.ticks import Rhythm
+from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store.models import Host
 from scheduler_core.text import listed
 from scheduler_core.timing.durations import format_duration
 
-LARGEST_SKEW = timedelta(seconds=10)
+_LARGEST_SKEW = timedelta(seconds=10)
 # A host that began this close to another one's end took its place.
-_HANDOVER = timedelta(minutes=10)
+_REPLACED_WITHIN = timedelta(minutes=10)
 _PERIODS = (2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60)
 
 
-def ticking_hosts(hosts: Sequence[Host], now: datetime) -> list[Host]:
-    return [host for host in hosts if Rhythm.of([host], now).state != "stopped"]
-
-
-def examine_ticks(engine: Engine, hosts: Sequence[Host], now: datetime) -> Iterator[Finding]:
-    rhythm, settings = Rhythm.of(hosts, now), engine.settings
-    if rhythm.state == "never":
+def examine_ticks(engine: Engine, ticks: TickHealth) -> Iterator[Finding]:
+    settings = engine.settings
+    if ticks.problem == "never_ticked":
         message = (
             f"Cron has never ticked for the environment {settings.environment} in the database "
             f"{engine.store.address}, so no task runs."
         )
         advice = f"{INSTALL_CRON.advice} If it is only just installed, wait a minute."
-        yield Finding("never_ticked", "problem", message, INSTALL_CRON._replace(advice=advice))
+        yield Finding(ticks.problem, "problem", message, INSTALL_CRON._replace(advice=advice))
+    elif ticks.problem == "ticks_stopped":
+        last_tick = ticks.describe_last_tick(settings.zone)
+        message = f"Ticks have stopped, so no task runs: {last_tick}."
+        yield Finding(ticks.problem, "problem", message, _restart(ticks))
         return
-    if rhythm.state == "stopped":
-        message = f"Ticks have stopped, so no task runs: {rhythm.last_tick(settings.zone)}."
-        yield Finding("ticks_stopped", "problem", message, _restart(rhythm))
-        return
-    if rhythm.state == "rare":
+    elif ticks.problem == "ticks_rare":
         message = (
-            f"Ticks come only every {format_duration(rhythm.period)}, "
+            f"Ticks come only every {format_duration(ticks.period)}, "
             "so the slots in between are missed."
         )
-        yield Finding("ticks_rare", "problem", message, every_minute(rhythm.period))
+        yield Finding(ticks.problem, "problem", message, every_minute(ticks.period))
     else:
-        yield from _lagging_hosts(engine, hosts, now)
-    for host in ticking_hosts(hosts, now):
+        yield from _lagging_hosts(engine, ticks)
+    for host in ticks.ticking:
         yield from _doubled(host)
-        yield from skewed(host.name, timedelta(milliseconds=host.skew))
+        yield from examine_clock(host.name, timedelta(milliseconds=host.skew))
 
 
 def every_minute(period: timedelta | None) -> Fix:
@@ -59,36 +54,35 @@ def every_minute(period: timedelta | None) -> Fix:
     return Fix(advice, command("crontab", "install"))
 
 
-def skewed(name: str, skew: timedelta) -> Iterator[Finding]:
-    if abs(skew) > LARGEST_SKEW:
+def examine_clock(name: str, skew: timedelta) -> Iterator[Finding]:
+    if abs(skew) > _LARGEST_SKEW:
         side = "ahead of" if skew > timedelta(0) else "behind"
         message = f"The clock of {name} is {format_duration(abs(skew))} {side} the database's."
         fix = Fix("Synchronise the clocks of both machines.", "timedatectl set-ntp true")
         yield Finding("clock_skew", "problem", message, fix)
 
 
-def _restart(rhythm: Rhythm) -> Fix:
-    if rhythm.is_from_work:
+def _restart(ticks: TickHealth) -> Fix:
+    if ticks.is_from_work:
         return Fix("Start it again, under a process manager.", command("work"))
     advice = "Check there that the cron daemon runs, and that the line is in place and works."
     return Fix(advice, command("crontab", "install"))
 
 
-def _lagging_hosts(engine: Engine, hosts: Sequence[Host], now: datetime) -> Iterator[Finding]:
+def _lagging_hosts(engine: Engine, ticks: TickHealth) -> Iterator[Finding]:
     """Other hosts cover for these, except in tasks that run on every server."""
     is_needed = any(task.on_every_server for task in engine.tasks)
     severity: Severity = "problem" if is_needed else "notice"
-    rhythms = {host.name: Rhythm.of([host], now) for host in hosts if not is_retired(host, now)}
-    newcomers = sorted(host.first_tick_at for host in ticking_hosts(hosts, now))
+    newcomers = sorted(host.first_tick_at for host in ticks.ticking)
     stopped = []
-    for host in sorted(hosts, key=lambda host: host.last_tick_at):
-        rhythm = rhythms.get(host.name)
-        if rhythm and rhythm.state == "rare":
-            message = f"{host.name} ticks only every {format_duration(rhythm.period)}."
-            yield Finding("ticks_rare", severity, message, every_minute(rhythm.period))
+    for host in sorted(ticks.in_service, key=lambda host: host.last_tick_at):
+        own = ticks.of(host)
+        if own.problem == "ticks_rare":
+            message = f"{host.name} ticks only every {format_duration(own.period)}."
+            yield Finding(own.problem, severity, message, every_minute(own.period))
         # A job runner's hosts tick once each.
-        elif rhythm and rhythm.state == "stopped" and len(host.recent_minutes) > 1:
-            earliest = max(host.last_tick_at - _HANDOVER, host.first_tick_at + MINUTE)
+        elif own.problem == "ticks_stopped" and len(host.recent_minutes) > 1:
+            earliest = max(host.last_tick_at - _REPLACED_WITHIN, host.first_tick_at + MINUTE)
             if successor := next((began for began in newcomers if began >= earliest), None):
                 newcomers.remove(successor)
             else:

@@ -1,36 +1,34 @@
 """Why a task did or did not run. It reads what ticks stored, and asks the tick's own `decide`."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from scheduler_core.clock import JUST, MINUTE, minute_of
-from scheduler_core.diagnosis.answers import SEE_DOCTOR, Action, Explanation, Fix, command
+from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation, Fix, command
 from scheduler_core.diagnosis.why.context import WhyContext
-from scheduler_core.diagnosis.why.missing_run import explain_gap, without_ticks
+from scheduler_core.diagnosis.why.missing_run import explain_missing_run, explain_ticks
 from scheduler_core.diagnosis.why.run import explain_row
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError
 from scheduler_core.queues import overview
 from scheduler_core.scheduling.run_or_skip import is_sub_minute
-from scheduler_core.status.tasks import is_retired
-from scheduler_core.store import history, hosts, runs
-from scheduler_core.store.intervals import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
-from scheduler_core.store.models import Host, Run
+from scheduler_core.status.ticks import TickHealth
+from scheduler_core.store import history, runs
+from scheduler_core.store.intervals import TICK_OVERDUE_AFTER
 from scheduler_core.store.plans import scope_of
 from scheduler_core.timing.describe import describe
 from scheduler_core.timing.timetable import Timetable
 
-__all__ = ["UNREMARKABLE", "Action", "Explanation", "Fix", "explain"]
+__all__ = ["Explanation", "explain"]
 
 # The causes that call for nobody's attention.
-UNREMARKABLE = (
+_HARMLESS = (
     *("succeeded", "ran_elsewhere", "running", "queued", "pending", "upcoming"),
     *("not_due", "on_demand", "before_defined", "pruned"),
 )
 
 
 def explain(engine: Engine, name: str, at: datetime | None = None) -> Explanation:
-    """What happened at that time; without one, what holds the task back, or its latest slot."""
+    """What happened at that time; without one, what blocks the task now, or its latest slot."""
     try:
         task = engine.tasks.find(name)
     except NotFoundError:
@@ -38,15 +36,15 @@ def explain(engine: Engine, name: str, at: datetime | None = None) -> Explanatio
             return removed
         raise
     with engine.store.read() as tx:
-        context = WhyContext(engine, tx, task, hosts.latest_first(tx), engine.clock.now())
+        context = WhyContext(engine, tx, task, TickHealth.read(tx), engine.clock.now())
         found = _at(context, at) if at else _at_present(context)
-    found = _with_queue(context, found, looks_ahead=at is None)
+    found = _add_queue_state(context, found, looks_ahead=at is None)
     if task.timetable:
         return found.adding(f"Its schedule: {describe(task.timetable)}, in {task.timezone}.")
     return found
 
 
-def _with_queue(context: WhyContext, found: Explanation, *, looks_ahead: bool) -> Explanation:
+def _add_queue_state(context: WhyContext, found: Explanation, *, looks_ahead: bool) -> Explanation:
     """Asks the broker, so it is called with no transaction open."""
     engine, run = context.engine, found.run
     if run and run.blocked_by:
@@ -85,7 +83,7 @@ def _at_present(context: WhyContext) -> Explanation:
     newest = next(iter(history.page_of_runs(context.tx, 1, name=task.name)), None)
     test_run = explain_row(context, newest, None) if newest and not newest.slot else None
     latest = _latest(context, task.timetable) if task.timetable else test_run or _on_demand(context)
-    if test_run and latest.cause == "not_due" and test_run.cause not in UNREMARKABLE:
+    if test_run and latest.cause == "not_due" and test_run.cause not in _HARMLESS:
         # The task has had no slot yet, and this is the only thing that went wrong.
         latest = test_run.adding(latest.sentence)
     elif test_run and test_run is not latest:
@@ -93,12 +91,12 @@ def _at_present(context: WhyContext) -> Explanation:
     skip = context.skip_at(now)
     if skip is None or (latest.cause == skip.cause and latest.run):
         return latest
-    # No switch binds a test-run, which is all that an on-demand task has.
+    # No switch applies to a test-run, which is all that an on-demand task has.
     if not (task.timetable or task.error):
         return latest
     found = context.skipped("It does not run", skip, now)
-    is_news = task.timetable and latest.cause != skip.cause
-    return found.adding(latest.sentence) if is_news else found
+    is_different = task.timetable and latest.cause != skip.cause
+    return found.adding(latest.sentence) if is_different else found
 
 
 def _latest(context: WhyContext, timetable: Timetable) -> Explanation:
@@ -112,15 +110,14 @@ def _latest(context: WhyContext, timetable: Timetable) -> Explanation:
             found = _slot(context, earlier.due_at).adding(found.sentence)
     elif found.cause == "before_defined":
         found = _not_due(context, context.now).adding(found.sentence)
-    silence = without_ticks(context, context.hosts, "It will not run")
-    if silence is None or silence.cause == found.cause:
+    is_rare = context.ticks.problem == "ticks_rare"
+    opening = "Slots can be missed" if is_rare else "It will not run"
+    no_ticks = explain_ticks(context, context.ticks, opening)
+    if no_ticks is None or no_ticks.cause == found.cause:
         return found
-    if silence.cause == "ticks_rare":
-        rare = without_ticks(context, context.hosts, "Slots can be missed") or silence
-        return found.adding(rare.sentence)
-    if found.cause in UNREMARKABLE and found.cause != "running":
-        return silence.adding(found.sentence)
-    return found.adding(silence.sentence)
+    if not is_rare and found.cause in _HARMLESS and found.cause != "running":
+        return no_ticks.adding(found.sentence)
+    return found.adding(no_ticks.sentence)
 
 
 def _at(context: WhyContext, instant: datetime) -> Explanation:
@@ -145,29 +142,27 @@ def _at(context: WhyContext, instant: datetime) -> Explanation:
 
 
 def _slot(context: WhyContext, slot: datetime) -> Explanation:
-    if not context.task.on_every_server:
-        return _slot_in(context, slot, "", context.hosts)
-    expected = [host for host in context.hosts if _was_around(host, slot)]
-    expected = expected or [h for h in context.hosts if not is_retired(h, context.tx.now)]
+    ticks = context.ticks
+    if not (context.task.on_every_server and ticks.latest):
+        return _slot_in(context, slot, "", ticks)
+    expected = [
+        host
+        for host in ticks.hosts
+        if minute_of(host.first_tick_at) <= slot and not host.is_retired(slot)
+    ]
     answers = {
-        host.name: _slot_in(context, slot, host.name, [host])
-        for host in sorted(expected or context.hosts[:1], key=lambda host: host.name)
+        host.name: _slot_in(context, slot, host.name, ticks.of(host))
+        for host in sorted(expected or ticks.in_service or [ticks.latest], key=lambda h: h.name)
     }
-    if not answers:
-        return explain_gap(context, slot, [])
-    worst = min(answers.values(), key=lambda a: (a.cause in UNREMARKABLE, a.run is None))
+    worst = min(answers.values(), key=lambda a: (a.cause in _HARMLESS, a.run is None))
     return worst.adding(*(f"On {host}: {each.sentence}" for host, each in answers.items()))
 
 
-def _was_around(host: Host, slot: datetime) -> bool:
-    return minute_of(host.first_tick_at) <= slot <= host.last_tick_at + HOST_RETIRED_AFTER
-
-
-def _slot_in(context: WhyContext, slot: datetime, scope: str, among: Sequence[Host]) -> Explanation:
-    row: Run | None = history.row_through(context.tx, context.task.name, scope, slot)
+def _slot_in(context: WhyContext, slot: datetime, scope: str, ticks: TickHealth) -> Explanation:
+    row = history.row_through(context.tx, context.task.name, scope, slot)
     if row and row.due_at >= slot:
         return explain_row(context, row, slot)
-    return explain_gap(context, slot, among)
+    return explain_missing_run(context, slot, ticks)
 
 
 def _upcoming(context: WhyContext, slot: datetime) -> Explanation:
@@ -175,8 +170,8 @@ def _upcoming(context: WhyContext, slot: datetime) -> Explanation:
     if skip := context.skip_at(slot):
         found = context.skipped(f"{when} will be skipped", skip, slot)
     else:
-        silence = without_ticks(context, context.hosts, f"{when} may not start")
-        found = silence or context.answer("upcoming", f"{when} is still to come")
+        no_ticks = explain_ticks(context, context.ticks, f"{when} may not start")
+        found = no_ticks or context.answer("upcoming", f"{when} is still to come")
     return found._replace(slot=slot)
 
 
@@ -192,4 +187,6 @@ def _not_due(context: WhyContext, instant: datetime) -> Explanation:
 
 
 def _on_demand(context: WhyContext) -> Explanation:
-    return context.answer("on_demand", "It is never due: it runs only on demand", context.run_now)
+    return context.answer(
+        "on_demand", "It is never due: it runs only on demand", context.test_run_fix
+    )

@@ -5,14 +5,15 @@ from datetime import datetime, timedelta
 
 from scheduler_core.clock import JUST
 from scheduler_core.definition.task import Task
-from scheduler_core.diagnosis.answers import Explanation, Fix, command, lifting
+from scheduler_core.diagnosis.answers import Explanation, Fix, command, turn_off_fix
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Skip
 from scheduler_core.scheduling.run_or_skip import blocking_switch, decide, describe_switch
+from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import switches
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.intervals import CLAIM_WINDOW
-from scheduler_core.store.models import Host, Switch
+from scheduler_core.store.models import Switch
 from scheduler_core.text import moment
 from scheduler_core.timing.durations import format_duration
 from scheduler_core.timing.zones import find_zone
@@ -23,7 +24,7 @@ class WhyContext:
     engine: Engine
     tx: Transaction
     task: Task
-    hosts: list[Host]
+    ticks: TickHealth
     now: datetime
 
     def answer(self, cause: str, sentence: str, fix: Fix | None = None) -> Explanation:
@@ -36,7 +37,7 @@ class WhyContext:
         return format_duration(max(self.now - instant, timedelta(0)))
 
     @property
-    def run_now(self) -> Fix:
+    def test_run_fix(self) -> Fix:
         name = self.task.name
         return Fix("Run it now, if it is wanted.", command("test", name=name), "test-run", name)
 
@@ -58,8 +59,8 @@ class WhyContext:
     def skipped(self, opening: str, skip: Skip, slot: datetime) -> Explanation:
         """For every cause but a lock. `opening` is followed by the reason."""
         task = self.task
-        if switch := self._hold_behind(skip, slot):
-            return self._held(opening, switch)
+        if switch := self._switch_behind(skip, slot):
+            return self._switched_off(opening, switch)
         advice = {
             "invalid": task.error and f"Correct its definition at {task.location}.",
             "environment": (
@@ -71,22 +72,22 @@ class WhyContext:
         }.get(skip.cause)
         fix = Fix(advice) if advice else None
         if advice and skip.cause in ("condition", "condition_error"):
-            fix = self.run_now._replace(advice=advice)
+            fix = self.test_run_fix._replace(advice=advice)
         return self.answer(skip.cause, f"{opening}: {skip.reason}", fix)
 
-    def _hold_behind(self, skip: Skip, slot: datetime) -> Switch | None:
+    def _switch_behind(self, skip: Skip, slot: datetime) -> Switch | None:
         alike = [switch for switch in switches.since(self.tx, slot) if switch.kind == skip.cause]
-        # A tick decides a moment after its slot, and a hold may have begun in between.
-        later = (h.started_at for h in alike if slot < h.started_at <= slot + CLAIM_WINDOW)
+        # A tick decides a moment after its slot, and a switch may have begun in between.
+        later = (s.started_at for s in alike if slot < s.started_at <= slot + CLAIM_WINDOW)
         found = (blocking_switch(self.task, alike, instant) for instant in (slot, *later))
         return next(filter(None, found), None)
 
-    def _held(self, opening: str, switch: Switch) -> Explanation:
+    def _switched_off(self, opening: str, switch: Switch) -> Explanation:
         until = f"until {self.at(switch.ends_at)}" if switch.ends_at else "until further notice"
         sentence = (
             f"{opening}: {describe_switch(switch)} (from {self.at(switch.started_at)} {until})"
         )
         alike = [each for each in switches.active(self.tx) if each.kind == switch.kind]
         if blocking_switch(self.task, alike, self.tx.now):
-            return self.answer(switch.kind, sentence, lifting(switch.kind, self.task.name))
-        return self.answer(switch.kind, sentence, self.run_now).adding("That has ended since.")
+            return self.answer(switch.kind, sentence, turn_off_fix(switch))
+        return self.answer(switch.kind, sentence, self.test_run_fix).adding("That has ended since.")

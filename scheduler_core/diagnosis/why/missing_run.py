@@ -1,52 +1,49 @@
 """Explaining a slot that has no row."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from scheduler_core.clock import minute_number
 from scheduler_core.diagnosis.answers import INSTALL_CRON, SEE_DOCTOR, Explanation, Fix
 from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.scheduling.run_or_skip import has_callable_conditions
-from scheduler_core.status.ticks import Rhythm
+from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import history
 from scheduler_core.store.intervals import CLAIM_WINDOW
-from scheduler_core.store.models import Host
 from scheduler_core.timing.durations import format_duration
 
 
-def explain_gap(context: WhyContext, slot: datetime, hosts: Sequence[Host]) -> Explanation:
-    """`hosts` are those that could have claimed it."""
-    return _explain(context, slot, hosts)._replace(slot=slot)
+def explain_missing_run(context: WhyContext, slot: datetime, ticks: TickHealth) -> Explanation:
+    """`ticks` are those of the hosts that could have claimed it."""
+    return _explain(context, slot, ticks)._replace(slot=slot)
 
 
-def without_ticks(context: WhyContext, hosts: Sequence[Host], opening: str) -> Explanation | None:
+def explain_ticks(context: WhyContext, ticks: TickHealth, opening: str) -> Explanation | None:
     """None if ticks come every minute."""
-    rhythm, settings = Rhythm.of(hosts, context.tx.now), context.engine.settings
-    last_tick = rhythm.last_tick(settings.zone)
-    if rhythm.state == "never":
+    settings = context.engine.settings
+    if ticks.problem is None:
+        return None
+    if ticks.problem == "never_ticked":
         sentence = f"{opening}: cron has never ticked"
-        return context.answer("never_ticked", sentence, INSTALL_CRON).adding(
+        return context.answer(ticks.problem, sentence, INSTALL_CRON).adding(
             f"The database holds no tick for the environment {settings.environment}."
         )
-    if rhythm.state == "stopped":
-        what = "`schedule work`" if rhythm.is_from_work else "cron"
-        sentence = f"{opening}: {what} has stopped; {last_tick}"
-        return context.answer("cron_stopped", sentence, SEE_DOCTOR)
-    if rhythm.state == "rare":
-        sentence = f"{opening}: cron ticks only every {format_duration(rhythm.period)}"
-        return context.answer("ticks_rare", f"{sentence}; {last_tick}", SEE_DOCTOR)
-    return None
+    if ticks.problem == "ticks_rare":
+        cause = f"cron ticks only every {format_duration(ticks.period)}"
+    else:
+        cause = f"{'`schedule work`' if ticks.is_from_work else 'cron'} has stopped"
+    sentence = f"{opening}: {cause}; {ticks.describe_last_tick(settings.zone)}"
+    return context.answer(ticks.problem, sentence, SEE_DOCTOR)
 
 
-def _explain(context: WhyContext, slot: datetime, hosts: Sequence[Host]) -> Explanation:
+def _explain(context: WhyContext, slot: datetime, ticks: TickHealth) -> Explanation:
     task, when = context.task, context.at(slot)
-    plan = history.plan_of(context.tx, task, hosts[0].name) if hosts else None
+    plan = history.plan_of(context.tx, task, ticks.latest.name) if ticks.latest else None
     if plan and slot < plan.since:
         sentence = (
             f"{when} came before any tick had this task with this schedule, "
             f"which was at {context.at(plan.since)}"
         )
-        return context.answer("before_defined", sentence, context.run_now)
+        return context.answer("before_defined", sentence, context.test_run_fix)
     if plan and slot <= plan.settled_through:
         advice = (
             "To keep more, raise SCHEDULE_KEEP_FOR, SCHEDULE_KEEP_RUNS or SCHEDULE_KEEP_OUTPUT."
@@ -54,10 +51,10 @@ def _explain(context: WhyContext, slot: datetime, hosts: Sequence[Host]) -> Expl
         return context.answer("pruned", f"The record of {when} has been pruned", Fix(advice))
     if plan and (skip := context.skip_at(slot)):
         return context.skipped(f"{when} is skipped", skip, slot)
-    if silence := without_ticks(context, hosts, f"{when} did not start"):
-        return silence
+    if no_ticks := explain_ticks(context, ticks, f"{when} did not start"):
+        return no_ticks
     ours = context.engine.tasks.fingerprint
-    ticked = [host for host in hosts if minute_number(slot) in host.recent_minutes]
+    ticked = [host for host in ticks.hosts if minute_number(slot) in host.recent_minutes]
     if not plan or (ticked and all(host.fingerprint != ours for host in ticked)):
         sentence = f"{when} did not start: the ticks do not have this task with this schedule"
         return context.answer("not_registered", sentence, SEE_DOCTOR).adding(
@@ -66,7 +63,7 @@ def _explain(context: WhyContext, slot: datetime, hosts: Sequence[Host]) -> Expl
     closes_at = slot + CLAIM_WINDOW
     if context.now >= closes_at:
         sentence = f"{when} was missed: no tick claimed it, and a later one will record that"
-        return context.answer("missed", sentence, context.run_now)
+        return context.answer("missed", sentence, context.test_run_fix)
     asking = ticked and has_callable_conditions(task)
     state = "its conditions are being asked" if asking else "no tick has claimed it yet"
     sentence = f"{when} has not started: {state}, and it is missed at {context.at(closes_at)}"

@@ -22,7 +22,7 @@ def explain_row(context: WhyContext, run: Run, slot: datetime | None) -> Explana
         found = context.skipped(f"{subject} was skipped", skip, slot or run.due_at)
     elif run.status == "missed":
         sentence = f"{subject} was missed: {run.reason}, so cron or the database was down"
-        found = context.answer("missed", sentence, context.run_now)
+        found = context.answer("missed", sentence, context.test_run_fix)
     elif run.is_live:
         found = _live(context, run, subject)
     else:
@@ -41,7 +41,7 @@ def _ended(context: WhyContext, run: Run, subject: str) -> Explanation:
             )
         sentence = f"{subject} ran on {run.host} and succeeded{took}"
         return context.answer("succeeded", sentence, _logs(run))
-    fix = _logs(run) if run.started_at or run.output_size else context.run_now
+    fix = _logs(run) if run.started_at or run.output_size else context.test_run_fix
     if run.status == "timed_out":
         return context.answer(run.status, f"{subject} ran on {run.host} and {run.reason}", fix)
     verb = "failed" if run.status == "failed" else f"was {run.status}"
@@ -74,19 +74,19 @@ def _locked(context: WhyContext, run: Run, subject: str) -> Explanation:
         holder = runs.get(tx, run.blocked_by or 0)
         where = f" on {holder.host}" if holder else ""
         sentence = f"{opening}: run {run.blocked_by}{where} held the lock, and no longer does"
-        return context.answer("locked", sentence, context.run_now)
+        return context.answer("locked", sentence, context.test_run_fix)
     holder = lock.run
     held = f"run {holder.id} on {holder.host} has held the lock for"
     held += f" {context.since(lock.acquired_at)}"
     state = liveness(holder, tx.now)
     if state == "alive":
         fix = Fix("Wait, or stop that run.", command("stop", name=name), "stop", name, holder.id)
-        fate = "is still alive"
+        verdict = "is still alive"
     else:
         advice = "Ticks free such a lock by themselves; this frees it now."
         fix = Fix(advice, command("clear-cache", name=name), "clear-lock", name, holder.id)
-        fate = "is dead" if state == "dead" else "has fallen silent"
-    found = context.answer("locked", f"{opening}: {held} and {fate}", fix)
+        verdict = "is dead" if state == "dead" else "has fallen silent"
+    found = context.answer("locked", f"{opening}: {held} and {verdict}", fix)
     if lock.expires_at:
         found = found.adding(f"The lock expires at {context.at(lock.expires_at)}.")
     return found
