@@ -137,26 +137,31 @@ def peak_memory(folder, pairs):
     return [float(printed.split()[-1]) for _, printed in (ours, pair.artisan(wrapper))]
 
 
+FLOOR = "minimal Flask command"
 ROWS = (
-    ("tick, 20 due commands", "0.33", partial(tick, due=20, kind="command", slow=True)),
-    ("tick, 100 due commands", "0.2", partial(tick, due=100, kind="command", slow=True)),
-    ("tick, 100 due exec", "0.8", partial(tick, due=100)),
-    ("idle tick, 10,000 tasks", "0.75", partial(tick, total=10_000)),
-    ("start of the last of 20 one-second commands", "0.5", last_of_twenty),
-    ("start lag under work, p95, to Laravel's idle tick", "0.25", start_lag),
-    ("idle tick, to the floor", "1.15", idle_against_floor),
-    ("list, 1,000 tasks, to the floor", "1.5", list_against_floor),
-    ("peak memory of an idle tick, MiB", "60 MiB", peak_memory),
-    ("idle tick, to Laravel", "", tick),
-    ("tick, 100 due trivial callables", "", partial(tick, due=100, kind="call")),
+    ("Tick with 20 due commands", "Laravel", partial(tick, due=20, kind="command", slow=True)),
+    ("Tick with 100 due commands", "Laravel", partial(tick, due=100, kind="command", slow=True)),
+    ("Tick with 100 due `exec` tasks", "Laravel", partial(tick, due=100)),
+    ("Idle tick with 10,000 tasks", "Laravel", partial(tick, total=10_000)),
+    (
+        "Time until the last of 20 one-second commands starts",
+        "Laravel with `runInBackground`",
+        last_of_twenty,
+    ),
+    ("Start lag under `work`, 95th percentile", "Laravel's idle tick", start_lag),
+    ("Idle tick", FLOOR, idle_against_floor),
+    ("`list` with 1,000 tasks", FLOOR, list_against_floor),
+    ("Peak memory of an idle tick, in MiB", "Laravel", peak_memory),
+    ("Idle tick", "Laravel", tick),
+    ("Tick with 100 due functions that do nothing", "Laravel", partial(tick, due=100, kind="call")),
 )
 
 
 def report(folder, pairs, only):
-    print(
-        "| Work | Tickboard, ms | The other, ms | Ratio | Goal |\n| --- | --: | --: | --: | --: |"
-    )
-    for title, goal, measure in ROWS:
-        if only in title:
+    print("| Measurement | Compared with | Tickboard, ms | Other, ms | Ratio |")
+    print("| --- | --- | --: | --: | --: |")
+    for title, compared_with, measure in ROWS:
+        if only.casefold() in title.casefold():
             ours, other = measure(folder, pairs)
-            print(f"| {title} | {ours:,.0f} | {other:,.0f} | {ours / other:.2f} | {goal} |")
+            figures = f"{ours:,.0f} | {other:,.0f} | {ours / other:.2f}"
+            print(f"| {title} | {compared_with} | {figures} |")

@@ -1,7 +1,5 @@
 """Wires the scheduler into a Flask application."""
 
-import atexit
-import gc
 import sys
 import threading
 from collections.abc import Sequence
@@ -13,8 +11,8 @@ from flask import Flask
 from scheduler_core.cli import ScheduleGroup
 from scheduler_core.clock import Clock
 from scheduler_core.definition.schedule import Schedule
-from scheduler_core.runner import collector
 from scheduler_core.settings import SettingSource, url_prefix
+from scheduler_core.system import garbage_collector
 from scheduler_core.system.flask_command import FlaskCommand
 from scheduler_core.web import Authorizer
 from scheduler_core.web.api.routes import api_blueprint
@@ -69,25 +67,20 @@ class Mount:
         self._number = number
         self._engine: Engine | None = None
         self._making = threading.Lock()
-        self._adopt(FlaskCommand.of_this_process())
+        self._set_flask_command(FlaskCommand.of_this_process())
 
     def authorizer(self) -> Authorizer | None:
         return self.scheduler._authorizer
 
     def note_invocation(self, launcher: click.Context, command: Sequence[str]) -> None:
-        if (
-            flask_command := self.flask_command.invoked(launcher, command)
-        ) is not self.flask_command:
-            self._adopt(flask_command)
+        self._set_flask_command(self.flask_command.invoked(launcher, command))
 
-    def _adopt(self, flask_command: FlaskCommand) -> None:
+    def _set_flask_command(self, flask_command: FlaskCommand) -> None:
         self.flask_command = flask_command
         if self._engine:
             self._engine.flask_command = flask_command
         if flask_command.only_schedules:
-            collector.relax()
-            # The process is ending by then, and need not look for garbage first.
-            atexit.register(gc.freeze)
+            garbage_collector.relax()
 
     def engine(self) -> "Engine":
         with self._making:

@@ -16,9 +16,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from scheduler_core.runner import collector
 from scheduler_core.runner.fork_safety import ForkSafety, open_descriptors
 from scheduler_core.runner.streams import open_streams, unbuffer_streams
+from scheduler_core.system import garbage_collector
 
 _LIBC = ctypes.CDLL(None)
 _FINALIZING_SECONDS = 5
@@ -58,7 +58,7 @@ def run_and_exit(
         # What the import made, such as a TemporaryDirectory, is the parent's to clean up.
         for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
             finalizer.atexit = False
-        collector.restore()
+        garbage_collector.restore()
         code = work()
         _shut_down(safety, code)
     except BaseException:
@@ -79,7 +79,6 @@ def _redirect_descriptors(gate: int, output: int, keep: set[int]) -> None:
 def _shut_down(safety: ForkSafety, code: int) -> None:
     """What the interpreter does at exit, without the 30 ms of tearing its modules down."""
     threading._shutdown()  # type: ignore[attr-defined]
-    atexit.unregister(gc.freeze)
     atexit._run_exitfuncs()
     if threading.active_count() > 1:
         # A daemon thread may hold a lock that a finalizer waits for.

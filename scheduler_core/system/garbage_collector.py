@@ -1,5 +1,6 @@
-"""Python's cycle collector, which would take a tenth of a tick's time and find nothing."""
+"""Python's cycle collector, which would take a third of a tick's time and find nothing."""
 
+import atexit
 import gc
 
 _RELAXED_THRESHOLD = 300_000
@@ -11,9 +12,12 @@ def relax() -> None:
     if not _usual_thresholds:
         _usual_thresholds.append(gc.get_threshold())
         gc.set_threshold(_RELAXED_THRESHOLD)
+        # A process that is ending need not look for garbage first.
+        atexit.register(gc.freeze)
 
 
 def restore() -> None:
     """Before a forked child runs the user's code."""
     if _usual_thresholds:
         gc.set_threshold(*_usual_thresholds.pop())
+        atexit.unregister(gc.freeze)
