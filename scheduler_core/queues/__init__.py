@@ -16,9 +16,9 @@ def library_of(setting: Any) -> Library:
         if setting.startswith(_REDIS_SCHEMES):
             return "rq"
         given = "this text"
-    elif is_a(setting, "rq", "Queue"):
+    elif _is_instance(setting, "rq", "Queue"):
         return "rq"
-    elif is_a(setting, "celery", "Celery"):
+    elif _is_instance(setting, "celery", "Celery"):
         return "celery"
     else:
         given = f"a {type(setting).__name__}"
@@ -28,7 +28,7 @@ def library_of(setting: Any) -> Library:
     )
 
 
-def is_a(value: object, package: str, class_name: str) -> bool:
+def _is_instance(value: object, package: str, class_name: str) -> bool:
     """`isinstance` without the import. `__class__` sees through Celery's proxies."""
     return any(
         each.__name__ == class_name and each.__module__.partition(".")[0] == package

@@ -1,4 +1,4 @@
-"""What the scheduler asks of a queue."""
+"""What the scheduler asks of a broker, whether RQ or Celery is behind it."""
 
 import re
 from abc import ABC, abstractmethod
@@ -35,10 +35,10 @@ class QueueWorker(NamedTuple):
     # "idle", "busy" or "suspended" with RQ. Celery's workers are just "listening".
     state: str
     # False for a Celery worker that has not imported the Flask app.
-    knows_scheduler: bool = True
+    has_loaded_app: bool = True
 
 
-class Survey(NamedTuple):
+class BrokerState(NamedTuple):
     workers: list[QueueWorker]
     # The messages in each queue, the app's own included.
     lengths: dict[str, int]
@@ -47,11 +47,10 @@ class Survey(NamedTuple):
 class Broker(ABC):
     # Without credentials.
     address: str
-
-    @property
-    def runs_inline(self) -> bool:
-        """Whether the app has set its queue to need no worker, as in development."""
-        return False
+    # Whether the app has set its queue to need no worker, as in development.
+    runs_inline: bool
+    # Kept only to hide it in error messages.
+    _password: object
 
     @abstractmethod
     def queue_for(self, task: Task) -> str: ...
@@ -60,28 +59,25 @@ class Broker(ABC):
     def send(self, task: Task, message: Message) -> None: ...
 
     @abstractmethod
-    def survey(self, queues: Collection[str], listen_seconds: float) -> Survey: ...
+    def read_state(self, queues: Collection[str], listen_seconds: float) -> BrokerState: ...
 
     @abstractmethod
     def forget(self, job_ids: Collection[str]) -> None:
-        """Take these off the queue's own list of failures."""
+        """Remove these jobs from the queue's own list of failures."""
 
     @abstractmethod
     def close(self) -> None: ...
 
-    @abstractmethod
-    def _password(self) -> object: ...
-
     @contextmanager
-    def _talking(self) -> Iterator[None]:
-        """Each transport has exceptions of its own, and some quote the URL."""
+    def _broker_errors(self) -> Iterator[None]:
+        """Raise any transport's error as a BrokerError, without the password that it may quote."""
         try:
             yield
         except SchedulerError:
             raise
         except Exception as error:
             cause = re.sub(r"://\S*@", "://", str(error).strip().partition("\n")[0])
-            if password := self._password():
-                cause = cause.replace(str(password), "***")
+            if self._password:
+                cause = cause.replace(str(self._password), "***")
             cause = cause[:500].rstrip(".") or type(error).__name__
             raise BrokerError(f"cannot use the broker {self.address}: {cause}") from None

@@ -1,4 +1,4 @@
-"""Celery. One task of ours carries every job, routed as the job's own task would be."""
+"""The broker for Celery. Every job is sent as one task of ours, routed as its own would be."""
 
 from collections.abc import Callable, Collection
 from typing import Any
@@ -12,26 +12,24 @@ from scheduler_core.queues.broker import (
     SOCKET_SECONDS,
     Broker,
     BrokerError,
+    BrokerState,
     Message,
     QueueWorker,
-    Survey,
 )
 from scheduler_core.runner.celery_task import signature_of
 
-CARRIER = "tickboard.run"
+# Waiting messages hold this name and outlive a deploy, so it must never change.
+_TASK_NAME = "tickboard.run"
 _DESTINATION = ("queue", "exchange", "routing_key")
 _DELIVERY = (*_DESTINATION, "priority", "delivery_mode", "countdown", "eta", "expires")
-# Celery's limits can be raised but not lifted. They apply to the job's task, not to its carrier.
+# Celery's limits can be raised but not lifted. They apply to the job's task, not to ours.
 _A_YEAR = 365 * 24 * 3600
 
 
-def register_carrier(app: Any, run_job: Callable[[int, str], str]) -> None:
-    def carry(run_id: int, job_id: str) -> str:
-        return run_job(run_id, job_id)
-
+def register_task(app: Any, run_job: Callable[[int, str], str]) -> None:
     app.task(
-        carry,
-        name=CARRIER,
+        run_job,
+        name=_TASK_NAME,
         base=CeleryTask,
         shared=False,
         lazy=False,
@@ -54,13 +52,11 @@ class CeleryBroker(Broker):
         port = f":{self._connection.port}" if self._connection.port else ""
         host = str(self._connection.hostname or "localhost").rpartition("@")[2]
         self.address = f"{self._connection.transport_cls}://{host}{port}"
-        with self._talking():
+        self._password = self._connection.password
+        self.runs_inline = bool(app.conf.task_always_eager)
+        with self._broker_errors():
             # Loads the transport's modules now, so that no time limit has to cover that.
             self._connection.get_transport_cls()
-
-    @property
-    def runs_inline(self) -> bool:
-        return bool(self._app.conf.task_always_eager)
 
     def queue_for(self, task: Task) -> str:
         return str(self._route(task)[1]["queue"].name)
@@ -69,10 +65,10 @@ class CeleryBroker(Broker):
         name, options = self._route(task)
         options.setdefault("expires", message.start_within.total_seconds())
         options |= {"time_limit": _A_YEAR, "soft_time_limit": _A_YEAR, "ignore_result": True}
-        with self._talking():
+        with self._broker_errors():
             self._connect()
             self._app.send_task(
-                CARRIER,
+                _TASK_NAME,
                 (message.run.id, message.run.job_id),
                 task_id=message.run.job_id,
                 shadow=task.name,
@@ -82,8 +78,8 @@ class CeleryBroker(Broker):
                 **options,
             )
 
-    def survey(self, queues: Collection[str], listen_seconds: float) -> Survey:
-        with self._talking():
+    def read_state(self, queues: Collection[str], listen_seconds: float) -> BrokerState:
+        with self._broker_errors():
             self._connect()
             lengths = {name: self._length(name) for name in queues}
             ask = self._app.control.inspect(connection=self._connection, timeout=listen_seconds)
@@ -96,20 +92,17 @@ class CeleryBroker(Broker):
                 name.partition("@")[2] or None,
                 tuple(queue["name"] for queue in its_queues),
                 "listening",
-                any(each.startswith(CARRIER) for each in registered.get(name, [CARRIER])),
+                any(each.startswith(_TASK_NAME) for each in registered.get(name, [_TASK_NAME])),
             )
             for name, its_queues in sorted(listening.items())
         ]
-        return Survey(workers, lengths)
+        return BrokerState(workers, lengths)
 
     def forget(self, job_ids: Collection[str]) -> None:
         """Celery keeps no such list, and its results expire by themselves."""
 
     def close(self) -> None:
         self._connection.release()
-
-    def _password(self) -> object:
-        return self._connection.password
 
     def _connect(self) -> None:
         # A failover list gets one try for each of its other members.

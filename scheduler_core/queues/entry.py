@@ -12,15 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from flask import current_app, has_app_context
 
-from scheduler_core.queues.worker_protocol import give_up, split_verdict
+from scheduler_core.queues.worker_protocol import QUOTED_CHARACTERS, send_cancellation, split_result
 from scheduler_core.settings import parse_launcher
 from scheduler_core.system.command_line import launcher_command
 from scheduler_core.system.processes import ProcessId
 
 if TYPE_CHECKING:
     from scheduler_core.engine import Engine
-
-_QUOTED_CHARACTERS = 2000
 
 
 class JobFailedError(Exception):
@@ -29,7 +27,7 @@ class JobFailedError(Exception):
 
 def run_from_rq(run_id: int, job_id: str) -> str:
     workers = [os.getpid()]
-    # RQ sets this when it forks a work-horse, whose parent is the worker proper.
+    # RQ sets this in the process that it forks for a job. The parent is the worker itself.
     if os.environ.get("RQ_JOB_ID") == job_id:
         workers.append(os.getppid())
     mount = current_app.extensions.get("scheduler") if has_app_context() else None
@@ -38,12 +36,14 @@ def run_from_rq(run_id: int, job_id: str) -> str:
 
 def serve_celery(engine: "Engine", celery_app: Any) -> None:
     """Call in a Celery worker, before it starts its pool."""
-    from scheduler_core.queues.celery_broker import register_carrier
+    from scheduler_core.queues.celery_broker import register_task
 
     main = os.getpid()
-    register_carrier(
-        celery_app, lambda run_id, job_id: _run(engine, run_id, job_id, [os.getpid(), main])
-    )
+
+    def run_from_celery(run_id: int, job_id: str) -> str:
+        return _run(engine, run_id, job_id, [os.getpid(), main])
+
+    register_task(celery_app, run_from_celery)
 
 
 def _run(engine: "Engine | None", run_id: int, job_id: str, workers: list[int]) -> str:
@@ -63,27 +63,29 @@ def _run(engine: "Engine | None", run_id: int, job_id: str, workers: list[int]) 
             try:
                 supervisor.wait()
             except BaseException as error:
-                give_up(printed.fileno(), _cause_of(error))
+                send_cancellation(printed.fileno(), _describe_cancellation(error))
                 raise
         printed.seek(0)
-        said, verdict = split_verdict(printed.read().decode(errors="replace"))
-    if verdict is None:
-        last_words = said.strip()[-_QUOTED_CHARACTERS:]
+        output, result = split_result(printed.read().decode(errors="replace"))
+    if result is None:
+        last_output = output.strip()[-QUOTED_CHARACTERS:]
         if engine:
-            from scheduler_core.queues.receive import fail_untaken
+            from scheduler_core.queues.receive import record_failed_boot
 
-            fail_untaken(engine, run_id, job_id, last_words or f"code {supervisor.returncode}")
+            record_failed_boot(
+                engine, run_id, job_id, last_output or f"code {supervisor.returncode}"
+            )
         raise JobFailedError(
-            f"the supervisor of run {run_id} ended with code {supervisor.returncode}\n{last_words}"
+            f"the supervisor of run {run_id} ended with code {supervisor.returncode}\n{last_output}"
         )
-    sys.stderr.write(said)
-    if verdict.is_failure:
-        raise JobFailedError(verdict.summary)
-    return verdict.summary
+    sys.stderr.write(output)
+    if result.is_failure:
+        raise JobFailedError(result.summary)
+    return result.summary
 
 
-def _cause_of(interruption: BaseException) -> str:
-    """A worker ends a job by raising in it, and tells the job no more than that."""
+def _describe_cancellation(interruption: BaseException) -> str:
+    """A worker cancels a job by raising in it, so the exception is all that is known."""
     # The last is what a cold shutdown raises in Celery's solo pool.
     if isinstance(interruption, SystemExit | KeyboardInterrupt | NotImplementedError):
         return "a shutdown, a revoke or a lost connection to the broker"

@@ -9,7 +9,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import SchedulerError
 from scheduler_core.queues import Library, library_of
 from scheduler_core.queues.broker import QueueWorker
-from scheduler_core.queues.probe import look_at_broker
+from scheduler_core.queues.probe import ask_broker
 from scheduler_core.queues.send import goes_to_queue
 from scheduler_core.store import jobs, runs
 from scheduler_core.store.models import Run
@@ -28,7 +28,7 @@ class QueueState(NamedTuple):
 
 
 class WaitingJob(NamedTuple):
-    # Its `deadline` is when it will be given up for lost.
+    # Its `deadline` is when it will be recorded as lost.
     run: Run
     reason: str
 
@@ -60,19 +60,19 @@ def is_configured(engine: Engine) -> bool:
 
 
 def overview(engine: Engine, *, failed_limit: int = 50) -> Overview | None:
-    """None when no queue is set. Like all here, it must be called outside a transaction."""
+    """None when no queue is set. Call this module's functions outside a transaction."""
     if not is_configured(engine):
         return None
-    scene = _QueueReport(engine)
+    report = _QueueReport(engine)
     with engine.store.read() as tx:
         failed, failed_count = jobs.failed(tx, failed_limit), jobs.count_failed(tx)
     return Overview(
-        scene.library,
-        scene.report.address,
-        scene.report.error,
-        [scene.state_of(queue) for queue in scene.queues],
-        scene.workers,
-        [WaitingJob(run, scene.reason_for(run.queue)) for run in scene.waiting],
+        report.library,
+        report.broker.address,
+        report.broker.error,
+        [report.state_of(queue) for queue in report.queues],
+        report.workers,
+        [WaitingJob(run, report.reason_for(run.queue)) for run in report.waiting],
         failed,
         failed_count,
     )
@@ -91,28 +91,28 @@ def obstacle(engine: Engine, task: Task) -> str | None:
     """What would keep this task's next job from a worker, as a clause."""
     if not goes_to_queue(engine.settings, task):
         return None
-    scene = _QueueReport(engine)
-    queue = scene.report.routes.get(task.name)
-    error = scene.report.error or scene.report.misrouted.get(task.name)
-    return error or (scene.state_of(queue).warning if queue else None)
+    report = _QueueReport(engine)
+    queue = report.broker.routes.get(task.name)
+    error = report.broker.error or report.broker.misrouted.get(task.name)
+    return error or (report.state_of(queue).warning if queue else None)
 
 
 def problems(engine: Engine) -> list[Problem]:
     if not is_configured(engine):
         return []
-    scene = _QueueReport(engine)
-    if error := scene.report.error:
-        fix = "Start the broker, or correct" if scene.report.address else "Correct"
+    report = _QueueReport(engine)
+    if error := report.broker.error:
+        fix = "Start the broker, or correct" if report.broker.address else "Correct"
         return [Problem("error", error, f"{fix} SCHEDULE_QUEUE. Until then every job fails.")]
     found = [
         Problem("error", error, "Correct its on_queue(), or Celery's task_queues and task_routes.")
-        for error in scene.report.misrouted.values()
+        for error in report.broker.misrouted.values()
     ]
-    for queue in scene.queues:
-        if warning := scene.state_of(queue).warning:
-            is_needed_now = any(run.queue == queue for run in scene.waiting)
+    for queue in report.queues:
+        if warning := report.state_of(queue).warning:
+            is_needed_now = any(run.queue == queue for run in report.waiting)
             found.append(
-                Problem("error" if is_needed_now else "warning", warning, scene.fix(queue))
+                Problem("error" if is_needed_now else "warning", warning, report.fix(queue))
             )
     return found
 
@@ -124,7 +124,7 @@ def failed_jobs(engine: Engine, limit: int | None = None) -> list[Run]:
 
 
 class _QueueReport:
-    """The database's jobs beside the broker's workers."""
+    """The jobs in the database, compared with the workers that the broker knows."""
 
     def __init__(self, engine: Engine) -> None:
         with engine.store.read() as tx:
@@ -134,66 +134,66 @@ class _QueueReport:
         self._running = [run for run in live if run.status == "running"]
         self.waiting = [run for run in live if jobs.is_untaken(run)]
         in_use = {run.queue for run in live if run.queue}
-        self.report = look_at_broker(engine, in_use)
-        self.queues = sorted({*in_use, *self.report.routes.values()})
-        self.workers = self.report.survey.workers if self.report.survey else []
+        self.broker = ask_broker(engine, in_use)
+        self.queues = sorted({*in_use, *self.broker.routes.values()})
+        self.workers = self.broker.state.workers if self.broker.state else []
         self.library: Library | None = None
         with suppress(SchedulerError):
             self.library = library_of(engine.settings.queue)
 
     def state_of(self, queue: str) -> QueueState:
-        if self.report.survey is None:
+        if self.broker.state is None:
             return QueueState(queue, None, None, None)
-        length = self.report.survey.lengths.get(queue, 0)
-        is_on_its_way = self._scheduled_worker and not any(
+        length = self.broker.state.lengths.get(queue, 0)
+        expects_worker = self._scheduled_worker and not any(
             run.queue == queue and self._now - run.due_at > _SCHEDULED_WORKER_OVERDUE
             for run in self.waiting
         )
-        warning = None if is_on_its_way else self._trouble(queue)
-        return QueueState(queue, length, len(self._listeners(queue)), warning)
+        warning = None if expects_worker else self._warning_for(queue)
+        return QueueState(queue, length, len(self._workers_on(queue)), warning)
 
     def reason_for(self, queue: str | None) -> str:
-        if self.report.error:
-            return self.report.error
+        if self.broker.error:
+            return self.broker.error
         if queue is None:
             return "it is being sent to its queue"
-        if trouble := self._trouble(queue):
-            if self._scheduled_worker and not self._listeners(queue):
-                return f"{trouble} until the task {self._scheduled_worker.name!r} starts one"
-            return trouble
-        if all(worker.state == "busy" for worker in self._listeners(queue)):
+        if warning := self._warning_for(queue):
+            if self._scheduled_worker and not self._workers_on(queue):
+                return f"{warning} until the task {self._scheduled_worker.name!r} starts one"
+            return warning
+        if all(worker.state == "busy" for worker in self._workers_on(queue)):
             return f"every worker on queue {queue} is busy"
         return f"it waits for its turn on queue {queue}"
 
     def fix(self, queue: str) -> str:
-        if self._strangers(queue):
+        if self._workers_without_app(queue):
             return (
                 "Start it with an -A module that imports the Flask app, or add that to `imports`."
             )
-        if self._listeners(queue):
+        if self._workers_on(queue):
             return "Run `rq resume`."
         if self.library == "celery":
             return f"Start one: celery -A <your module> worker -Q {queue}"
         return f"Start one: flask schedule queue work --queue {queue}"
 
-    def _trouble(self, queue: str) -> str | None:
-        listeners = self._listeners(queue)
-        if strangers := self._strangers(queue):
+    def _warning_for(self, queue: str) -> str | None:
+        workers = self._workers_on(queue)
+        if without_app := self._workers_without_app(queue):
             return (
-                f"the worker {strangers[0].name} has not loaded the Flask app, "
+                f"the worker {without_app[0].name} has not loaded the Flask app, "
                 f"so it discards the jobs on queue {queue}"
             )
-        if listeners and all(worker.state == "suspended" for worker in listeners):
+        if workers and all(worker.state == "suspended" for worker in workers):
             return f"the workers on queue {queue} are suspended"
         # A Celery worker with the solo pool answers nobody while it works.
         is_working = self.library == "celery" and any(r.queue == queue for r in self._running)
-        return None if listeners or is_working else f"no worker is listening on queue {queue}"
+        return None if workers or is_working else f"no worker is listening on queue {queue}"
 
-    def _listeners(self, queue: str) -> list[QueueWorker]:
+    def _workers_on(self, queue: str) -> list[QueueWorker]:
         return [worker for worker in self.workers if queue in worker.queues]
 
-    def _strangers(self, queue: str) -> list[QueueWorker]:
-        return [worker for worker in self._listeners(queue) if not worker.knows_scheduler]
+    def _workers_without_app(self, queue: str) -> list[QueueWorker]:
+        return [worker for worker in self._workers_on(queue) if not worker.has_loaded_app]
 
 
 def _starts_a_worker(task: Task) -> bool:

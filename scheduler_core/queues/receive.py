@@ -1,4 +1,4 @@
-"""On a worker's host: take a queued run up, and supervise it as any other."""
+"""Taking a queued run on a worker's host, and supervising it like any other."""
 
 import os
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
-from scheduler_core.queues.worker_protocol import Verdict, WorkerNotices
+from scheduler_core.queues.worker_protocol import QUOTED_CHARACTERS, CancellationReader, JobResult
 from scheduler_core.reasons import Cause
 from scheduler_core.runner.log_text import plain_text
 from scheduler_core.runner.run_writer import SupervisedRun
@@ -21,31 +21,30 @@ from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.system.processes import ProcessId
 
-# The worker is held this long at most, for it may have the app's own jobs to do.
+# The worker waits no longer, because it may have the app's own jobs to do.
 _WAIT_FOR_DATABASE = timedelta(minutes=5)
-_QUOTED_CHARACTERS = 2000
 
 
 def supervise_job(
     engine: Engine, run_id: int, job_id: str, workers: Sequence[ProcessId], reporter: Reporter
-) -> Verdict:
-    """`workers` wait for this process, the worker proper last. The job does not outlive them."""
+) -> JobResult:
+    """The job ends if one of the `workers` does. The last of them is the worker's main process."""
     # Read before the supervisor is made, which must see what `define` functions leave open.
     tasks = engine.tasks
     with new_supervisor(engine, reporter) as supervisor:
         try:
-            run, is_ours = _take_up_patiently(engine, supervisor, run_id, job_id, workers)
+            run, is_ours = _take_with_retries(engine, supervisor, run_id, job_id, workers)
         except StoreError as error:
-            return Verdict(True, f"run {run_id} was not started. {error}")
+            return JobResult(True, f"run {run_id} was not started. {error}")
         if run is None:
-            return Verdict(
+            return JobResult(
                 False,
                 f"dropped: the environment {engine.settings.environment} has no run {run_id} "
                 "that waits for this message",
             )
         if not is_ours:
             # A failure that is requeued with the queue's own tools remains one.
-            return Verdict(run.status in FAILURES, f"dropped: {_summary(run)}")
+            return JobResult(run.status in FAILURES, f"dropped: {_summary(run)}")
         if run.is_live:
             (supervised,) = refuse_invalid(supervisor.supervise([(task_of(tasks, run), run)]))
             supervisor.start(_end_with_workers(supervisor, supervised, workers))
@@ -55,16 +54,16 @@ def supervise_job(
             supervisor.announce(run)
             supervisor.wait()
     if run.status not in FAILURES:
-        return Verdict(False, _summary(run))
+        return JobResult(False, _summary(run))
     output = ""
     with suppress(StoreError):
-        output = plain_text(engine.store, run)[-_QUOTED_CHARACTERS:]
-    return Verdict(True, f"{_summary(run)}\n{output}".strip())
+        output = plain_text(engine.store, run)[-QUOTED_CHARACTERS:]
+    return JobResult(True, f"{_summary(run)}\n{output}".strip())
 
 
-def fail_untaken(engine: Engine, run_id: int, job_id: str, last_words: str) -> None:
-    """For a worker whose supervisor never came up: the lock need not wait for the deadline."""
-    last_line = last_words.rpartition("\n")[2][:500]
+def record_failed_boot(engine: Engine, run_id: int, job_id: str, last_output: str) -> None:
+    """Fail a run whose supervisor did not boot, so that its lock is not held to the deadline."""
+    last_line = last_output.rpartition("\n")[2][:500]
     outcome = Cause.worker_boot.outcome(host=engine.settings.host, error=last_line)
     with suppress(StoreError), engine.store.write() as tx:
         run = runs.get(tx, run_id)
@@ -74,24 +73,24 @@ def fail_untaken(engine: Engine, run_id: int, job_id: str, last_words: str) -> N
     engine.store.close()
 
 
-def _take_up_patiently(
+def _take_with_retries(
     engine: Engine, supervisor: Supervisor, run_id: int, job_id: str, workers: Sequence[ProcessId]
 ) -> tuple[Run | None, bool]:
     give_up_at = engine.clock.monotonic() + _WAIT_FOR_DATABASE.total_seconds()
     while True:
         try:
             with engine.store.write() as tx:
-                return _take_up(engine, tx, run_id, job_id)
+                return _take(engine, tx, run_id, job_id)
         except StoreError:
-            is_awaited = all(worker.is_alive() for worker in workers)
+            has_workers = all(worker.is_alive() for worker in workers)
             is_late = engine.clock.monotonic() >= give_up_at
-            if supervisor.is_shutting_down or is_late or not is_awaited:
+            if supervisor.is_shutting_down or is_late or not has_workers:
                 raise
         engine.clock.sleep(1)
 
 
-def _take_up(engine: Engine, tx: Transaction, run_id: int, job_id: str) -> tuple[Run | None, bool]:
-    """The message's run, and whether this process is the one to see it to its end."""
+def _take(engine: Engine, tx: Transaction, run_id: int, job_id: str) -> tuple[Run | None, bool]:
+    """The message's run, and whether this process is the one that supervises it."""
     me = str(ProcessId.of(os.getpid()))
     run = runs.get(tx, run_id)
     if run is None or run.job_id != job_id:
@@ -116,11 +115,11 @@ def _take_up(engine: Engine, tx: Transaction, run_id: int, job_id: str) -> tuple
 def _end_with_workers(
     supervisor: Supervisor, supervised: SupervisedRun, workers: Sequence[ProcessId]
 ) -> Steps[None]:
-    """Nobody asked the scheduler to stop such a run, so it is `lost`, which is alerted."""
-    notices, host = WorkerNotices(), supervised.run.host
+    """End the run if its worker dies or cancels it. Nobody asked for that, so it is `lost`."""
+    cancellation, host = CancellationReader(), supervised.run.host
     while supervised.run.is_live and not supervised.stop:
         alive = [worker.is_alive() for worker in workers]
-        if cause := notices.given_up_for():
+        if cause := cancellation.read():
             supervised.stop = Cause.worker_cancelled.outcome(host=host, how=cause)
         elif alive and not alive[-1]:
             supervised.stop = Cause.worker_died.outcome(host=host)

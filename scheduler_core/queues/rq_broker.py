@@ -1,4 +1,4 @@
-"""RQ, given as a queue or as the URL of its Redis."""
+"""The broker for RQ, which the app gives as a queue or as the URL of its Redis."""
 
 import math
 import time
@@ -18,7 +18,7 @@ from rq.worker import BaseWorker
 
 from scheduler_core.definition.task import Task
 from scheduler_core.errors import SettingError
-from scheduler_core.queues.broker import SOCKET_SECONDS, Broker, Message, QueueWorker, Survey
+from scheduler_core.queues.broker import SOCKET_SECONDS, Broker, BrokerState, Message, QueueWorker
 
 # By name, so that any `rq worker` can import it. Before you move it, read
 # tests/upgrade/README.md: waiting messages and running workers outlive a deploy.
@@ -33,32 +33,27 @@ _POOL_STATE = ("maint_", "orig_", "himport_")
 
 class RQBroker(Broker):
     def __init__(self, setting: str | Queue) -> None:
-        self._given = _queue_at(setting) if isinstance(setting, str) else setting
-        self._redis = _impatient(self._given.connection)
-        self._options = options = self._redis.connection_pool.connection_kwargs
+        self._app_queue = _queue_at(setting) if isinstance(setting, str) else setting
+        self._redis = _with_short_timeouts(self._app_queue.connection)
+        options = self._redis.connection_pool.connection_kwargs
         where = f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
         self.address = f"redis://{options.get('path', where)}/{options.get('db', 0)}"
-
-    @property
-    def runs_inline(self) -> bool:
-        return not self._given.is_async
-
-    @property
-    def default_queue(self) -> str:
-        return self._given.name
+        self._password = options.get("password")
+        self.runs_inline = not self._app_queue.is_async
+        self.default_queue: str = self._app_queue.name
 
     def queue_for(self, task: Task) -> str:
         return task.queue or self.default_queue
 
     def send(self, task: Task, message: Message) -> None:
-        with self._talking():
+        with self._broker_errors():
             _enqueue(self._queue(self.queue_for(task), self._redis), message)
 
     def find_lost(self, job_ids: Collection[str]) -> list[str]:
         """Those of these messages that no worker will get, because they are gone or failed."""
-        with self._talking(), self._redis.pipeline(transaction=False) as pipeline:
+        with self._broker_errors(), self._redis.pipeline(transaction=False) as pipeline:
             for job_id in job_ids:
-                pipeline.hget(self._given.job_class.key_for(job_id), "status")
+                pipeline.hget(self._app_queue.job_class.key_for(job_id), "status")
             statuses = zip(job_ids, pipeline.execute(), strict=True)
         return [job_id for job_id, status in statuses if status in _LOST]
 
@@ -75,27 +70,29 @@ class RQBroker(Broker):
                 queue.failed_job_registry.remove(job_id, pipeline)
                 _enqueue(queue, message, pipeline)
 
-        with self._talking():
+        with self._broker_errors():
             self._redis.transaction(replace, key)
 
-    def survey(self, queues: Collection[str], listen_seconds: float) -> Survey:
-        with self._talking():
+    def read_state(self, queues: Collection[str], listen_seconds: float) -> BrokerState:
+        with self._broker_errors():
             workers = [
                 QueueWorker(each.name, each.hostname, tuple(each.queue_names()), _state(each))
                 for each in self._live_workers()
             ]
-            return Survey(workers, {name: self._queue(name, self._redis).count for name in queues})
+            return BrokerState(
+                workers, {name: self._queue(name, self._redis).count for name in queues}
+            )
 
     def forget(self, job_ids: Collection[str]) -> None:
-        given = self._given
-        with self._talking():
+        app_queue = self._app_queue
+        with self._broker_errors():
             for job_id in job_ids:
                 with suppress(NoSuchJobError):
-                    given.job_class.fetch(job_id, self._redis, given.serializer).delete()
+                    app_queue.job_class.fetch(job_id, self._redis, app_queue.serializer).delete()
 
     def restart_workers(self, queues: Collection[str]) -> int:
-        """Have those that listen on these queues finish their job and exit. Returns how many."""
-        with self._talking():
+        """Have the workers on these queues finish their job and exit. Returns how many."""
+        with self._broker_errors():
             workers = [w for w in self._live_workers() if set(w.queue_names()) & set(queues)]
             for worker in workers:
                 # RQ takes a second request as an order to kill the job.
@@ -104,18 +101,18 @@ class RQBroker(Broker):
         return len(workers)
 
     def work(self, queues: Sequence[str], *, burst: bool, max_time: timedelta | None) -> None:
-        given = self._given
-        with self._talking():
+        app_queue = self._app_queue
+        with self._broker_errors():
             self._redis.ping()
             self.close()
             worker = _TimedWorker(
-                [self._queue(name, given.connection) for name in queues],
-                connection=given.connection,
-                job_class=given.job_class,
-                serializer=given.serializer,
+                [self._queue(name, app_queue.connection) for name in queues],
+                connection=app_queue.connection,
+                job_class=app_queue.job_class,
+                serializer=app_queue.serializer,
             )
             if max_time is not None:
-                worker.leave_at = time.monotonic() + max_time.total_seconds()
+                worker.stop_at = time.monotonic() + max_time.total_seconds()
             worker.work(burst=burst, logging_level="INFO")
             # RQ logs a lost connection and returns as if all were well.
             self._redis.ping()
@@ -123,17 +120,17 @@ class RQBroker(Broker):
     def close(self) -> None:
         self._redis.connection_pool.disconnect(inuse_connections=False)
 
-    def _password(self) -> object:
-        return self._options.get("password")
-
     def _queue(self, name: str, connection: Redis) -> Queue:
-        given = self._given
+        app_queue = self._app_queue
         return Queue(
-            name, connection=connection, job_class=given.job_class, serializer=given.serializer
+            name,
+            connection=connection,
+            job_class=app_queue.job_class,
+            serializer=app_queue.serializer,
         )
 
     def _live_workers(self) -> list[BaseWorker]:
-        listed = Worker.all(self._redis, serializer=self._given.serializer)
+        listed = Worker.all(self._redis, serializer=self._app_queue.serializer)
         if not listed:
             return []
         # RQ lists a killed worker for eight minutes, but its subscription ends with it.
@@ -144,15 +141,15 @@ class RQBroker(Broker):
 
 
 class _TimedWorker(Worker):
-    """Takes no new job after `leave_at`."""
+    """A worker that takes no new job after `stop_at`."""
 
-    leave_at: float | None = None
+    stop_at: float | None = None
 
     def dequeue_job_and_maintain_ttl(
         self, timeout: int | None, max_idle_time: int | None = None
     ) -> tuple[Job, Queue] | None:
-        if self.leave_at is not None:
-            max_idle_time = math.ceil(self.leave_at - time.monotonic())
+        if self.stop_at is not None:
+            max_idle_time = math.ceil(self.stop_at - time.monotonic())
             if max_idle_time <= 0:
                 return None
         return super().dequeue_job_and_maintain_ttl(timeout, max_idle_time)
@@ -197,8 +194,8 @@ def _queue_at(url: str) -> Queue:
         ) from None
 
 
-def _impatient(redis: Redis) -> Redis:
-    """A client for the same server that gives up soon, and leaves the app's own pool alone."""
+def _with_short_timeouts(redis: Redis) -> Redis:
+    """A client for the same server that times out soon, and leaves the app's own pool alone."""
     pool = redis.connection_pool
     if type(pool) not in (ConnectionPool, BlockingConnectionPool):
         # Sentinel's pool cannot be copied.

@@ -1,4 +1,4 @@
-"""Setting claimed runs going: jobs go to the queue, and the rest to this supervisor."""
+"""Sending the jobs of claimed runs to their queues."""
 
 import uuid
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ T = TypeVar("T")
 _Claimed = Sequence[tuple[Task, Run]]
 
 
-class _Receipt(NamedTuple):
+class _SendResult(NamedTuple):
     """With neither a queue nor an error, the job is to run here."""
 
     queue: str | None = None
@@ -41,26 +41,26 @@ def enqueue(supervisor: Supervisor, claimed: _Claimed) -> Steps[None]:
     """The runs stay this supervisor's until they are sent, so a tick notices if it dies."""
     # The local runs of the same tick start first.
     yield 0
-    ready = yield from _write(supervisor, _give_job_ids, claimed)
+    ready = yield from _write_with_retries(supervisor, _assign_job_ids, claimed)
     if not ready:
         return
     reply = yield from supervisor.child_calls.run(_send, ready)
     if reply.error:
-        receipts = [_Receipt(error=f"the sender {reply.error}")] * len(ready)
+        results = [_SendResult(error=f"the sender {reply.error}")] * len(ready)
     else:
-        receipts = [_Receipt(*each) for each in reply.result]
-    sent = {run.id: receipt for run, receipt in zip(ready, receipts, strict=True)}
-    still_ours = yield from _write(supervisor, _let_go, sent)
+        results = [_SendResult(*each) for each in reply.result]
+    sent = {run.id: receipt for run, receipt in zip(ready, results, strict=True)}
+    unsent = yield from _write_with_retries(supervisor, _record_results, sent)
     tasks = {run.id: task for task, run in claimed}
-    for run in still_ours or ():
+    for run in unsent or ():
         if run.is_live:
             supervisor.supervise([(tasks[run.id], run)])
         else:
             supervisor.announce(run)
 
 
-def _give_job_ids(engine: Engine, tx: Transaction, claimed: _Claimed) -> list[Run]:
-    """Stored before anything is sent: a worker may be faster than the tick."""
+def _assign_job_ids(engine: Engine, tx: Transaction, claimed: _Claimed) -> list[Run]:
+    """The ids are stored before anything is sent, as a worker may be faster than the tick."""
     stored = runs.by_id(tx, [run.id for _, run in claimed])
     ready = []
     for task, claim in claimed:
@@ -80,15 +80,15 @@ def _give_job_ids(engine: Engine, tx: Transaction, claimed: _Claimed) -> list[Ru
     return ready
 
 
-def _send(engine: Engine, batch: list[Run]) -> list[_Receipt]:
+def _send(engine: Engine, batch: list[Run]) -> list[_SendResult]:
     """In a child, because it imports the queue's library and waits for the network."""
     try:
         broker = open_broker(engine.settings.queue)
     except SchedulerError as error:
-        return [_Receipt(error=str(error))] * len(batch)
+        return [_SendResult(error=str(error))] * len(batch)
     if broker.runs_inline:
-        return [_Receipt()] * len(batch)
-    receipts = []
+        return [_SendResult()] * len(batch)
+    results = []
     outage = None
     with closing(broker):
         for run in batch:
@@ -96,7 +96,7 @@ def _send(engine: Engine, batch: list[Run]) -> list[_Receipt]:
                 task = engine.tasks.find(run.name)
                 queue = broker.queue_for(task)
             except SchedulerError as error:
-                receipts.append(_Receipt(error=str(error)))
+                results.append(_SendResult(error=str(error)))
                 continue
             # Once the broker has failed, the rest do not each wait for it.
             if not outage:
@@ -104,13 +104,13 @@ def _send(engine: Engine, batch: list[Run]) -> list[_Receipt]:
                     broker.send(task, Message(run, jobs.START_WITHIN, engine.settings.keep_for))
                 except BrokerError as error:
                     outage = str(error)
-            receipts.append(_Receipt(queue, outage))
-    return receipts
+            results.append(_SendResult(queue, outage))
+    return results
 
 
-def _let_go(engine: Engine, tx: Transaction, sent: dict[int, _Receipt]) -> list[Run]:
-    """Returns the runs that no worker will have: those that failed, and those to run here."""
-    still_ours = []
+def _record_results(engine: Engine, tx: Transaction, sent: dict[int, _SendResult]) -> list[Run]:
+    """Leave the sent runs to the workers. Returns the rest: those that failed or run here."""
+    unsent = []
     for run in runs.by_id(tx, sent).values():
         queue, error = sent[run.id]
         if queue:
@@ -120,17 +120,17 @@ def _let_go(engine: Engine, tx: Transaction, sent: dict[int, _Receipt]) -> list[
         if error:
             # Should the message have gone through after all, its worker will drop it.
             outcome = Cause.queueing_failed.outcome(error=error)
-            still_ours.append(end_run(engine, tx, run._replace(queue=queue), outcome))
+            unsent.append(end_run(engine, tx, run._replace(queue=queue), outcome))
         elif queue:
             runs.change(tx, {run.id: {"supervisor": None, "heartbeat_at": None, "lapsed_at": None}})
         else:
             runs.change(tx, {run.id: {"job_id": None, "queue": None, "deadline": None}})
-            still_ours.append(run._replace(job_id=None, queue=None, deadline=None))
-    return still_ours
+            unsent.append(run._replace(job_id=None, queue=None, deadline=None))
+    return unsent
 
 
 def forget_job(supervisor: Supervisor, job_id: str) -> Steps[None]:
-    """Take a retried job off the queue's own list. If that fails, it expires there in time."""
+    """Remove a retried job from the queue's own failures. If that fails, it expires there."""
     yield from supervisor.child_calls.run(_forget, job_id)
 
 
@@ -139,10 +139,10 @@ def _forget(engine: Engine, job_id: str) -> None:
         broker.forget([job_id])
 
 
-def _write(
+def _write_with_retries(
     supervisor: Supervisor, change: Callable[..., list[T]], *args: object
 ) -> Steps[list[T] | None]:
-    """Commit `change(runtime, tx, *args)` when the database is there. None after a shutdown."""
+    """Commit `change(engine, tx, *args)` when the database is there. None after a shutdown."""
     engine, has_warned = supervisor.engine, False
     while True:
         try:
@@ -154,4 +154,4 @@ def _write(
             if not has_warned:
                 supervisor.reporter.warning(f"{error} Jobs are queued when it is back.")
             has_warned = True
-        yield from pause(supervisor.engine.clock, 1)
+        yield from pause(engine.clock, 1)

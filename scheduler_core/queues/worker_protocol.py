@@ -9,45 +9,49 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-_VERDICT_MARK = "\0tickboard-verdict:"
-_GIVEN_UP_MARK = b"\0tickboard-given-up:"
+# A worker outlives a deploy and starts the new code, so these marks must never change.
+_RESULT_MARK = "\0tickboard-verdict:"
+_CANCELLED_MARK = b"\0tickboard-given-up:"
 _STANDARD_OUTPUT = 1
+# How much of a job's output, or of a failed start's, the worker's error quotes.
+QUOTED_CHARACTERS = 2000
 
 
-class Verdict(NamedTuple):
-    """The supervisor's last word."""
+class JobResult(NamedTuple):
+    """How the job ended, as the worker reports it to its queue."""
 
     is_failure: bool
     summary: str
 
 
-def send_verdict(verdict: Verdict) -> None:
-    # Past `sys.stdout`, which the app may have replaced.
-    os.write(_STANDARD_OUTPUT, f"{_VERDICT_MARK}{json.dumps(verdict)}\n".encode())
+def send_verdict(result: JobResult) -> None:
+    # Not through `sys.stdout`, which the app may have replaced.
+    os.write(_STANDARD_OUTPUT, f"{_RESULT_MARK}{json.dumps(result)}\n".encode())
 
 
-def split_verdict(printed: str) -> tuple[str, Verdict | None]:
-    """What the supervisor printed before its verdict, and the verdict."""
-    said, found, rest = printed.partition(_VERDICT_MARK)
-    return said, Verdict(*json.loads(rest.partition("\n")[0])) if found else None
+def split_result(printed: str) -> tuple[str, JobResult | None]:
+    """What the supervisor printed before its result, and the result."""
+    before, found, rest = printed.partition(_RESULT_MARK)
+    return before, JobResult(*json.loads(rest.partition("\n")[0])) if found else None
 
 
-def give_up(descriptor: int, cause: str) -> None:
-    os.write(descriptor, _GIVEN_UP_MARK + cause.encode() + b"\n")
+def send_cancellation(descriptor: int, cause: str) -> None:
+    os.write(descriptor, _CANCELLED_MARK + cause.encode() + b"\n")
 
 
-class WorkerNotices:
-    """The supervisor's side of `give_up`."""
+class CancellationReader:
+    """Reads, in the supervisor, what `send_cancellation` writes in the worker."""
 
     def __init__(self) -> None:
         self._offset = 0
 
-    def given_up_for(self) -> str | None:
+    def read(self) -> str | None:
+        """Why the worker has cancelled the job, if it has."""
         new = b""
-        # Started by hand, it has a terminal or a pipe there.
+        # A supervisor that was started by hand writes to a terminal or a pipe.
         with suppress(OSError):
             unread = os.fstat(_STANDARD_OUTPUT).st_size - self._offset
             new = os.pread(_STANDARD_OUTPUT, unread, self._offset)
         self._offset += len(new)
-        _, found, rest = new.partition(_GIVEN_UP_MARK)
+        _, found, rest = new.partition(_CANCELLED_MARK)
         return rest.partition(b"\n")[0].decode(errors="replace") if found else None

@@ -9,7 +9,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError, StoreError
 from scheduler_core.queues import library_of, open_broker
 from scheduler_core.queues.probe import find_routes
-from scheduler_core.store import activity, runs
+from scheduler_core.store import activity, jobs, runs
 from scheduler_core.store.models import Actor
 from scheduler_core.text import counted
 
@@ -20,9 +20,9 @@ _WAIT_FOR_SENDERS_SECONDS = 5
 
 
 def work(engine: Engine, queues: Sequence[str], *, burst: bool, max_time: timedelta | None) -> None:
-    """With no `queues`, on the default one and all that the schedule names."""
-    broker = _rq(engine, "Celery has its own worker: celery -A <your module> worker")
-    queues = queues or _own_queues(engine, broker)
+    """Run a worker. With no `queues`, it listens on the default one and the schedule's."""
+    broker = _open_rq(engine, "Celery has its own worker: celery -A <your module> worker")
+    queues = queues or _schedules_queues(engine, broker)
     if burst:
         _wait_for_senders(engine)
     # The worker forks for each job.
@@ -33,25 +33,27 @@ def work(engine: Engine, queues: Sequence[str], *, burst: bool, max_time: timede
 
 def restart(engine: Engine, actor: Actor) -> int:
     """Have the workers finish their job and exit. Returns how many there are."""
-    broker = _rq(engine, "Celery has its own command: celery -A <your module> control shutdown")
+    broker = _open_rq(
+        engine, "Celery has its own command: celery -A <your module> control shutdown"
+    )
     with closing(broker):
-        count = broker.restart_workers(_own_queues(engine, broker))
+        count = broker.restart_workers(_schedules_queues(engine, broker))
     with engine.store.write() as tx:
         activity.log(tx, actor, "restart-workers", detail=counted(count, "worker"))
     return count
 
 
-def _rq(engine: Engine, with_celery: str) -> "RQBroker":
+def _open_rq(engine: Engine, refusal_for_celery: str) -> "RQBroker":
     if engine.settings.queue is None:
         raise RefusedError(
             "SCHEDULE_QUEUE is not set, so jobs run where the scheduler ticks and need no worker."
         )
     if library_of(engine.settings.queue) == "celery":
-        raise RefusedError(with_celery)
+        raise RefusedError(refusal_for_celery)
     return cast("RQBroker", open_broker(engine.settings.queue))
 
 
-def _own_queues(engine: Engine, broker: "RQBroker") -> list[str]:
+def _schedules_queues(engine: Engine, broker: "RQBroker") -> list[str]:
     named = find_routes(engine, broker).routes.values()
     return list(dict.fromkeys([broker.default_queue, *named]))
 
@@ -63,6 +65,6 @@ def _wait_for_senders(engine: Engine) -> None:
         while engine.clock.monotonic() < give_up_at:
             with engine.store.read() as tx:
                 live = runs.live(tx)
-            if not any(run.status == "queued" and run.job_id and run.supervisor for run in live):
+            if not any(jobs.is_untaken(run) and run.supervisor for run in live):
                 return
             engine.clock.sleep(0.05)

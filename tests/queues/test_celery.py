@@ -66,8 +66,8 @@ def test_a_job_that_celery_cannot_route_fails_alone(celery):
     celery.tick()
     assert celery.statuses() == ["failed", "queued"]
     assert "'typo' missing from task_queues" in celery.run("astray").reason
-    astray, unserved = overview.problems(celery.engine())
-    assert astray.message.startswith("Celery cannot route astray")
+    misrouted, unserved = overview.problems(celery.engine())
+    assert misrouted.message.startswith("Celery cannot route astray")
     assert unserved.message == "no worker is listening on queue celery"
 
 

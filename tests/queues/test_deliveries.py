@@ -56,12 +56,12 @@ def test_a_worker_drops_a_job_past_its_deadline_before_any_tick_does(rq):
     assert (rq.statuses(), rq.ledger(), rq.locks()) == (["lost"], [], [])
 
 
-@pytest.mark.parametrize("stranger", ["another environment", "another database"])
-def test_a_message_starts_only_the_run_that_it_was_sent_for(rq, stranger):
+@pytest.mark.parametrize("receiver", ["another environment", "another database"])
+def test_a_message_starts_only_the_run_that_it_was_sent_for(rq, receiver):
     rq.define(ONE_JOB)
     rq.tick()
     run = rq.run("job")
-    if stranger == "another environment":
+    if receiver == "another environment":
         rq.env["SCHEDULE_ENVIRONMENT"] = "staging"
     else:
         with rq.store.write() as tx:

@@ -1,4 +1,4 @@
-"""A job that its worker gives up is lost and alerted, and does not start again."""
+"""A job that its worker cancels is lost and alerted, and does not start again."""
 
 import signal
 
