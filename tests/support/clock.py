@@ -12,16 +12,20 @@ from scheduler_core.clock import Clock
 class SharedClock(Clock):
     def __init__(self, path, speed=1):
         self._path = Path(path)
+        self._skipped_path = self._path.with_suffix(".skipped")
         self._skew = float(os.environ.get("TEST_CLOCK_SKEW", 0))
         self._speed = float(os.environ.get("TEST_CLOCK_SPEED", speed))
 
     def set(self, instant, *, until=None):
         """Time flows on from this instant, and stands still when it reaches `until`."""
-        draft = self._path.with_suffix(".draft")
-        draft.write_text(
-            json.dumps([instant.timestamp(), time.time(), until and until.timestamp()])
-        )
-        draft.replace(self._path)
+        _replace(self._path, [instant.timestamp(), time.time(), until and until.timestamp()])
+
+    def skip(self, seconds):
+        """Bring timeouts and grace periods so much nearer. The time of day does not change."""
+        _replace(self._skipped_path, self._skipped() + seconds)
+
+    def _skipped(self):
+        return json.loads(self._skipped_path.read_text()) if self._skipped_path.exists() else 0
 
     def _moved(self, real):
         origin, set_at, until = json.loads(self._path.read_text())
@@ -34,7 +38,13 @@ class SharedClock(Clock):
         return datetime.fromtimestamp(self._moved(reading.timestamp()), UTC)
 
     def monotonic(self):
-        return time.monotonic() * self._speed
+        return time.monotonic() * self._speed + self._skipped()
 
     def sleep(self, seconds):
         time.sleep(seconds / self._speed)
+
+
+def _replace(path, value):
+    draft = path.with_suffix(".draft")
+    draft.write_text(json.dumps(value))
+    draft.replace(path)

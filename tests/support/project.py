@@ -6,6 +6,7 @@ import runpy
 import subprocess
 import sys
 import textwrap
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -96,7 +97,26 @@ class Project:
         os.utime(path, (self._version, self._version))
 
     def set_time(self, text):
+        """A process that is still booting takes this for a change of its own start time."""
         self.clock.set(instant(text))
+
+    def hold_time(self, text):
+        """Stop the clock here, however long processes take to boot."""
+        self.clock.set(instant(text), until=instant(text))
+
+    def skip_minutes(self, minutes, *, until):
+        """Let a timeout of so many minutes run out, and wait for the condition that shows it."""
+        again_at = 0
+
+        def has_run_out():
+            nonlocal again_at
+            # A supervisor may start counting just after its child has begun, and so miss a skip.
+            if not (result := until()) and time.monotonic() >= again_at:
+                self.clock.skip(minutes * 60)
+                again_at = time.monotonic() + 2
+            return result
+
+        wait_until(has_run_out)
 
     def start(self, *command, env=None, **options):
         defaults = {
@@ -162,6 +182,19 @@ class Project:
 
     def statuses(self, name=None):
         return [run.status for run in self.runs(name)]
+
+    def output(self, run):
+        """The stored output of this run, or of the last run of the task with this name."""
+        from scheduler_core.runner.log_text import plain_text
+
+        return plain_text(self.store, self.runs(run)[-1] if isinstance(run, str) else run)
+
+    def hosts(self):
+        """The names of the hosts that have ticked."""
+        from scheduler_core.store import hosts
+
+        with self.store.read() as tx:
+            return sorted(host.name for host in hosts.latest_first(tx))
 
     def locks(self):
         from scheduler_core.store import locks
