@@ -14,6 +14,7 @@ NOT_STARTED = ("skipped", "missed")
 class Verdict:
     slots: Counter = field(default_factory=Counter)
     started: int = 0
+    started_with_lock: int = 0
     faults: Counter = field(default_factory=Counter)
     excused_overlaps: int = 0
     twice: list = field(default_factory=list)
@@ -55,6 +56,7 @@ def judge(entries, history, periods, *, start, end):
             statuses = recorded.get(slot, [])
             has_started = (name, slot) in starts
             verdict.started += has_started
+            verdict.started_with_lock += has_started and name.startswith("guarded")
             verdict.slots[statuses[0] if statuses else "none"] += 1
             if len(statuses) != 1 or statuses[0] in (NOT_STARTED if has_started else ["succeeded"]):
                 verdict.unaccounted.append((name, str(slot), statuses, has_started))

@@ -1,4 +1,4 @@
-"""Never twice."""
+"""No slot starts twice."""
 
 import psutil
 import pytest
@@ -68,11 +68,11 @@ def test_environments_in_one_database_are_kept_apart(each_database):
 
 def test_a_slow_boot_keeps_the_minute_that_the_process_started_in(project):
     project.define("""
-        schedule.call(mark, "ran").daily_at("03:00")
-        while schedule.clock.now().minute == 0:
-            time.sleep(0.02)
+        schedule.exec("true").daily_at("03:00")
+        schedule.clock.set(schedule.clock.now().replace(minute=1, second=0, microsecond=0))
     """)
-    project.tick("03:00:57")
+    project.tick()
+    assert project.clock.now() >= instant("03:01")
     assert [run.slot for run in project.runs()] == [instant("03:00")]
 
 
@@ -140,7 +140,7 @@ def test_a_clock_that_ran_a_year_ahead_does_not_block_the_year(each_database):
 def test_ticks_that_boot_ahead_wait_for_their_minute_and_leave_no_process(project, fork):
     project.env["SCHEDULE_FORK"] = fork
     project.define('schedule.call(lambda: print(schedule.clock.now().hour)).name("t").hourly()')
-    project.clock.set(instant("02:59:55"), until=instant("02:59:55"))
+    project.hold_time("02:59:55")
     minute = instant("03:00").isoformat()
     ticks = [project.spawn("run", "--minute", minute) for _ in range(2)]
     spares = [wait_until(psutil.Process(tick.pid).children)[0] for tick in ticks]

@@ -1,7 +1,8 @@
-"""Never stuck."""
+"""A lock is held while its run lives, and no longer."""
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -36,7 +37,7 @@ def test_a_live_run_makes_the_next_slot_skip_and_names_itself(each_database):
     project.lingering()
     project.tick("03:01")
     project.release()
-    first.wait()
+    assert first.wait() == 0
     ran, skipped = project.runs()
     assert (ran.status, skipped.status) == ("succeeded", "skipped")
     assert skipped.reason == f"run {ran.id} on web-1 holds the lock"
@@ -50,12 +51,14 @@ def test_the_next_tick_frees_a_dead_runs_lock_and_runs_the_task(each_database):
     pid = project.lingering()
     kill(first)
     kill_task(pid)
+    spool = Path(project.runs()[0].spool)
+    assert spool.exists()
     project.release()
     project.tick("03:01")
     assert project.statuses() == ["lost", "succeeded"]
     assert project.ledger().count("hook lost") == 1
     assert project.locks() == []
-    assert list(project.folder.glob("instance/spool-*/*")) == []
+    assert list(spool.parent.iterdir()) == []
 
 
 def test_a_task_that_outlives_its_supervisor_keeps_its_lock_and_its_output(each_database):
@@ -85,7 +88,7 @@ def test_a_task_that_outlives_its_supervisor_keeps_its_lock_and_its_output(each_
 
 
 @pytest.mark.parametrize("how", ["timed_out", "stopped"])
-def test_later_ticks_enforce_timeout_and_stop_on_an_orphan(project, how):
+def test_later_ticks_enforce_timeout_and_stop_on_an_orphaned_run(project, how):
     project.define(SLOW.replace("every_minute", "hourly") + '.timeout("90s")')
     first = project.spawn("run")
     pid = project.lingering()
@@ -110,7 +113,7 @@ def test_a_process_left_in_the_background_holds_the_lock(project):
     project.lingering()
     project.tick("03:01")
     project.release()
-    first.wait()
+    assert first.wait() == 0
     assert project.statuses() == ["succeeded", "skipped"]
     assert project.cli("logs", "slow").stdout == "late\n"
 
@@ -156,7 +159,7 @@ def test_a_supervisor_whose_lock_was_taken_stops_its_run_and_spares_the_new_lock
     project.spawn("run")
     project.lingering(2)
     first.send_signal(signal.SIGCONT)
-    first.wait()
+    assert first.wait() == 0
     assert not is_alive(old_pid)
     assert project.statuses() == ["lost", "skipped", "running"]
     assert [lock.run.status for lock in project.locks()] == ["running"]
@@ -172,17 +175,17 @@ def test_a_stalled_supervisors_living_run_keeps_its_lock(project):
         project.tick(minute)
     first.send_signal(signal.SIGCONT)
     project.release()
-    first.wait()
+    assert first.wait() == 0
     assert project.statuses() == ["succeeded", "skipped", "skipped", "skipped"]
 
 
 def test_a_supervisor_renews_its_lease(project):
-    project.env["TEST_CLOCK_SPEED"] = "10"
     project.define(SLOW)
     project.spawn("test", "slow")
     project.lingering()
     first = project.runs()[0].heartbeat_at
-    assert wait_until(lambda: project.runs()[0].heartbeat_at > first)
+    project.skip_minutes(1, until=lambda: project.runs()[0].heartbeat_at > first)
+    assert project.statuses() == ["running"]
 
 
 def test_a_fixed_expiry_hands_the_lock_on_and_only_its_owner_releases_it(each_database):
@@ -199,7 +202,7 @@ def test_a_fixed_expiry_hands_the_lock_on_and_only_its_owner_releases_it(each_da
     project.spawn("run")
     project.lingering(2)
     project.release("00")
-    first.wait()
+    assert first.wait() == 0
     assert project.statuses() == ["succeeded", "running"]
     assert [lock.run.slot for lock in project.locks()] == [instant("03:03")]
 
@@ -226,6 +229,7 @@ def test_clear_cache_needs_force_for_a_live_holder_only(project):
     project.lingering()
     assert "--force" in project.cli("clear-cache", code=1).stderr
     assert [task["locked"] for task in project.json("list")] == [True]
+    assert len(project.locks()) == 1
     project.cli("clear-cache", "slow", "--force")
     assert project.locks() == []
     project.set_time("03:01")

@@ -1,9 +1,21 @@
+"""`schedule work`, which starts a tick for every minute, and how ticks shut down."""
+
+from functools import partial
+
 from tests.support.namespaces import as_process_1, assert_reaps_an_orphan
 from tests.support.project import BIN, instant
 from tests.support.waiting import is_alive, wait_until
 
+PRINTS = """
+def prints():
+    mark("pid", os.getpid())
+    while not (HERE / "go").exists():
+        print("working")
+        time.sleep(0.02)
+"""
 
-def beating(word):
+
+def marking(word):
     return f'schedule.call(mark, "{word}", os.environ.get("TONE")).name("beat").every_minute()'
 
 
@@ -21,12 +33,25 @@ def succeeded(project):
     return [run.slot for run in project.runs() if run.succeeded]
 
 
+def assert_is_left_running(project, name):
+    """Its supervisor stores more of its output twice, and so has had time to stop it."""
+
+    def more_than(size):
+        (run,) = project.runs(name)
+        assert run.status == "running"
+        return run.output_size > size and run.output_size
+
+    size = project.runs(name)[0].output_size
+    size = wait_until(partial(more_than, size))
+    wait_until(partial(more_than, size))
+
+
 def test_each_minute_runs_the_code_and_env_file_on_disk(project):
-    project.define(beating("old"))
+    project.define(marking("old"))
     (project.folder / ".env").write_text("TONE=low")
     work = project.spawn("work")
     wait_until(lambda: succeeded(project))
-    project.define(beating("new"))
+    project.define(marking("new"))
     (project.folder / ".env").write_text("TONE=high")
     pass_minutes(project, "03:01")
     work.terminate()
@@ -35,7 +60,7 @@ def test_each_minute_runs_the_code_and_env_file_on_disk(project):
 
 
 def test_it_outlives_code_that_does_not_boot(project, tmp_path):
-    project.define(beating("old"))
+    project.define(marking("old"))
     errors = tmp_path / "errors"
     with errors.open("w") as stderr:
         project.spawn("work", stderr=stderr)
@@ -43,28 +68,52 @@ def test_it_outlives_code_that_does_not_boot(project, tmp_path):
     project.define("import missing_module")
     project.set_time("03:01")
     wait_until(lambda: "missing_module" in errors.read_text())
-    project.define(beating("new"))
+    project.define(marking("new"))
     pass_minutes(project, "03:02")
     assert project.ledger() == ["old None", "new None"]
 
 
 def test_a_boot_that_crosses_the_minute_loses_neither(project):
-    project.define("while schedule.clock.now().minute < 1: time.sleep(0.02)\n" + beating("beat"))
-    project.set_time("03:00:57")
+    project.define(f"""
+        {marking("beat")}
+        if "work" in sys.argv:
+            schedule.clock.set(schedule.clock.now().replace(minute=1, second=0, microsecond=0))
+    """)
     project.spawn("work")
     wait_until(lambda: len(succeeded(project)) == 2)
     assert sorted(succeeded(project)) == [instant("03:00"), instant("03:01")]
 
 
 def test_sigterm_lets_a_run_finish_and_claims_nothing_more(project):
-    project.define("schedule.call(linger).every_minute()")
+    project.define(PRINTS + 'schedule.call(prints).name("t").every_minute()')
     work = project.spawn("work", env={"SCHEDULE_SHUTDOWN_GRACE": "10m"})
     project.lingering()
     work.terminate()
     project.set_time("03:01")
+    assert_is_left_running(project, "t")
     project.release()
     assert work.wait(60) == 0
     assert project.statuses() == ["succeeded"]
+
+
+def test_sigterm_to_a_tick_gives_runs_their_grace_and_records_those_it_stops(project):
+    project.env["SCHEDULE_SHUTDOWN_GRACE"] = "10m"
+    project.define(f"""{PRINTS}
+schedule.call(prints).name("ends in time").hourly()
+schedule.call(lambda: mark("pid", 0) or wait_for("never")).name("too slow").hourly()
+""")
+    tick = project.spawn("run")
+    project.lingering(2)
+    tick.terminate()
+    assert_is_left_running(project, "ends in time")
+    project.release()
+    wait_until(lambda: project.statuses() == ["succeeded", "running"])
+    project.clock.skip(10 * 60)
+    assert tick.wait(60) == 0
+    assert [(run.status, run.reason) for run in project.runs()] == [
+        ("succeeded", None),
+        ("stopped", "the scheduler was shut down (SIGTERM)"),
+    ]
 
 
 def test_a_run_that_outlasts_the_grace_is_stopped_and_recorded(project):
@@ -93,7 +142,7 @@ def test_as_pid_1_it_reaps_orphans_and_stops_cleanly(project):
 
 
 def test_a_cron_that_comes_every_three_minutes_loses_no_slot(project, cron):
-    project.define(beating("beat"))
+    project.define(marking("beat"))
     project.cli("crontab", "install", "--every", "3")
     assert cron.jobs()[0].startswith("*/3 * * * * ")
     for first, *others in (("03:00", "03:01", "03:02"), ("03:03", "03:04", "03:05")):
@@ -106,13 +155,18 @@ def test_a_cron_that_comes_every_three_minutes_loses_no_slot(project, cron):
 
 
 def test_max_time_waits_for_runs_and_reports_a_failed_tick(project):
-    project.define('schedule.call(linger).every_minute()\nschedule.call(mark).name("invalid")')
+    project.define(f"""{PRINTS}
+schedule.call(prints).name("t").every_minute()
+schedule.call(mark).name("invalid")
+""")
     work = project.spawn("work", "--max-time", "1m", env={"SCHEDULE_SHUTDOWN_GRACE": "1ms"})
     project.lingering()
     project.set_time("03:02")
+    assert_is_left_running(project, "t")
+    assert work.poll() is None
     project.release()
     assert work.wait(60) == 1
-    assert project.statuses("app.linger") == ["succeeded"]
+    assert project.statuses("t") == ["succeeded"]
 
 
 def test_the_default_sqlite_file_is_refused_on_a_disk_that_is_thrown_away(project):
@@ -124,7 +178,7 @@ def test_the_default_sqlite_file_is_refused_on_a_disk_that_is_thrown_away(projec
 
 def test_two_servers_hand_over_without_a_doubled_or_lost_slot(make_project):
     project = make_project("postgresql")
-    project.define(beating("beat"))
+    project.define(marking("beat"))
     old = project.spawn("work")
     wait_for_slot(project, "03:00")
     new = project.spawn("work", env={"SCHEDULE_HOST": "web-2"})

@@ -1,4 +1,5 @@
-import signal
+"""A tick whose database is down, misconfigured or of a newer release."""
+
 import sqlite3
 from contextlib import closing
 
@@ -69,20 +70,3 @@ def test_an_older_release_says_so_and_changes_nothing(project):
         for command in ("run", "migrate", "pause"):
             assert "has schema 0999" in project.cli(command, code=1).stderr
         assert list(database.iterdump()) == before
-
-
-def test_sigterm_gives_runs_their_grace_and_records_those_it_stops(project):
-    project.env["SCHEDULE_SHUTDOWN_GRACE"] = "3s"
-    project.define("""
-        schedule.call(linger).name("ends in time").hourly()
-        schedule.call(lambda: mark("pid", 0) or wait_for("never")).name("too slow").hourly()
-    """)
-    tick = project.spawn("run")
-    project.lingering(2)
-    tick.send_signal(signal.SIGTERM)
-    project.release()
-    assert tick.wait() == 0
-    assert [(run.status, run.reason) for run in project.runs()] == [
-        ("succeeded", None),
-        ("stopped", "the scheduler was shut down (SIGTERM)"),
-    ]

@@ -6,7 +6,6 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.support.project import instant
 from tests.support.waiting import wait_until
 
 TASKS = """
@@ -19,7 +18,7 @@ TASKS = """
 @pytest.mark.parametrize(
     ("on", "off", "exempt"), [("pause", "resume", "paused"), ("down", "up", "down")]
 )
-def test_a_switch_skips_all_but_exempt_tasks_and_nothing_bursts_out(project, on, off, exempt):
+def test_a_switch_skips_all_but_exempt_tasks_and_nothing_is_caught_up(project, on, off, exempt):
     project.define(TASKS)
     project.cli(on, "--reason", "moving the database")
     project.tick()
@@ -42,7 +41,7 @@ def test_a_switch_with_a_duration_ends_by_itself(each_database):
 
 
 def test_each_skip_has_its_reason_and_touches_no_other_task(project):
-    project.env["SCHEDULE_HOOK_TIMEOUT"] = "3s"
+    project.env["SCHEDULE_HOOK_TIMEOUT"] = "10m"
     project.define("""
         def task(name):
             return schedule.call(mark, name).name(name).every_minute()
@@ -60,10 +59,14 @@ def test_each_skip_has_its_reason_and_touches_no_other_task(project):
         task("async").when(yes).skip(False).environments("production")
         task("plain")
     """)
-    assert "app.py:" in project.tick(code=1).stderr
+    tick = project.spawn("run")
+    prompt = {"raises", "exits", "false", "skip", "staging", "async", "plain"}
+    wait_until(lambda: {run.name for run in project.runs() if not run.is_live} == prompt)
+    project.skip_minutes(10, until=lambda: tick.poll() is not None)
+    assert (tick.returncode, "app.py:" in tick.stderr.read()) == (1, True)
     assert sorted(project.ledger()) == ["async", "plain"]
     reasons = {run.name: run.reason for run in project.runs()}
-    assert reasons["hangs"] == "its condition failed: gave no answer within 3 s"
+    assert reasons["hangs"] == "its condition failed: gave no answer within 10 min"
     assert reasons["raises"].startswith("its condition failed: ZeroDivisionError")
     assert reasons["exits"].startswith("its condition failed: SystemExit")
     assert reasons["false"] == "its when() condition was false"
@@ -88,6 +91,8 @@ def test_importing_and_listing_call_no_condition_and_open_no_database(project):
     assert not (project.folder / "instance").exists()
     assert "conditional" in project.cli("list").stdout
     assert project.ledger() == []
+    project.tick()
+    assert project.ledger() == ["called"]
 
 
 def test_work_replaces_a_tick_that_booted_before_the_end_of_maintenance(project):
@@ -97,19 +102,16 @@ def test_work_replaces_a_tick_that_booted_before_the_end_of_maintenance(project)
             schedule.call(mark, "first").daily_at("02:59").even_in_maintenance_mode()
         """)
 
-    def hold_clock_at(text):
-        project.clock.set(instant(text), until=instant(text))
-
     define("old")
-    hold_clock_at("02:59:50")
+    project.hold_time("02:59:50")
     project.cli("down")
     work = psutil.Process(project.spawn("work").pid)
     wait_until(lambda: "first" in project.ledger())
-    hold_clock_at("02:59:56")
-    # The coming tick has booted once it has forked a child to wait at the gate.
+    project.hold_time("02:59:56")
+    # The coming tick has booted once it has forked a child for its task.
     wait_until(lambda: any(each.children() for each in ticks_of(work, "03:00")))
     define("new")
-    hold_clock_at("02:59:59")
+    project.hold_time("02:59:59")
     project.cli("up")
     project.set_time("03:00:10")
     wait_until(lambda: project.statuses("t") == ["succeeded"])
