@@ -1,3 +1,5 @@
+"""`schedule serve`: the dashboard and the ticks under one command."""
+
 import re
 import signal
 import socket
@@ -7,6 +9,7 @@ import pytest
 import requests
 
 from tests.support.dashboard import PASSWORD
+from tests.support.namespaces import as_process_1, assert_reaps_an_orphan
 from tests.support.project import BIN
 from tests.support.waiting import is_alive, is_listening, wait_until
 
@@ -41,6 +44,7 @@ def test_it_serves_and_ticks_a_factory_app_and_ends_cleanly(project, ending):
     wait_until(lambda: "succeeded" in project.statuses())
 
     family = psutil.Process(server.pid).children(recursive=True)
+    assert len(family) >= 2
     server.send_signal(ending)
     stdout, stderr = server.communicate(timeout=60)
     assert (server.returncode, stderr) == (0, "")
@@ -54,8 +58,13 @@ def test_when_one_part_dies_the_other_is_ended(project, victim, named):
     address = read_until(server, r"http://\S+")
     assert requests.get(address).status_code == 403
     children = psutil.Process(server.pid).children
-    wait_until(lambda: [child for child in children() if victim in child.cmdline()])[0].kill()
+    parts = {
+        word: wait_until(lambda word=word: [c for c in children() if word in c.cmdline()])[0]
+        for word in ("work", "--listener")
+    }
+    parts[victim].kill()
     assert server.wait(timeout=60) == 1
+    assert [is_alive(part.pid) for part in parts.values()] == [False, False]
     assert f"The {named} ended with signal 9" in server.communicate(timeout=60)[1]
     assert not is_listening(int(re.search(r":(\d+)", address)[1]))
 
@@ -67,3 +76,12 @@ def test_a_busy_port_is_named_in_one_line(project):
     assert (
         result.stderr == f"Error: Port {port} on 127.0.0.1 is in use. Choose another with --port.\n"
     )
+
+
+def test_serve_as_process_1_leaves_no_zombie(project):
+    project.define("""
+        schedule.exec("setsid sleep 600 >/dev/null 2>&1 &").name("orphan").every_minute()
+    """)
+    container = project.start(*as_process_1(), BIN / "flask", "schedule", "serve", "--port", "0")
+    assert_reaps_an_orphan(container).terminate()
+    assert container.wait(60) == 0

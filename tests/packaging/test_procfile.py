@@ -30,6 +30,7 @@ def test_the_procfile_migrates_ticks_and_serves_under_honcho(make_project):
     assert "flask schedule user add" in page.text
 
     started = psutil.Process(honcho.pid).children(recursive=True)
+    assert len(started) >= 2
     honcho.terminate()
     honcho.communicate(timeout=60)
     wait_until(lambda: not any(is_alive(process.pid) for process in started))

@@ -57,6 +57,7 @@ def test_a_dependency_has_a_floor_and_no_ceiling(line):
 
 def test_the_lowest_pins_are_the_floors():
     floors, lowest = versions(EVERYTHING, ">="), pins("constraints/lowest.txt")
+    assert "flask" in floors
     assert {name: lowest.get(name) for name in floors} == floors
 
 

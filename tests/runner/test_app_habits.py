@@ -7,15 +7,9 @@ import sys
 
 import pytest
 
-from scheduler_core.runner.log_text import plain_text
 from tests.support.project import BIN
-from tests.support.waiting import wait_until
 
 BOTH_WAYS = pytest.mark.parametrize("fork", ["true", "false"], ids=["forked", "fresh"])
-
-
-def log_of(project, name="t"):
-    return plain_text(project.store, project.runs(name)[-1])
 
 
 @BOTH_WAYS
@@ -49,7 +43,7 @@ def test_rewrapped_streams_lose_and_repeat_nothing(project, stream, fork):
     """)
     with (project.folder / "tick.log").open("a") as output:
         project.tick(stdout=output)
-    assert log_of(project) == "é\nlogged\nlast"
+    assert project.output("t") == "é\nlogged\nlast"
     assert project.ledger() == ["hook"] and not project.runs()[0].notes
     printed = (project.folder / "tick.log").read_text().splitlines()
     assert [line for line in printed if " " not in line] == ["booted", "asked", "hooked"]
@@ -62,7 +56,7 @@ def test_a_handler_on_dev_stdout_writes_to_the_runs_log(project):
         schedule.call(logging.warning, "logged").name("t").hourly()
     """)
     project.tick(stdout=subprocess.DEVNULL)
-    assert log_of(project) == "logged\n"
+    assert project.output("t") == "logged\n"
 
 
 @pytest.mark.parametrize(
@@ -95,7 +89,7 @@ def test_the_apps_info_records_reach_the_log_unless_it_chose_a_level(project, se
             app.logger.warning(" warning")
     """)
     project.tick()
-    assert [line.split()[-1] for line in log_of(project).splitlines()] == shown
+    assert [line.split()[-1] for line in project.output("t").splitlines()] == shown
 
 
 @BOTH_WAYS
@@ -113,11 +107,11 @@ def test_the_apps_other_handlers_get_no_more_records_than_from_a_shell(project, 
     """)
     assert "from the hook" in project.tick().stdout
     assert project.ledger() == ["e", "e"]
-    assert [line[-1] for line in log_of(project).splitlines()] == ["i", "e"]
+    assert [line[-1] for line in project.output("t").splitlines()] == ["i", "e"]
 
 
 @BOTH_WAYS
-def test_sentry_hears_once_of_each_error_of_a_task_command_hook_or_condition(project, http, fork):
+def test_sentry_gets_each_error_of_a_task_command_hook_or_condition_once(project, http, fork):
     project.env["SCHEDULE_FORK"] = fork
     project.define(f"""
         import sentry_sdk
@@ -144,7 +138,7 @@ def test_sentry_hears_once_of_each_error_of_a_task_command_hook_or_condition(pro
     events = [gzip.decompress(request.body).decode() for request in http.requests]
     for word in ("IN-CALL", "IN-COMMAND", "IN-HOOK", "IN-CONDITION"):
         assert sum(f'"value":"{word}"' in event for event in events) == 1, word
-    assert "ConnectionError: IN-CALL\n" in log_of(project)
+    assert "ConnectionError: IN-CALL\n" in project.output("t")
 
 
 @BOTH_WAYS
@@ -175,26 +169,31 @@ def test_a_run_that_is_stopped_cleans_up_first(project, work, fork):
     tick = project.spawn("run")
     project.lingering()
     project.cli("stop", "t")
-    tick.wait()
+    assert tick.wait() == 0
     assert project.ledger()[1:] == ["finally", "teardown True", "atexit"]
     assert project.statuses() == ["stopped"]
 
 
 def test_a_task_and_a_hook_that_time_out_clean_up_first(project):
-    project.env |= {"SCHEDULE_HOOK_TIMEOUT": "3s", "SCHEDULE_STOP_GRACE": "1m"}
+    project.env |= {"SCHEDULE_HOOK_TIMEOUT": "10h", "SCHEDULE_STOP_GRACE": "1000h"}
     project.define("""
         def hang(word):
             try:
-                wait_for()
+                linger()
             finally:
                 mark(word)
 
-        schedule.call(hang, "task").name("t").hourly().timeout("3s").after(lambda: hang("hook"))
+        schedule.call(hang, "task").name("t").hourly().timeout("1m").after(lambda: hang("hook"))
     """)
-    project.tick()
+    tick = project.spawn("run")
+    project.lingering()
+    project.skip_minutes(1, until=lambda: "task" in project.ledger())
+    project.lingering(2)
+    project.skip_minutes(10 * 60, until=lambda: tick.poll() is not None)
     (run,) = project.runs()
-    assert (run.status, project.ledger()) == ("timed_out", ["task", "hook"])
-    assert "gave no answer within 3 s" in run.notes[0]
+    assert (tick.returncode, run.status) == (0, "timed_out")
+    assert project.ledger()[1::2] == ["task", "hook"]
+    assert "gave no answer within 10 h" in run.notes[0]
 
 
 def test_sigterm_from_elsewhere_still_reads_as_that_signal_and_an_own_handler_is_kept(project):
@@ -208,7 +207,7 @@ def test_sigterm_from_elsewhere_still_reads_as_that_signal_and_an_own_handler_is
     project.tick()
     assert project.runs()[0].reason.startswith(f"killed by signal {signal.SIGTERM:d}")
     project.tick("04:00", env={"HANDLES": "1"})
-    assert log_of(project) == "handled\n"
+    assert project.output("t") == "handled\n"
 
 
 @BOTH_WAYS
@@ -259,7 +258,7 @@ def test_a_hook_may_be_annotated_with_names_that_only_a_type_checker_sees(projec
         schedule.exec("true").hourly().after(report)
     """)
     project.tick()
-    assert wait_until(project.ledger) == ["succeeded"]
+    assert project.ledger() == ["succeeded"]
 
 
 def test_work_that_a_decorator_hides_is_done_or_the_run_fails(project):
@@ -293,5 +292,5 @@ def test_work_that_a_decorator_hides_is_done_or_the_run_fails(project):
     project.tick()
     assert project.statuses() == ["succeeded"] * 2 + ["failed"] * 5
     assert project.ledger() == ["worked"] * 2
-    assert "nothing awaits" in log_of(project, "dropped")
-    assert "generator" in log_of(project, "lazy") and "generator" in log_of(project, "manager")
+    assert "nothing awaits" in project.output("dropped")
+    assert "generator" in project.output("lazy") and "generator" in project.output("manager")

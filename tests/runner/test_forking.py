@@ -78,8 +78,8 @@ def test_what_a_task_leaves_unfinished_comes_out_right(project, fork):
                 file.write("unflushed")
             logging.warning(name)
             atexit.register(mark, "atexit", name)
-            threading.Timer(0.2, mark, ("thread", name)).start()
             mark("random", random.random())
+            threading.Timer(0.2, mark, ("thread", name)).start()
             print("no newline", end="")
 
         for name in "ab":

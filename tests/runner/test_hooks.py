@@ -1,6 +1,10 @@
+"""Hooks, pings, mailed output and signals."""
+
 import socket
 
 import pytest
+
+from tests.support.waiting import wait_until
 
 
 @pytest.mark.parametrize("fork", ["true", "false"])
@@ -23,7 +27,7 @@ def test_hooks_come_in_order_and_take_the_run_or_nothing(project, fork):
 
 
 def test_a_failing_or_hanging_hook_ping_or_mail_server_is_only_noted(project, http):
-    project.env["SCHEDULE_HOOK_TIMEOUT"] = "3s"
+    project.env["SCHEDULE_HOOK_TIMEOUT"] = "10m"
     with socket.create_server(("127.0.0.1", 0)) as mute:
         project.env["SCHEDULE_MAIL_URL"] = f"smtp://127.0.0.1:{mute.getsockname()[1]}"
         project.define(f"""
@@ -31,21 +35,29 @@ def test_a_failing_or_hanging_hook_ping_or_mail_server_is_only_noted(project, ht
                 return schedule.exec("echo hello").name(name).hourly()
 
             task("raises").before(lambda: 1 / 0).after(sys.exit).after(lambda: mark("on"))
-            task("hangs").after(lambda: wait_for("never"))
+            task("hangs").after(linger)
             task("ping").then_ping("{http.url}/broken/secret")
             task("slow ping").ping_before("{http.url}/hang")
             task("mail").email_output_to("ops@example.com")
         """)
-        result = project.tick()
+        tick = project.spawn("run")
+        mute.settimeout(60)
+        with mute.accept()[0]:
+            pid = project.lingering()
+            wait_until(lambda: "on" in project.ledger() and len(http.requests) == 2)
+            wait_until(lambda: project.runs("ping")[0].notes)
+            project.skip_minutes(10, until=lambda: tick.poll() is not None)
+    assert tick.returncode == 0
     assert project.statuses() == ["succeeded"] * 5
-    assert project.ledger() == ["on"]
+    assert sorted(project.ledger()) == ["on", f"pid {pid}"]
     notes = {run.name: run.notes for run in project.runs()}
     assert "before hook <lambda> failed: ZeroDivisionError" in notes["raises"][0]
     assert "SystemExit" in notes["raises"][1]
     assert notes["ping"] == ["The ping to 127.0.0.1 failed: the server answered HTTP 500"]
     for name in ("hangs", "slow ping", "mail"):
-        assert notes[name][0].endswith("gave no answer within 3 s")
-    assert "secret" not in result.stderr
+        assert notes[name][0].endswith("gave no answer within 10 min")
+    printed = "".join(tick.communicate())
+    assert "HTTP 500" in printed and "secret" not in printed
 
 
 def test_pings_follow_the_outcome(project, http):

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from scheduler_core.runner.log_text import plain_text
 from tests.support.project import BIN
 
 APP = """
@@ -211,9 +210,9 @@ def test_a_task_does_what_it_does_from_a_shell(make_project, habits):
         assert tick == (0, "")
         for number, (work, _) in enumerate(table):
             run = project.runs(str(number))[-1]
-            results[way][work] = run.exit_code, comparable(plain_text(project.store, run))
+            results[way][work] = run.exit_code, comparable(project.output(run))
         expected = way if sys.platform == "linux" else "fresh"
-        assert plain_text(project.store, project.runs("how")[-1]) == f"{expected}\n"
+        assert project.output("how") == f"{expected}\n"
 
     assert results["forked"] == results["shell"]
     assert results["fresh"] == results["shell"]

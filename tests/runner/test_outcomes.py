@@ -1,3 +1,5 @@
+"""How runs start, end and are recorded: lanes, timeouts, stops, retries and users."""
+
 import os
 import pwd
 import signal
@@ -9,14 +11,8 @@ from tests.support.waiting import is_alive, wait_until
 BOTH_WAYS = pytest.mark.parametrize("fork", ["true", "false"], ids=["forked", "fresh"])
 
 
-def log_of(project, name):
-    from scheduler_core.runner.log_text import plain_text
-
-    return plain_text(project.store, project.runs(name)[-1])
-
-
 @BOTH_WAYS
-def test_every_kind_of_ending_is_recorded_and_touches_no_other_task(project, fork):
+def test_every_kind_of_outcome_is_recorded_and_touches_no_other_task(project, fork):
     project.env["SCHEDULE_FORK"] = fork
     project.define("""
         from flask import current_app, g
@@ -58,11 +54,11 @@ def test_every_kind_of_ending_is_recorded_and_touches_no_other_task(project, for
         "no-such-program": 127,
     }
     assert all(run.succeeded == (run.exit_code == 0) for run in project.runs())
-    assert log_of(project, "command") == "two words in app\n"
-    assert log_of(project, "async") == "awaited False ''\n"
-    assert log_of(project, "raises").endswith("ZeroDivisionError: division by zero\n")
-    assert log_of(project, "list") == "$HOME; a b"
-    assert log_of(project, "shell") == "out\nerr\n"
+    assert project.output("command") == "two words in app\n"
+    assert project.output("async") == "awaited False ''\n"
+    assert project.output("raises").endswith("ZeroDivisionError: division by zero\n")
+    assert project.output("list") == "$HOME; a b"
+    assert project.output("shell") == "out\nerr\n"
 
 
 def test_tasks_run_side_by_side_up_to_the_cap_in_the_order_of_definition(project):
@@ -77,7 +73,7 @@ def test_tasks_run_side_by_side_up_to_the_cap_in_the_order_of_definition(project
     ]
     assert "stopped by" in project.cli("stop", "b").stdout
     project.release()
-    tick.wait()
+    assert tick.wait() == 0
     assert project.statuses() == ["succeeded", "succeeded", "stopped"]
     assert project.runs("b")[0].started_at is None
 
@@ -95,20 +91,22 @@ def test_a_lane_runs_in_order_even_after_a_failure_and_delays_nobody_else(projec
 
 
 def test_a_timeout_ends_a_shells_grandchildren_even_if_they_ignore_term(project):
-    project.env["SCHEDULE_STOP_GRACE"] = "1s"
+    project.env["SCHEDULE_STOP_GRACE"] = "200ms"
     (project.folder / "stubborn.sh").write_text(
         "trap '' TERM; echo pid $$ >> ledger; while :; do sleep 1; done"
     )
     project.define("""
         line = "sh stubborn.sh & timeout 600 sh stubborn.sh & wait"
-        schedule.exec(line).name("t").hourly().timeout("2s")
+        schedule.exec(line).name("t").hourly().timeout("10m")
     """)
-    project.tick()
+    tick = project.spawn("run")
+    pids = [project.lingering(1), project.lingering(2)]
+    assert all(map(is_alive, pids))
+    project.skip_minutes(10, until=lambda: tick.poll() is not None)
+    assert tick.returncode == 0
     assert [(run.status, run.reason) for run in project.runs()] == [
-        ("timed_out", "timed out after 2 s")
+        ("timed_out", "timed out after 10 min")
     ]
-    pids = [int(line.split()[1]) for line in project.ledger()]
-    assert pids
     assert not any(map(is_alive, pids))
 
 
@@ -118,7 +116,7 @@ def test_stop_reaches_a_run_from_another_host(each_database):
     tick = project.spawn("run")
     pid = project.lingering()
     project.cli("stop", "t", env={"SCHEDULE_HOST": "web-2"})
-    tick.wait()
+    assert tick.wait() == 0
     assert not is_alive(pid)
     assert (project.statuses(), project.locks()) == (["stopped"], [])
     assert "not running" in project.cli("stop", "t", code=1).stderr
@@ -126,9 +124,8 @@ def test_stop_reaches_a_run_from_another_host(each_database):
 
 def test_retries_are_visible_hold_the_lock_and_fire_failure_hooks_once(project):
     project.define("""
-        @schedule.task().name("t").every_minute().without_overlapping().retry(2, "1s").on_failure(
-            lambda run: mark("hook", run.attempt)
-        )
+        @(schedule.task().name("t").every_minute().without_overlapping().retry(2, "100ms")
+            .on_failure(lambda run: mark("hook", run.attempt)))
         def flaky():
             print("attempt", attempt := os.environ["SCHEDULE_ATTEMPT"])
             if attempt == "2":
@@ -139,14 +136,14 @@ def test_retries_are_visible_hold_the_lock_and_fire_failure_hooks_once(project):
     project.lingering()
     project.tick("03:01")
     project.release()
-    tick.wait()
+    assert tick.wait() == 0
     failed, skipped = project.runs()
     assert (failed.attempts, failed.exit_code) == (["exit code 1", "exit code 2"], 3)
     assert skipped.cause == "locked"
     assert project.ledger()[1:] == ["hook 3"]
     assert project.cli("logs", "t").stdout.splitlines()[:3] == [
         "attempt 1",
-        "[attempt 1 of 3: exit code 1; trying again in 1 s]",
+        "[attempt 1 of 3: exit code 1; trying again in 100 ms]",
         "attempt 2",
     ]
 
@@ -182,7 +179,7 @@ def test_env_and_cwd_apply_to_their_own_task_only(project):
         schedule.call(show).name("nowhere").cwd("gone")
     """)
     project.tick()
-    logs = [log_of(project, name) for name in ("call", "exec", "plain")]
+    logs = [project.output(name) for name in ("call", "exec", "plain")]
     assert logs == ["red sub\n", "a  $b sub\n", f"None {project.folder.name}\n"]
     assert "gone does not exist" in project.runs("nowhere")[0].reason
 
@@ -198,7 +195,7 @@ def test_user_switches_under_root_and_fails_clearly_otherwise(project):
     assert "no user 'no-such-user'" in project.runs("unknown")[0].reason
     for name in ("exec", "call"):
         if os.geteuid() == 0:
-            assert log_of(project, name) == f"{pwd.getpwnam('nobody').pw_uid}\n"
+            assert project.output(name) == f"{pwd.getpwnam('nobody').pw_uid}\n"
         else:
             assert "only root" in project.runs(name)[0].reason
 

@@ -1,3 +1,5 @@
+"""What a run prints: how it is stored, capped, followed and copied to files."""
+
 import os
 import stat
 from pathlib import Path
@@ -5,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from scheduler_core.runner.log_text import plain_text, read_page, readable
+from scheduler_core.runner.log_text import read_page, readable
 from tests.support.waiting import wait_until
 
 
@@ -71,14 +73,14 @@ def test_the_cap_keeps_head_and_tail_and_the_output_file_gets_everything(each_da
     project.lingering()
     wait_until(lambda: project.runs()[0].output_size > 500_000)
     project.release()
-    tick.wait()
+    assert tick.wait() == 0
     whole = "".join(f"{n}\n" for n in range(1, 130_001))
     assert (project.folder / "logs/all.txt").read_text() == whole
     log = project.cli("logs", "t").stdout
     head, rest = log.split("\n[… ")
     left_out, tail = rest.split(" bytes left out …]\n")
-    assert whole.startswith(head)
-    assert whole.endswith(tail)
+    assert head.startswith("1\n2\n") and whole.startswith(head)
+    assert tail.endswith("\n130000\n") and whole.endswith(tail)
     assert len(head) + int(left_out.replace(",", "")) + len(tail) == len(whole)
     assert 390 * 1024 < len(log.encode()) <= 400 * 1024
 
@@ -100,8 +102,8 @@ def test_a_gigabyte_on_one_line_costs_neither_memory_nor_disk_nor_the_neighbours
     (run,) = project.runs("loud")
     wait_until(lambda: os.stat(run.spool).st_blocks * 512 < 16 * 2**20)
     assert psutil.Process(tick.pid).memory_info().rss < 100 * 2**20
-    assert project.statuses("neighbour") == ["succeeded"]
-    log = plain_text(project.store, run)
+    wait_until(lambda: project.statuses("neighbour") == ["succeeded"])
+    log = project.output(run)
     assert len(log.encode()) <= 5 * 2**20
     assert log.endswith("xthe end\n")
 
@@ -128,7 +130,7 @@ def test_output_to_dev_stdout_is_added_to_the_ticks_own(project):
     with log.open("a") as stdout:
         project.cli("run", "--quiet", stdout=stdout)
     assert log.read_text() == "earlier\nhello\n"
-    assert plain_text(project.store, project.runs()[0]) == "hello\n"
+    assert project.output(project.runs()[0]) == "hello\n"
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
@@ -140,7 +142,7 @@ def test_a_full_disk_under_an_output_file_does_not_fail_the_task(project):
         "succeeded",
         ["Some output could not be written. Is a disk full?"],
     )
-    assert plain_text(project.store, run).endswith("\n100000\n")
+    assert project.output(run).endswith("\n100000\n")
 
 
 def test_state_files_are_for_their_owner_only(project):

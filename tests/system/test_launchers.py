@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from scheduler_core.actions.run_now import run_detached
-from scheduler_core.runner.log_text import plain_text
 from scheduler_core.store.models import Actor
 from scheduler_core.system.launcher import known_launcher
 from tests.support.project import BIN
@@ -52,6 +51,10 @@ def write_launcher(project, early=""):
     (project.folder / "staging.cfg").write_text("south")
     (project.folder / "manage.py").write_text(MANAGE.format(python=sys.executable, early=early))
     (project.folder / "manage.py").chmod(0o755)
+
+
+def launcher_files(project):
+    return list(project.folder.glob("instance/launcher*"))
 
 
 def run(project, *words, code=0, **options):
@@ -104,6 +107,7 @@ def test_a_web_server_knows_the_launchers_commands_and_runs_them(project, monkey
     if told_by == "a tick":
         assert [task.name for task in engine.tasks.invalid] == ["own"]
         run(project, "./manage.py", "--config", "prod.cfg", "schedule", "run")
+        assert len(launcher_files(project)) == 1
         engine.refresh_tasks()
     assert engine.tasks.invalid == ()
 
@@ -115,7 +119,7 @@ def test_a_web_server_knows_the_launchers_commands_and_runs_them(project, monkey
     assert project.ledger()[before:] == ["own north"]
 
     if told_by == "a tick":
-        assert not known_launcher(engine).may_have("misspelt")
+        assert not known_launcher(engine.flask_command, engine.settings).may_have("misspelt")
         project.tick("03:01", code=1)
         engine.refresh_tasks()
         assert [task.name for task in engine.tasks.invalid] == ["own"]
@@ -137,7 +141,9 @@ def test_what_a_launcher_cleans_up_is_not_shared_between_runs(project):
     """)
     run(project, sys.executable, "manage.py", "schedule", "run")
     assert project.statuses() == ["succeeded"] * 2
-    assert not any(os.path.exists(line.split()[0]) for line in project.ledger())
+    first, second = (line.split()[0] for line in project.ledger())
+    assert first != second
+    assert not os.path.exists(first) and not os.path.exists(second)
 
 
 def test_a_function_of_the_launcher_has_the_name_that_a_web_server_gives_it(project):
@@ -194,7 +200,7 @@ def test_an_app_that_changes_its_directory(project, cron, tmp_path, to, launcher
     assert f"cd {project.folder} &&" in cron.jobs()[0]
     project.set_time("03:01")
     assert cron.fire(project) == ""
-    logs = [plain_text(project.store, each) for each in project.runs()]
+    logs = [project.output(each) for each in project.runs()]
     assert logs == [f"{project.folder / to} north\n"] * 2
 
 
@@ -266,4 +272,4 @@ def test_a_test_runner_that_calls_the_launcher_is_not_taken_for_it(project):
     )
     run(project, sys.executable, "runner.py", "tests")
     assert project.cli("logs", "t").stdout == "hello\n"
-    assert not list(project.folder.glob("instance/launcher*"))
+    assert launcher_files(project) == []

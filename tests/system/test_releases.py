@@ -1,6 +1,6 @@
 """A `current` symlink that moves from one release to the next while ticks go on."""
 
-import runpy
+import json
 import shutil
 import site
 import sys
@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from scheduler_core.crontab import installed
 from tests.support.project import instant
 from tests.support.waiting import wait_until
 
@@ -34,12 +33,12 @@ class Site:
         for name in "12":
             _make_venv(self.release(name) / ".venv")
             (self.release(name) / "app.py").write_text(shared)
-        self.switch("1")
+        self.link_to("1")
 
     def release(self, name):
         return self.project.folder / "releases" / name
 
-    def switch(self, name):
+    def link_to(self, name):
         draft = self.project.folder / "next"
         draft.symlink_to(self.release(name))
         draft.replace(self.current)
@@ -72,7 +71,7 @@ def deployed(project):
 
 
 @pytest.mark.parametrize("ticker", ["cron", "work"])
-def test_a_switch_doubles_and_loses_nothing(project, cron, deployed, ticker):
+def test_a_new_release_doubles_and_loses_no_slot(project, cron, deployed, ticker):
     project.set_time("02:55")
     password = project.folder / "password"
     password.write_text("a long enough password\n")
@@ -82,26 +81,29 @@ def test_a_switch_doubles_and_loses_nothing(project, cron, deployed, ticker):
     if ticker == "cron":
         deployed.cli("crontab", "install")
 
-    def pass_minute(minute):
-        project.set_time(minute)
+    def tick(minute):
+        """Set the clock first: a process that is still booting would seem to have begun earlier."""
         if ticker == "cron":
             cron.start(project)
         elif minute == "03:00":
-            # After the clock is set, or the process would seem to have begun at 02:59.
             deployed.spawn("work")
         wait_until(
             lambda: [r for r in project.runs("beat") if r.slot == instant(minute) and r.succeeded]
         )
 
+    def pass_minute(minute):
+        project.set_time(minute)
+        tick(minute)
+
     pass_minute("03:00")
     project.lingering()
     pass_minute("03:01")
-    deployed.switch("2")
+    deployed.link_to("2")
     # The new release ticks in a minute that the old one has ticked, and then they tick together.
     deployed.cli("run")
     project.set_time("03:02")
     late = deployed.spawn("run", folder=deployed.release("1"))
-    pass_minute("03:02")
+    tick("03:02")
     assert late.wait(60) == 0
     assert project.statuses("long") == ["running", "skipped", "skipped"]
     project.release()
@@ -117,19 +119,15 @@ def test_a_switch_doubles_and_loses_nothing(project, cron, deployed, ticker):
     assert "ada" in deployed.cli("user", "list")
 
 
-def test_a_line_that_names_a_release_is_found_and_replaced(project, cron, deployed, monkeypatch):
+def test_a_line_that_names_a_release_is_found_and_replaced(project, cron, deployed):
+    def findings():
+        output = deployed.spawn("doctor", "--json").communicate(timeout=120)[0]
+        return [each["code"] for each in json.loads(output) if each["code"].endswith("_release")]
+
     cron.ticking(deployed.release("1"))
-    monkeypatch.chdir(deployed.current)
-    monkeypatch.setenv("PATH", project.env["PATH"])
-    engine = (
-        runpy.run_path(str(deployed.release("1") / "app.py"))["app"]
-        .extensions["scheduler"]
-        .engine()
-    )
-    (line,) = installed.installed_lines(engine)
-    assert installed.pinned_paths(line) and not installed.runs_old_release(line)
-    deployed.switch("2")
-    assert installed.runs_old_release(line)
+    assert findings() == ["cron_pinned_release"]
+    deployed.link_to("2")
+    assert findings() == ["cron_old_release"]
 
     refusal = deployed.cli("crontab", "install", folder=deployed.release("1"), code=1)
     assert f"run this from {deployed.current}" in refusal
