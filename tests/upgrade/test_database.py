@@ -83,6 +83,8 @@ def test_no_slot_runs_again_and_the_next_minute_runs(shop, http):
     history = load_database(shop)["history"]
     shop.env["SCHEDULE_NOTIFY"] = f"json://127.0.0.1:{http.port}"
     shop.release("mended")
+    # So that a run which wrongly starts does not linger.
+    shop.release()
 
     shop.tick("03:20:40")
     assert shop.ledger() == []
@@ -103,3 +105,10 @@ def test_no_slot_runs_again_and_the_next_minute_runs(shop, http):
     # This broker has lost even the message.
     shop.drain()
     assert (shop.statuses("export"), shop.ledger()) == (["succeeded"], ["report", "export"])
+
+
+def test_the_slots_that_pass_during_a_long_upgrade_are_recorded_as_missed(project):
+    load_database(project)
+    project.tick("04:30")
+    missed = project.runs("report")[-1]
+    assert (missed.status, f"{missed.slot:%H:%M}", missed.slot_count) == ("missed", "03:21", 39)
