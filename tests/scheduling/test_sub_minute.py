@@ -108,7 +108,6 @@ def test_under_cron_a_loop_covers_the_seconds_that_the_next_tick_needs_to_boot(p
     tick = project.spawn("run")
     wait_until(lambda: any(second.startswith("00:") for second in seconds(project)))
     project.hold_time("03:01:01")
-    wait_until(lambda: "01:01" in seconds(project) or tick.poll() is not None)
-    assert {"01:00", "01:01"} <= set(seconds(project))
+    wait_until(lambda: {"01:00", "01:01"} <= set(seconds(project)))
     project.hold_time("03:01:30")
     assert tick.wait(60) == 0
