@@ -38,7 +38,9 @@ _NOT_INTERPRETER = (
     "scheduling/test_sub_minute",
     "queues/test_deliveries",
     "queues/test_given_up",
+    "queues/test_resend",
     "queues/test_rq",
+    "upgrade/",
 )
 # With both, one file or so for each library is enough.
 _NOT_BOTH = (
