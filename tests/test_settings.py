@@ -63,7 +63,7 @@ def test_values_as_people_type_them(app):
         ("SCHEDULE_TIMEZONE", "Europe/Pariss", "Europe/Paris"),
         ("SCHEDULE_MAX_CONCURRENT", "0", "1 or more"),
         ("SCHEDULE_MAX_OUTPUT", "5", "1 KiB or more"),
-        ("SCHEDULE_KEEP_FOR", "30", "30"),
+        ("SCHEDULE_KEEP_FOR", "30", "has no unit"),
         ("SCHEDULE_FORK", "maybe", "neither true nor false"),
     ],
 )

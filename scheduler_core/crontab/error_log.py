@@ -48,13 +48,13 @@ class LoggedError(NamedTuple):
         return causes[-1] if causes else f"exit code {self.exit_code}"
 
 
-def logging_to(folder: str, command: str) -> str:
+def with_logging(folder: str, command: str) -> str:
     """Both arguments and the result are crontab text."""
     return f"{_BEFORE}{command}{_AFTER}{folder}{_END}"
 
 
 def unwrap(text: str) -> tuple[str | None, str]:
-    """The arguments of `logging_to`; no folder if it did not make this text."""
+    """The arguments of `with_logging`; no folder if it did not make this text."""
     found = _WRAPPED.fullmatch(text)
     return (found["folder"], found["command"]) if found else (None, text)
 

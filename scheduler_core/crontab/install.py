@@ -19,7 +19,7 @@ class Change(NamedTuple):
 
 
 def install(engine: Engine, *, every: int = 1, trial: bool = True) -> Change:
-    _refuse_root_in_anothers_project(engine)
+    _refuse_root_in_other_users_project(engine)
     wanted = wanted_line(engine, every=every)
     text = user_file.read()
     warnings = []
@@ -30,11 +30,11 @@ def install(engine: Engine, *, every: int = 1, trial: bool = True) -> Change:
         # Read again: the trial took a while.
         text = user_file.read()
         old = _replaceable(engine, text)
-        is_there = [line.text for line in old] == [wanted]
-        if not is_there:
+        is_installed = [line.text for line in old] == [wanted]
+        if not is_installed:
             user_file.write(_replace(text, old, wanted))
-    warnings += _left_alone(engine)
-    if is_there:
+    warnings += _warnings_on_other_lines(engine)
+    if is_installed:
         return Change(None, [], warnings)
     return Change(wanted, [line.text for line in old], warnings)
 
@@ -44,11 +44,11 @@ def remove(engine: Engine) -> Change:
         text = user_file.read()
         if old := _replaceable(engine, text):
             user_file.write(_replace(text, old, None))
-    return Change(None, [line.text for line in old], _left_alone(engine))
+    return Change(None, [line.text for line in old], _warnings_on_other_lines(engine))
 
 
 def _replaceable(engine: Engine, text: str) -> list[TickLine]:
-    return [line for line in lines_in(engine, text) if line.is_plain]
+    return [line for line in lines_in(engine, text) if line.only_ticks]
 
 
 def _replace(text: str, old: Sequence[TickLine], new: str | None) -> str:
@@ -61,16 +61,16 @@ def _replace(text: str, old: Sequence[TickLine], new: str | None) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _left_alone(engine: Engine) -> list[str]:
+def _warnings_on_other_lines(engine: Engine) -> list[str]:
     return [
         f"Line {line.number} of {'the crontab' if line.source == 'crontab' else line.source} "
         f"also ticks this project, and is yours to edit: {line.text}"
         for line in installed_lines(engine)
-        if line.source != "crontab" or not line.is_plain
+        if line.source != "crontab" or not line.only_ticks
     ]
 
 
-def _refuse_root_in_anothers_project(engine: Engine) -> None:
+def _refuse_root_in_other_users_project(engine: Engine) -> None:
     for folder in (engine.flask_command.deploy_safe_directory, engine.settings.state_dir):
         if os.geteuid() == 0 and folder.exists() and (owner := folder.stat().st_uid):
             name = user_name(owner)

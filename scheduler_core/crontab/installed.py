@@ -57,7 +57,7 @@ def installed_lines(engine: Engine) -> list[TickLine]:
     with suppress(RefusedError):
         lines += lines_in(engine, user_file.read())
     for path in (Path("/etc/crontab"), *sorted(Path("/etc/cron.d").glob("[!.]*"))):
-        # Cron passes over backups and other names with a dot.
+        # Cron ignores backups and other names with a dot.
         if "." not in path.name and not path.name.endswith("~"):
             with suppress(OSError):
                 lines += lines_in(engine, os.fsdecode(path.read_bytes()), source=str(path))
@@ -71,7 +71,7 @@ def lines_in(engine: Engine, text: str, *, source: str = "crontab") -> list[Tick
 
 
 def pinned_paths(line: TickLine) -> list[Path]:
-    """Those that name one release instead of `current`: old now, or after the next deploy."""
+    """The line's paths that name one release instead of `current`, which a deploy outdates."""
     return [path for path in (line.directory, line.interpreter) if through_current(path)]
 
 
@@ -126,14 +126,14 @@ def _is_ours(engine: Engine, line: TickLine) -> bool:
         # A web server loaded the app, so there are no `flask` options to compare.
         return True
     words = flask_words(engine)
-    ours = _application(Path(words[0]), words[1:], {}, here)
-    return ours == _application(line.interpreter, line.options, line.variables, line.directory)
+    ours = _app_identity(Path(words[0]), words[1:], {}, here)
+    return ours == _app_identity(line.interpreter, line.options, line.variables, line.directory)
 
 
-def _application(
+def _app_identity(
     interpreter: Path, words: Sequence[str], variables: Mapping[str, str], directory: Path
 ) -> tuple[object, ...]:
-    """Tells apart the launchers, apps and settings of one folder, however each is spelled."""
+    """Equal for commands that load the same app with the same settings, in any spelling."""
     launcher, options = _launcher_and_options(interpreter, words)
     app, env_file = (
         option_value(options, long, short) or variables.get(variable)
@@ -143,11 +143,13 @@ def _application(
     module = os.path.relpath(directory / file, directory).removesuffix(".py").replace("/", ".")
     if name.removesuffix("()") in ("app", "application", "create_app", "make_app"):
         name = ""
-    flasks = {option for pair in _FLASK_OPTIONS.values() for option in pair}
+    flask_options = {option for pair in _FLASK_OPTIONS.values() for option in pair}
     own = [
         os.path.relpath(directory / word, directory)
         for before, word in pairwise(["", *options])
-        if word and flasks.isdisjoint((before, word)) and word not in ("--debug", "--no-debug")
+        if word
+        and flask_options.isdisjoint((before, word))
+        and word not in ("--debug", "--no-debug")
     ]
     env_file = env_file and os.path.relpath(directory / env_file, directory)
     return launcher, module, name, env_file, sorted(own)

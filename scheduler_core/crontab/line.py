@@ -1,4 +1,4 @@
-"""Tickboard's own crontab line: writing it, and recognising it and its hand-written kin."""
+"""Tickboard's own crontab line: writing it, and recognising it, even when written by hand."""
 
 import os
 import re
@@ -11,13 +11,15 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
+from croniter import croniter
+
 from scheduler_core.clock import MINUTE
 from scheduler_core.crontab import error_log
 from scheduler_core.crontab.parse import Job, Variable, read_lines
 from scheduler_core.errors import RefusedError
 from scheduler_core.timing.durations import parse_duration
 
-# Debian's cron refuses a longer command, and others cut it without a word.
+# Debian's cron refuses a longer command, and others cut it silently.
 MAX_COMMAND_BYTES = 998
 
 _SEPARATORS = ("&&", "||", ";", "|", "&", "(", ")")
@@ -38,20 +40,19 @@ class TickLine:
     directory: Path
     # Python, `flask` or the app's launcher. A bare name if the line leaves it to PATH.
     interpreter: Path
-    # Those that come between the interpreter and `schedule`.
+    # The arguments that come between the interpreter and `schedule`.
     options: tuple[str, ...]
     verb: str
     max_time: timedelta | None
     variables: Mapping[str, str]
     log: Path | None
-    # It does nothing but tick, so nothing of the user's goes if it is replaced.
-    is_plain: bool
+    # If it does nothing but tick, replacing it loses nothing of the user's.
+    only_ticks: bool
 
     @cached_property
     def period(self) -> timedelta | None:
         """The longest wait between two starts; None for `@reboot` or unreadable time fields."""
-        from croniter import croniter
-
+        # The loop below would take 10,080 steps for this one.
         if self.expression == "* * * * *":
             return MINUTE
         try:
@@ -80,7 +81,7 @@ def compose(directory: str, flask: Sequence[str], log_folder: str, *, every: int
     """The whole line. Where cron comes only `every` few minutes, `work` fills the gaps."""
     verb = ["run"] if every == 1 else ["work", "--max-time", f"{every}m"]
     tick = in_directory(directory, [*flask, "schedule", *verb, "--quiet"])
-    command = error_log.logging_to(_quote(log_folder), tick)
+    command = error_log.with_logging(_quote(log_folder), tick)
     if (size := len(os.fsencode(command))) > MAX_COMMAND_BYTES:
         raise RefusedError(
             f"The command would be {size} bytes long, and cron takes {MAX_COMMAND_BYTES}. "
@@ -114,12 +115,12 @@ def find_tick_lines(
         elif "schedule" in line.command:
             # An open quote, or a --max-time that `work` would refuse: such a line never ticks.
             with suppress(ValueError):
-                if found := _recognise(line, source, {"HOME": home, **variables}, programs):
+                if found := _read_tick_line(line, source, {"HOME": home, **variables}, programs):
                     yield found
 
 
 def variables_above(text: str, number: int | None) -> dict[str, str]:
-    """Those in force at this line, or at the end."""
+    """The variables in force at this line, or at the end of the crontab."""
     lines = (line for line in _lines(text, system=False) if not number or line.number < number)
     return {line.name: line.value for line in lines if isinstance(line, Variable)}
 
@@ -132,7 +133,7 @@ def _lines(text: str, *, system: bool) -> Iterator[Job | Variable]:
                 yield line._replace(number=number)
 
 
-def _recognise(
+def _read_tick_line(
     job: Job, source: str, variables: dict[str, str], programs: re.Pattern[str]
 ) -> TickLine | None:
     fields = len(job.expression.split()) + bool(job.user)
@@ -170,7 +171,7 @@ def _recognise(
         max_time=parse_duration(max_time) if max_time else None,
         variables=variables | dict(assigned),
         log=Path(shlex.split(log_folder)[0], error_log.FILE_NAME) if log_folder else None,
-        is_plain=(program == 0 or (program == 3 and words[0] == "cd" and words[2] == "&&"))
+        only_ticks=(program == 0 or (program == 3 and words[0] == "cd" and words[2] == "&&"))
         and not job.standard_input
         and bool(_QUIET_AND_REDIRECTIONS.fullmatch("".join(f" {word}" for word in after))),
     )

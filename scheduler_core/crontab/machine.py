@@ -1,7 +1,9 @@
-"""The timezone and the home folder that this machine's cron uses."""
+"""The timezone and the home folders that this machine's cron uses."""
 
 import os
 import pwd
+
+import tzlocal
 
 from scheduler_core.errors import RefusedError
 from scheduler_core.timing.zones import system_zone
@@ -9,10 +11,8 @@ from scheduler_core.timing.zones import system_zone
 
 def machine_timezone() -> str:
     """The zone that this machine's cron goes by."""
-    from tzlocal import get_localzone_name
-
     try:
-        name = get_localzone_name()
+        name = tzlocal.get_localzone_name()
         # With no zone set up at all, the C library uses UTC.
         if not name and os.path.exists("/etc/localtime"):
             raise LookupError(name)
@@ -29,3 +29,10 @@ def own_home() -> str:
         return pwd.getpwuid(os.getuid()).pw_dir
     except KeyError:
         return os.path.expanduser("~")
+
+
+def home_of(user: str) -> str | None:
+    try:
+        return pwd.getpwnam(user).pw_dir
+    except KeyError:
+        return None

@@ -1,12 +1,12 @@
 """The lines of a crontab, as cron reads them."""
 
-import pwd
 import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
+from scheduler_core.crontab.machine import home_of
 from scheduler_core.errors import RefusedError
-from scheduler_core.timing import other_forms
+from scheduler_core.timing import expression_advice
 from scheduler_core.timing.expressions import MACROS
 from scheduler_core.timing.fields import MONTH_NAMES
 
@@ -89,13 +89,6 @@ def read_lines(text: str, *, system: bool) -> Iterator[Line]:
             yield Unreadable(number, line, str(error), variable["name"] if variable else None)
 
 
-def home_of(user: str) -> str | None:
-    try:
-        return pwd.getpwnam(user).pw_dir
-    except KeyError:
-        return None
-
-
 def _variable(number: int, line: str, found: re.Match[str]) -> Variable:
     name, value = found["name"], found["value"]
     if line.startswith("export "):
@@ -113,7 +106,7 @@ def _variable(number: int, line: str, found: re.Match[str]) -> Variable:
 
 
 def _is_job(words: list[str]) -> bool:
-    fields = other_forms.time_fields(words)
+    fields = expression_advice.time_fields(words)
     if len(fields) == len(words):
         return False
     return (len(fields) >= 5 and "*" in "".join(fields)) or (
@@ -151,21 +144,21 @@ def _check_time_fields(words: list[str], expected: int, system: bool) -> None:
     """Cron would take a sixth field for the command, and the command for a missing fifth."""
     if words[0].lower() == "@every":
         raise ValueError("@every is not cron's; write five time fields, such as */5 * * * *")
-    if blank := other_forms.blank_in_field(words):
+    if blank := expression_advice.blank_in_field(words):
         raise ValueError(blank)
     after = words[expected:]
     # A sixth field is a weekday or a year, so jan is a user; sun may be one too.
     named = after and (after[0][:3] in _MONTHS or (system and home_of(after[0])))
-    if after and not named and other_forms.is_time_field(after[0]):
+    if after and not named and expression_advice.is_time_field(after[0]):
         if expected == 1:
             raise ValueError("a time field follows the macro; write one or the other")
-        fields = words[:5] + other_forms.time_fields(after)
+        fields = words[:5] + expression_advice.time_fields(after)
         raise ValueError(
             "it has more than five time fields, and cron has no seconds or years."
-            f" {other_forms.five_of(fields)}"
+            f" {expression_advice.advice_on_extra_fields(fields)}"
         )
-    count = len(other_forms.time_fields(words))
-    if count < expected and not any(map(other_forms.is_time_field, words[count:expected])):
+    count = len(expression_advice.time_fields(words))
+    if count < expected and not any(map(expression_advice.is_time_field, words[count:expected])):
         raise ValueError(
             f"it starts with only {count} of the five time fields: minute, hour,"
             " day of the month, month and weekday"

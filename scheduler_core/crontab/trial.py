@@ -21,8 +21,8 @@ from scheduler_core.runner.environment import search_path
 from scheduler_core.system.flask_command import original_environment
 
 # The app may print as it loads.
-_ANSWER = "tickboard-trial: "
-_PATIENCE_SECONDS = 240
+_ANSWER_PREFIX = "tickboard-trial: "
+_TIMEOUT_SECONDS = 240
 _LINES_SHOWN = 20
 _POSIX_SHELLS = ("sh", "ash", "bash", "dash", "ksh", "mksh", "zsh")
 _ADVICE = "Cron does not have this shell's variables: put those that the app needs in .env."
@@ -47,23 +47,23 @@ def try_under_cron(engine: Engine, variables: Mapping[str, str]) -> list[str]:
     try:
         done = subprocess.run(
             [environment["SHELL"], "-c", line],
-            input=json.dumps(_facts(engine)),
+            input=json.dumps(_setting_digests(engine)),
             capture_output=True,
             text=True,
             errors="replace",
             cwd="/",
             env=environment,
-            timeout=_PATIENCE_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise RefusedError(f"The line could not be tried: {error}") from None
-    if _ANSWER not in done.stdout:
-        said = "\n".join(done.stderr.strip().splitlines()[-_LINES_SHOWN:])
+    if _ANSWER_PREFIX not in done.stdout:
+        output = "\n".join(done.stderr.strip().splitlines()[-_LINES_SHOWN:])
         raise RefusedError(
             f"The line fails in cron's environment, with exit code {done.returncode}:\n\n"
-            f"{said}\n\n{_advice(environment)}"
+            f"{output}\n\n{_advice(environment)}"
         )
-    answer = json.loads(done.stdout.rpartition(_ANSWER)[2].splitlines()[0])
+    answer = json.loads(done.stdout.rpartition(_ANSWER_PREFIX)[2].splitlines()[0])
     if answer["different"]:
         raise RefusedError(
             f"Under cron these would differ: {', '.join(answer['different'])}. "
@@ -76,11 +76,11 @@ def try_under_cron(engine: Engine, variables: Mapping[str, str]) -> list[str]:
 
 
 def answer_trial(engine: Engine, question: str) -> str:
-    """The other side: compare this process with the one that asks."""
-    expected, facts = json.loads(question), _facts(engine)
+    """Runs in cron's environment, and compares its settings with those of the asking process."""
+    expected, facts = json.loads(question), _setting_digests(engine)
     different = [name for name, digest in facts.items() if expected.get(name) != digest]
     if not different:
-        # Not before: opening another database would create tables in it.
+        # Only now, since opening another database would create tables in it.
         with engine.store.read():
             pass
     without_program = [
@@ -91,11 +91,11 @@ def answer_trial(engine: Engine, question: str) -> str:
         and "/" not in task.target[0]
         and not shutil.which(task.target[0], path=task.env.get("PATH", search_path()))
     ]
-    return _ANSWER + json.dumps({"different": different, "without_program": without_program})
+    return _ANSWER_PREFIX + json.dumps({"different": different, "without_program": without_program})
 
 
-def _facts(engine: Engine) -> dict[str, str]:
-    """Digests, as the values hold passwords."""
+def _setting_digests(engine: Engine) -> dict[str, str]:
+    """Digests, since the values hold passwords."""
     settings = {
         f"SCHEDULE_{field.name.upper()}": getattr(engine.settings, field.name)
         for field in dataclasses.fields(engine.settings)
@@ -116,7 +116,7 @@ def _facts(engine: Engine) -> dict[str, str]:
 
 
 def _options_from_variables(engine: Engine) -> dict[str, object]:
-    """The launcher's own. The line carries `flask`'s, and those that were typed."""
+    """The launcher's options that come from variables. The line itself holds all the others."""
     if not (context := engine.flask_command.context):
         return {}
     return {

@@ -14,8 +14,8 @@ from scheduler_core.crontab.machine import own_home
 from scheduler_core.errors import RefusedError
 
 # Vixie's cron and its heirs, and BusyBox.
-_NONE_YET = re.compile(rb"no crontab for|can't open '[^']*': No such file")
-_PATIENCE_SECONDS = 20
+_NO_CRONTAB = re.compile(rb"no crontab for|can't open '[^']*': No such file")
+_TIMEOUT_SECONDS = 20
 
 
 def read() -> str:
@@ -32,15 +32,15 @@ def read() -> str:
     if done.returncode == 0:
         return os.fsdecode(done.stdout)
     # Any other failure must not pass for an empty crontab, which would then be written back.
-    if _NONE_YET.search(done.stderr):
+    if _NO_CRONTAB.search(done.stderr):
         return ""
-    raise RefusedError(f"The crontab cannot be read: {_complaint(done)}")
+    raise RefusedError(f"The crontab cannot be read: {_error_text(done)}")
 
 
 def write(text: str) -> None:
     done = _crontab("-", given=os.fsencode(text))
     if done.returncode:
-        raise RefusedError(f"The crontab is unchanged. `crontab` said: {_complaint(done)}")
+        raise RefusedError(f"The crontab is unchanged. `crontab` said: {_error_text(done)}")
 
 
 @contextmanager
@@ -61,7 +61,7 @@ def _crontab(argument: str, given: bytes = b"") -> "subprocess.CompletedProcess[
             input=given,
             capture_output=True,
             env={**os.environ, "LC_ALL": "C", "VISUAL": "cat", "EDITOR": "cat"},
-            timeout=_PATIENCE_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
         )
     except FileNotFoundError:
         raise RefusedError(
@@ -71,6 +71,6 @@ def _crontab(argument: str, given: bytes = b"") -> "subprocess.CompletedProcess[
         raise RefusedError(f"`crontab` did not work: {error}") from None
 
 
-def _complaint(done: "subprocess.CompletedProcess[bytes]") -> str:
-    said = (done.stderr or done.stdout).decode(errors="replace")
-    return " ".join(said.split()) or f"exit code {done.returncode}"
+def _error_text(done: "subprocess.CompletedProcess[bytes]") -> str:
+    output = (done.stderr or done.stdout).decode(errors="replace")
+    return " ".join(output.split()) or f"exit code {done.returncode}"

@@ -1,4 +1,4 @@
-"""The objects that a chain is written on."""
+"""The builders that `schedule.command()`, `schedule.group()` and the like return."""
 
 from collections.abc import Callable, Mapping
 from copy import copy
@@ -9,21 +9,21 @@ from scheduler_core.definition.constraints import Constraints
 from scheduler_core.definition.factories import Origin
 from scheduler_core.definition.frequencies import Frequencies
 from scheduler_core.definition.options import Options
-from scheduler_core.definition.output_and_hooks import Reporting
+from scheduler_core.definition.output_and_hooks import OutputAndHooks
 from scheduler_core.definition.task import Kind
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 NO_KEYWORDS: Mapping[str, Any] = MappingProxyType({})
-# The target of a `task()` that has not met its function.
+# The target of a `task()` that has not decorated a function yet.
 UNBOUND = object()
 
 # The kind, target, arguments and keywords, as they were given.
 Work = tuple[Kind, Any, tuple[Any, ...], Mapping[str, Any]]
 
 
-class Chain(Frequencies, Constraints, Options, Reporting):
-    """Every word of the language. `schedule.defaults()` returns one."""
+class Chain(Frequencies, Constraints, Options, OutputAndHooks):
+    """Every builder method. `schedule.defaults()` returns one."""
 
     __slots__ = ()
 
@@ -52,9 +52,7 @@ class TaskBuilder(Chain):
     __slots__ = ("_code", "_groups", "_instruction", "_origin", "_work")
 
     def __init__(self, work: Work, caller: FrameType, groups: tuple[Group, ...]) -> None:
-        # Recorder.__init__ in line: this runs for every task at every tick.
-        self._settings = {}
-        self._terms = ()
+        super().__init__()
         self._work = work
         self._code = caller.f_code
         self._instruction = caller.f_lasti

@@ -1,4 +1,7 @@
-"""How the weekdays of a running call were written, as its caller's bytecode tells."""
+"""Reading from the caller's bytecode how it wrote the weekdays that it passes.
+
+This serves `weekday_constants`, which says why it is needed.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -11,7 +14,7 @@ from typing import NamedTuple
 _PYTHON_311 = sys.version_info < (3, 12)
 _COLLECTIONS = frozenset(("range", "list", "tuple", "set", "frozenset"))
 # No list of weekdays is longer than this, in bytes of code.
-_REACH = 600
+_MAX_CALL_BYTES = 600
 
 
 class Call(NamedTuple):
@@ -28,16 +31,16 @@ class _Step(NamedTuple):
     names: tuple[str, ...]
 
 
-def read_call(word: str, caller: FrameType) -> Call:
-    """The call of the method `word` that this frame is making."""
+def read_call(method: str, caller: FrameType) -> Call:
+    """Describe the call of this method that the frame is making."""
     code = caller.f_code
     steps: list[_Step] = []
     literals: set[object] = set()
     for step in _backwards(code, caller.f_lasti):
         attribute = step.operation in ("LOAD_ATTR", "LOAD_METHOD")
-        if attribute and step.names == (word,) and not _starts_inside_an_argument(steps):
+        if attribute and step.names == (method,) and not _starts_inside_an_argument(steps):
             names = tuple(name for each in steps for name in each.names)
-            written_out = _PYTHON_311 and _is_written_out(word, steps[::-1], code)
+            written_out = _PYTHON_311 and _is_written_out(method, steps[::-1], code)
             return Call(names, frozenset(literals), written_out)
         if step.operation == "POP_TOP":
             break
@@ -52,7 +55,7 @@ def read_call(word: str, caller: FrameType) -> Call:
 
 
 def _starts_inside_an_argument(steps: list[_Step]) -> bool:
-    """As what follows the second `days` in days(shop.days[0]) does: the call takes too much."""
+    """Whether the name found is in an argument, as the second in `days(shop.days[0])` is."""
     return _PYTHON_311 and not _branches(steps) and sum(map(_stack_effect, steps)) < -1
 
 
@@ -60,10 +63,10 @@ def _branches(steps: list[_Step]) -> bool:
     return any("JUMP" in step.operation for step in steps)
 
 
-def _is_written_out(word: str, steps: list[_Step], code: CodeType) -> bool:
+def _is_written_out(method: str, steps: list[_Step], code: CodeType) -> bool:
     if _branches(steps) or any(step.operation == "MAKE_FUNCTION" for step in steps):
         return False
-    if word == "weekly_on" and steps[-2][:2] == ("PRECALL", 2):
+    if method == "weekly_on" and steps[-2][:2] == ("PRECALL", 2):
         # One of the two arguments is the time. The first ends where it is last alone on the stack.
         depths = accumulate(map(_stack_effect, steps[:-2]))
         second = max(at + 1 for at, depth in enumerate(depths) if depth == 1)
@@ -80,7 +83,7 @@ def _stack_effect(step: _Step) -> int:
 def _backwards(code: CodeType, call: int) -> Iterator[_Step]:
     """A call and the instructions before it. `dis` would decode the whole module first."""
     data = code.co_code
-    for at in range(call, max(call - _REACH, 0), -2):
+    for at in range(call, max(call - _MAX_CALL_BYTES, 0), -2):
         if data[at]:
             start = at
             while data[start - 2] == EXTENDED_ARG:

@@ -1,10 +1,10 @@
-"""What every chain of builder calls is recorded in."""
+"""The base of every builder. It records the calls of a chain, such as `.daily().timeout("1h")`."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
 
-from scheduler_core.definition.combine_timing import Fault, Term
+from scheduler_core.definition.combine_timing import InvalidTerm, Term
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -19,17 +19,17 @@ class ChainBase:
         self._settings: dict[str, Any] = {}
         self._terms: tuple[Term, ...] = ()
 
-    def _set(self, field: str, value: object, word: str) -> Self:
+    def _set(self, field: str, value: object, method: str) -> Self:
         if self._settings.setdefault(field, value) != value:
-            self._refuse(f"{word}() is given two different values; keep one")
+            self._mark_invalid(f"{method}() is given two different values; keep one")
         return self
 
     def _add(self, field: str, *values: object) -> Self:
         self._settings[field] = (*self._settings.get(field, ()), *values)
         return self
 
-    def _go_on_with(self, other: "ChainBase") -> Self:
-        """As if the other chain had been written on this one."""
+    def _extend(self, other: "ChainBase") -> Self:
+        """Add the other chain's calls, as if they had been made on this one."""
         for field, value in other._settings.items():
             if isinstance(value, tuple):
                 self._add(field, *value)
@@ -37,29 +37,29 @@ class ChainBase:
                 self._settings[field] = self._settings.get(field, {}) | value
             else:
                 self._set(field, value, field)
-        return self._time(*other._terms)
+        return self._add_timing(*other._terms)
 
-    def _time(self, *terms: Term) -> Self:
+    def _add_timing(self, *terms: Term) -> Self:
         self._terms += terms
         return self
 
-    def _refuse(self, problem: str) -> Self:
+    def _mark_invalid(self, problem: str) -> Self:
         self._settings.setdefault("error", problem)
         return self
 
-    def _refuse_timing(self, problem: str) -> Self:
-        return self._time(Fault(problem))
+    def _mark_timing_invalid(self, problem: str) -> Self:
+        return self._add_timing(InvalidTerm(problem))
 
 
-def _guard(refuse: Callable[[ChainBase, str], ChainBase]) -> Callable[[_Method], _Method]:
-    def decorate(method: _Method) -> _Method:
-        @wraps(method)
+def _guard(on_error: Callable[[ChainBase, str], ChainBase]) -> Callable[[_Method], _Method]:
+    def decorate(function: _Method) -> _Method:
+        @wraps(function)
         def guarded(self: ChainBase, /, *args: Any, **kwargs: Any) -> Any:
             try:
-                return method(self, *args, **kwargs)
+                return function(self, *args, **kwargs)
             except (ValueError, TypeError) as error:
-                cause = str(error).removeprefix(f"{method.__qualname__}() ")
-                return refuse(self, f"{method.__name__}(): {cause}")
+                cause = str(error).removeprefix(f"{function.__qualname__}() ")
+                return on_error(self, f"{function.__name__}(): {cause}")
 
         return cast(_Method, guarded)
 
@@ -67,5 +67,5 @@ def _guard(refuse: Callable[[ChainBase, str], ChainBase]) -> Callable[[_Method],
 
 
 # A bad value makes its task invalid. Raising would take down the app that is being imported.
-checked = _guard(ChainBase._refuse)
-checked_timing = _guard(ChainBase._refuse_timing)
+checked = _guard(ChainBase._mark_invalid)
+checked_timing = _guard(ChainBase._mark_timing_invalid)

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from scheduler_core.definition.words import word_of
+from scheduler_core.definition.arguments import word_of
 
 
-def as_written(options: Mapping[Any, Any]) -> tuple[str, ...]:
-    """For the task's name, which has to be the same where the command is out of sight."""
+def options_as_written(options: Mapping[Any, Any]) -> tuple[str, ...]:
+    """For the task's name, which has to be the same in a process that cannot load the command."""
     return tuple(
         str(key) if value is True else f"{key}={','.join(_texts(value, key))}"
         for key, value in options.items()
@@ -17,7 +17,7 @@ def as_written(options: Mapping[Any, Any]) -> tuple[str, ...]:
     )
 
 
-def spell_out(options: Mapping[Any, Any], command: click.Command) -> tuple[str, ...]:
+def options_as_arguments(options: Mapping[Any, Any], command: click.Command) -> tuple[str, ...]:
     """The words that give the command these values. Raises ValueError."""
     words: list[str] = []
     positional: dict[click.Parameter, list[str]] = {}

@@ -1,4 +1,7 @@
-"""From recorded chains to tasks."""
+"""Compiling a task's chain, with its groups and the defaults, into a `Task`.
+
+Every tick compiles every task, so each step is skipped for a task that does not need it.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,12 +17,11 @@ from scheduler_core.definition.combine_timing import Term, resolve
 from scheduler_core.definition.line_numbers import LineNumbers
 from scheduler_core.definition.targets import CommandCheck, CommandFinder
 from scheduler_core.definition.task import MAX_NAME_LENGTH, Task
-from scheduler_core.timing.timetable import Timetable
 from scheduler_core.timing.zones import find_zone
 
-_ADDING_UP = ("tags", "conditions", "hooks", "notify")
-_SETS = ("tags", "environments", "notify")
-_NEEDING_FINISH = frozenset((*_SETS, "env", "queue"))
+_CONCATENATED = ("tags", "conditions", "hooks", "notify")
+_WITHOUT_REPEATS = ("tags", "environments", "notify")
+_FROZEN = frozenset((*_WITHOUT_REPEATS, "env"))
 
 _Levels = tuple[tuple[Term, ...], ...]
 
@@ -36,11 +38,11 @@ class Compiler:
     ) -> None:
         self._defaults = defaults
         self._timezone = find_zone(timezone).key
-        self._check_command = cache(has_command)
+        self._check_command = has_command
         self._find_command = find_command
         self._lines = LineNumbers()
         self._inherited = cache(self._inherit)
-        self._timetables: dict[object, Timetable | None] = {}
+        self._timetable = cache(lambda levels, timezone: resolve(levels, find_zone(timezone)))
 
     def compile(self, builder: TaskBuilder) -> Task:
         inherited, levels = self._inherited(builder._groups)
@@ -51,47 +53,42 @@ class Compiler:
         error = settings.pop("error", None)
 
         try:
-            if kind == "exec":
-                target, args = targets.read_program(target, args), ()
-            elif kind == "command" or (
-                not args and not kwargs and isinstance(target, click.Command)
-            ):
-                kind = "command"
-                target, args = targets.read_command(target, args, self._find_command)
-                error = error or self._check_command(targets.command_line(target, args))
-            else:
-                targets.check_callable(kind, target)
-                error = error or targets.why_idle(target)
+            kind, target, args = targets.read_target(builder._work, self._find_command)
+            error = error or self._check_target(kind, target, args)
             if "hooks" in settings or "conditions" in settings:
-                error = error or _idle_callback(settings)
+                error = error or _useless_callback(settings)
             if name is None:
                 given, extra = builder._work[1:3]
                 # A mapping of options is named as it was written. A plain line holds none.
                 may_differ = kind == "command" and (extra or not isinstance(given, str))
-                named = targets.read_command(given, extra) if may_differ else (target, args)
-                name, problem = _name_by_default(kind, *named)
+                named = targets.read_target(builder._work) if may_differ else (kind, target, args)
+                name, problem = _name_by_default(*named)
                 error = error or problem
         except ValueError as problem:
             name, error = name or f"unnamed {kind}", str(problem)
 
         try:
-            timetable = self._timetable(levels, builder._terms, timezone)
+            timetable = self._timetable((*levels, builder._terms), timezone)
         except ValueError as problem:
             timetable, error = None, error or str(problem)
 
-        if not _NEEDING_FINISH.isdisjoint(settings):
-            if kind != "job" and "queue" in builder._settings:
-                error = error or "on_queue() is for job(); use that, or drop the queue"
-            _finish(settings, kind)
+        # A group's queue is for the jobs in it, so only a task's own is an error.
+        if kind != "job" and settings.pop("queue", None) and "queue" in builder._settings:
+            error = error or "on_queue() is for job(); use that, or drop the queue"
+        if not _FROZEN.isdisjoint(settings):
+            _freeze(settings)
         if error:
             error = validation.on_one_line(error)
-        file, line = (
-            builder._code.co_filename,
-            self._lines.find(builder._code, builder._instruction),
-        )
+        file = builder._code.co_filename
+        line = self._lines.find(builder._code, builder._instruction)
         return Task(
             name, kind, target, file, line, args, kwargs, timetable, timezone, error, **settings
         )
+
+    def _check_target(self, kind: str, target: Any, args: tuple[Any, ...]) -> str | None:
+        if kind == "command":
+            return self._check_command(targets.command_line(target, args))
+        return None if kind == "exec" else targets.why_call_does_nothing(target)
 
     def _inherit(self, groups: tuple[Group, ...]) -> tuple[dict[str, Any], _Levels]:
         settings: dict[str, Any] = {}
@@ -100,17 +97,10 @@ class Compiler:
             settings = _merge(settings, chain._settings)
         return settings, tuple(chain._terms for chain in chains if chain._terms)
 
-    def _timetable(self, levels: _Levels, own: tuple[Term, ...], timezone: str) -> Timetable | None:
-        key = (levels, own, timezone)
-        timetable = self._timetables.get(key)
-        if timetable is None:
-            timetable = self._timetables[key] = resolve((*levels, own), find_zone(timezone))
-        return timetable
-
 
 def _merge(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> dict[str, Any]:
     merged = {**outer, **inner}
-    for field in _ADDING_UP:
+    for field in _CONCATENATED:
         if field in outer and field in inner:
             merged[field] = outer[field] + inner[field]
     if "env" in outer and "env" in inner:
@@ -122,39 +112,32 @@ def _merge(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
-def _idle_callback(settings: Mapping[str, Any]) -> str | None:
+def _useless_callback(settings: Mapping[str, Any]) -> str | None:
     callbacks = [("a hook", hook.target) for hook in settings.get("hooks", ())]
     callbacks += [(f"{each.word}()", each.test) for each in settings.get("conditions", ())]
     for place, function in callbacks:
         if isinstance(function, click.Command):
             return f"{place} is given the click command {function.name!r}; give a function"
-        if problem := targets.why_idle(function):
+        if problem := targets.why_call_does_nothing(function):
             return f"{place}: {problem}"
     return None
 
 
-def _finish(settings: dict[str, Any], kind: str) -> None:
-    for field in _SETS:
+def _freeze(settings: dict[str, Any]) -> None:
+    for field in _WITHOUT_REPEATS:
         if field in settings:
             settings[field] = tuple(dict.fromkeys(settings[field]))
     if "env" in settings:
         settings["env"] = MappingProxyType(dict(settings["env"]))
-    if kind != "job":
-        # A group's queue is for the jobs in it.
-        settings.pop("queue", None)
 
 
-def plain_name(builder: TaskBuilder) -> str:
-    """The name that a chain asks for, with no app at hand. Empty if it has none."""
-    kind, target, args, _ = builder._work
+def requested_name(builder: TaskBuilder) -> str:
+    """The name that a chain asks for, found without an app. It is empty if there is none."""
     try:
-        if kind == "command":
-            target, args = targets.read_command(target, args)
-        elif kind == "exec":
-            target = targets.read_program(target, args)
-        return builder._settings.get("name") or targets.default_name(kind, target, args) or ""
+        name = builder._settings.get("name")
+        return name or targets.default_name(*targets.read_target(builder._work)) or ""
     except ValueError:
-        return builder._settings.get("name") or ""
+        return ""
 
 
 def _name_by_default(kind: str, target: Any, args: tuple[Any, ...]) -> tuple[str, str | None]:

@@ -1,9 +1,8 @@
-"""The words that narrow down when a task runs."""
+"""The builder methods that limit when a task runs: weekdays, windows and conditions."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import tzinfo
-from functools import cache
 from typing import Literal, Self
 
 from scheduler_core.definition import validation
@@ -11,11 +10,9 @@ from scheduler_core.definition.chain import ChainBase, checked, checked_timing
 from scheduler_core.definition.combine_timing import Frequency
 from scheduler_core.definition.task import Condition
 from scheduler_core.definition.validation import FieldValues, Texts
-from scheduler_core.definition.weekday_constants import as_written
+from scheduler_core.definition.weekday_constants import constants_to_names
 from scheduler_core.timing.times_of_day import TimeOfDay, parse_window
 from scheduler_core.timing.zones import find_zone
-
-_Weekdays = range | tuple[int, ...] | frozenset[int]
 
 
 class Constraints(ChainBase):
@@ -30,57 +27,57 @@ class Constraints(ChainBase):
         return self._on("weekends", (6, 0))
 
     def sundays(self) -> Self:
-        """Run on Sundays; weekday words add up."""
+        """Run on Sundays; weekday methods add up."""
         return self._on("sundays", (0,))
 
     def mondays(self) -> Self:
-        """Run on Mondays; weekday words add up."""
+        """Run on Mondays; weekday methods add up."""
         return self._on("mondays", (1,))
 
     def tuesdays(self) -> Self:
-        """Run on Tuesdays; weekday words add up."""
+        """Run on Tuesdays; weekday methods add up."""
         return self._on("tuesdays", (2,))
 
     def wednesdays(self) -> Self:
-        """Run on Wednesdays; weekday words add up."""
+        """Run on Wednesdays; weekday methods add up."""
         return self._on("wednesdays", (3,))
 
     def thursdays(self) -> Self:
-        """Run on Thursdays; weekday words add up."""
+        """Run on Thursdays; weekday methods add up."""
         return self._on("thursdays", (4,))
 
     def fridays(self) -> Self:
-        """Run on Fridays; weekday words add up."""
+        """Run on Fridays; weekday methods add up."""
         return self._on("fridays", (5,))
 
     def saturdays(self) -> Self:
-        """Run on Saturdays; weekday words add up."""
+        """Run on Saturdays; weekday methods add up."""
         return self._on("saturdays", (6,))
 
     @checked_timing
     def days(self, *days: FieldValues) -> Self:
         """Run only on these weekdays: names, or 0 (Sunday) to 7 (Sunday)."""
-        written = as_written("days", days, sys._getframe(2))
+        written = constants_to_names("days", days, sys._getframe(2))
         return self._on("days", validation.weekday_numbers(*written))
 
     @checked_timing
     def between(self, start: TimeOfDay, end: TimeOfDay) -> Self:
         """Run only between these times, both included; they may cross midnight."""
-        return self._time(parse_window(start, end, inside=True))
+        return self._add_timing(parse_window(start, end, inside=True))
 
     @checked_timing
     def unless_between(self, start: TimeOfDay, end: TimeOfDay) -> Self:
         """Do not run between these times, both included; they may cross midnight."""
-        return self._time(parse_window(start, end, inside=False))
+        return self._add_timing(parse_window(start, end, inside=False))
 
     def timezone(self, zone: str | tzinfo) -> Self:
         """Read the task's times in this zone, such as "Europe/Paris"."""
         try:
             key = find_zone(zone).key
         except ValueError as error:
-            return self._refuse_timing(f"timezone(): {error}")
+            return self._mark_timing_invalid(f"timezone(): {error}")
         if self._settings.setdefault("timezone", key) != key:
-            return self._refuse_timing("timezone() is given two different values; keep one")
+            return self._mark_timing_invalid("timezone() is given two different values; keep one")
         return self
 
     @checked
@@ -108,16 +105,13 @@ class Constraints(ChainBase):
         self._settings["even_when_paused"] = True
         return self
 
-    def _on(self, word: str, weekdays: _Weekdays) -> Self:
-        return self._time(_weekday_term(word, weekdays))
+    def _on(self, method: str, weekdays: Iterable[int]) -> Self:
+        return self._add_timing(Frequency(method, weekdays=frozenset(weekdays), adjusts=True))
 
-    def _condition(self, word: Literal["when", "skip"], test: bool | Callable[[], object]) -> Self:
+    def _condition(
+        self, method: Literal["when", "skip"], test: bool | Callable[[], object]
+    ) -> Self:
         # Text is refused because "false" and "0" from the environment would count as true.
         if not isinstance(test, bool) and not callable(test):
             raise ValueError(f"it takes True, False or a function, not {type(test).__name__}")
-        return self._add("conditions", Condition(word, test))
-
-
-@cache
-def _weekday_term(word: str, weekdays: _Weekdays) -> Frequency:
-    return Frequency(word, weekdays=frozenset(weekdays), adjusts=True)
+        return self._add("conditions", Condition(method, test))

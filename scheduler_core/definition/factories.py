@@ -53,11 +53,11 @@ class Factories:
         return Origin(tuple(steps[::-1]), len(self._apps))
 
     def for_others(self, app: int, additions: Sequence[Addition]) -> set[int]:
-        """The positions of those that this app is to go without.
+        """The positions of the additions that belong to other apps only.
 
-        Of what several calls added alike, it takes its own call's, or else the first. What only
-        another call added is left out if the same function ran again without adding it. Anything
-        else stays, since a factory may take care to add something only once.
+        If several calls of the factory made the same addition, the app gets its own call's, or else
+        the first. One that only another call made is left out if the same function ran again
+        without making it. All others stay, since a factory may add something only once on purpose.
         """
         early = {each.key for each in additions if each.origin.apps_before == 0}
         owners = [self._owner(each.origin, each.key in early) for each in additions]
@@ -78,7 +78,7 @@ class Factories:
         }
 
     def _owner(self, origin: Origin, is_early: bool) -> int | None:
-        """The app before it or the app after it, whichever a function made closer by.
+        """The app made just before or just after it, whichever shares more of its call stack.
 
         `is_early` says that this definition was also made before there was any app.
         """

@@ -1,14 +1,12 @@
-"""The words that say how often a task runs."""
+"""The builder methods that say how often a task runs."""
 
-import datetime
 import sys
-from functools import lru_cache
 from typing import Self
 
 from scheduler_core.definition.chain import ChainBase, checked_timing
 from scheduler_core.definition.combine_timing import NO_HOUR, SECOND, Frequency, Values
 from scheduler_core.definition.validation import FieldValues, cron_field, weekday_numbers
-from scheduler_core.definition.weekday_constants import as_written
+from scheduler_core.definition.weekday_constants import constants_to_names
 from scheduler_core.timing.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY
 from scheduler_core.timing.times_of_day import TimeOfDay, parse_time_of_day
 
@@ -22,12 +20,11 @@ class Frequencies(ChainBase):
 
     def cron(self, expression: str) -> Self:
         """Run on a five-field cron expression, or a macro such as `@daily`."""
-        self._terms += (str(expression),)
-        return self
+        return self._add_timing(str(expression))
 
     def on_demand(self) -> Self:
         """Never be due: run only when someone asks."""
-        return self._time(Frequency("on_demand", "never", ((HOUR, NO_HOUR),)))
+        return self._add_timing(Frequency("on_demand", "never", ((HOUR, NO_HOUR),)))
 
     def every_second(self) -> Self:
         """Run every second."""
@@ -91,7 +88,7 @@ class Frequencies(ChainBase):
 
     def hourly(self) -> Self:
         """Run every hour, on the hour."""
-        return self._time(Frequency("hourly", "hours *", ((HOUR, "*"),), ((MINUTE, "0"),)))
+        return self._add_timing(Frequency("hourly", "hours *", ((HOUR, "*"),), ((MINUTE, "0"),)))
 
     @checked_timing
     def hourly_at(self, offset: FieldValues) -> Self:
@@ -125,45 +122,45 @@ class Frequencies(ChainBase):
 
     def daily(self) -> Self:
         """Run every day, at midnight unless `at` says otherwise."""
-        return self._time(Frequency("daily", "day", (), _MIDNIGHT))
+        return self._add_timing(Frequency("daily", "day", (), _MIDNIGHT))
 
     @checked_timing
     def daily_at(self, time: TimeOfDay) -> Self:
         """Run every day at this time."""
-        return self._time(Frequency("daily_at", None, _on_the_minute(parse_time_of_day(time))))
+        return self._add_timing(Frequency("daily_at", None, _time_values(time)))
 
     @checked_timing
     def at(self, time: TimeOfDay) -> Self:
         """Set the time of day; with no other frequency, run daily."""
-        return self._time(
-            Frequency("at", None, _on_the_minute(parse_time_of_day(time)), adjusts=True)
-        )
+        return self._add_timing(Frequency("at", None, _time_values(time), adjusts=True))
 
     @checked_timing
     def twice_daily(self, first: TimeOfDay = 1, second: TimeOfDay = 13) -> Self:
         """Run every day at these two hours."""
-        return self._time(Frequency("twice_daily", None, _twice(first, second, None)))
+        return self._add_timing(Frequency("twice_daily", None, _twice(first, second, None)))
 
     @checked_timing
     def twice_daily_at(
         self, first: TimeOfDay = 1, second: TimeOfDay = 13, offset: int | None = None
     ) -> Self:
         """Run every day at `offset` minutes past these two hours."""
-        return self._time(Frequency("twice_daily_at", None, _twice(first, second, offset)))
+        return self._add_timing(Frequency("twice_daily_at", None, _twice(first, second, offset)))
 
     def weekly(self) -> Self:
         """Run every week, on Sunday at midnight unless told otherwise."""
-        return self._time(Frequency("weekly", "week", (), (*_MIDNIGHT, (WEEKDAY, "0"))))
+        return self._add_timing(Frequency("weekly", "week", (), (*_MIDNIGHT, (WEEKDAY, "0"))))
 
     @checked_timing
     def weekly_on(self, day: FieldValues, time: TimeOfDay | None = None) -> Self:
         """Run every week on this day or these days: names, or 0 (Sunday) to 7 (Sunday)."""
-        weekdays = weekday_numbers(*as_written("weekly_on", (day,), sys._getframe(2)))
-        return self._time(Frequency("weekly_on", "week", _clock(time), _MIDNIGHT, weekdays))
+        weekdays = weekday_numbers(*constants_to_names("weekly_on", (day,), sys._getframe(2)))
+        return self._add_timing(
+            Frequency("weekly_on", "week", _optional_time(time), _MIDNIGHT, weekdays)
+        )
 
     def monthly(self) -> Self:
         """Run on the first of every month."""
-        return self._time(Frequency("monthly", "month", (), _FIRST))
+        return self._add_timing(Frequency("monthly", "month", (), _FIRST))
 
     @checked_timing
     def monthly_on(self, day: FieldValues = 1, time: TimeOfDay | None = None) -> Self:
@@ -191,7 +188,7 @@ class Frequencies(ChainBase):
 
     def quarterly(self) -> Self:
         """Run on the first of January, April, July and October."""
-        return self._time(Frequency("quarterly", "quarter", (_QUARTERS,), _FIRST))
+        return self._add_timing(Frequency("quarterly", "quarter", (_QUARTERS,), _FIRST))
 
     @checked_timing
     def quarterly_on(self, day: FieldValues = 1, time: TimeOfDay | None = None) -> Self:
@@ -200,7 +197,7 @@ class Frequencies(ChainBase):
 
     def yearly(self) -> Self:
         """Run on the first of January."""
-        return self._time(Frequency("yearly", "year", (), (*_FIRST, (MONTH, "1"))))
+        return self._add_timing(Frequency("yearly", "year", (), (*_FIRST, (MONTH, "1"))))
 
     @checked_timing
     def yearly_on(
@@ -210,36 +207,38 @@ class Frequencies(ChainBase):
         date = (MONTH, cron_field(MONTH, month)), (DAY, cron_field(DAY, day))
         return self._dates("yearly_on", "year", time, *date)
 
-    def _seconds(self, word: str, seconds: int) -> Self:
+    def _seconds(self, method: str, seconds: int) -> Self:
         explicit = ((SECOND, str(seconds)), (MINUTE, "*"), (HOUR, "*"))
-        return self._time(Frequency(word, word, explicit))
+        return self._add_timing(Frequency(method, method, explicit))
 
-    def _minutes(self, word: str, minutes: str) -> Self:
-        return self._time(Frequency(word, word, ((MINUTE, minutes), (HOUR, "*"))))
+    def _minutes(self, method: str, minutes: str) -> Self:
+        return self._add_timing(Frequency(method, method, ((MINUTE, minutes), (HOUR, "*"))))
 
-    def _hours(self, word: str, hours: str, minutes: FieldValues) -> Self:
+    def _hours(self, method: str, hours: str, minutes: FieldValues) -> Self:
         explicit = ((MINUTE, cron_field(MINUTE, minutes)), (HOUR, hours))
-        return self._time(Frequency(word, f"hours {hours}", explicit))
+        return self._add_timing(Frequency(method, f"hours {hours}", explicit))
 
     def _dates(
-        self, word: str, period: str | None, time: TimeOfDay | None, *date: tuple[int, str]
+        self, method: str, period: str | None, time: TimeOfDay | None, *date: tuple[int, str]
     ) -> Self:
-        return self._time(Frequency(word, period, (*date, *_clock(time)), _MIDNIGHT))
+        return self._add_timing(
+            Frequency(method, period, (*date, *_optional_time(time)), _MIDNIGHT)
+        )
 
 
-def _clock(value: TimeOfDay | None) -> Values:
-    return () if value is None else _on_the_minute(parse_time_of_day(value))
+def _optional_time(value: TimeOfDay | None) -> Values:
+    return () if value is None else _time_values(value)
 
 
-@lru_cache(maxsize=2048)
-def _on_the_minute(time: datetime.time) -> Values:
+def _time_values(value: TimeOfDay) -> Values:
+    time = parse_time_of_day(value)
     if time.second:
         raise ValueError(f'tasks start on the minute; write "{time:%H:%M}"')
     return (MINUTE, str(time.minute)), (HOUR, str(time.hour))
 
 
 def _twice(first: TimeOfDay, second: TimeOfDay, offset: int | None) -> Values:
-    times = [dict(_on_the_minute(parse_time_of_day(value))) for value in (first, second)]
+    times = [dict(_time_values(value)) for value in (first, second)]
     if times[0] == times[1]:
         raise ValueError(
             "both times are the same; give two on the 24-hour clock, or use daily_at()"

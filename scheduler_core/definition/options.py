@@ -1,4 +1,4 @@
-"""The words that say what a task is called and how it runs."""
+"""The builder methods that say what a task is called and how it runs."""
 
 import re
 from collections.abc import Mapping
@@ -6,28 +6,21 @@ from typing import Self
 
 from scheduler_core.definition import validation
 from scheduler_core.definition.chain import ChainBase, checked
-from scheduler_core.definition.task import MAX_NAME_LENGTH
 from scheduler_core.definition.validation import Duration, Path, Texts
 from scheduler_core.timing.durations import parse_duration
 
-_BOTH_SERVER_WORDS = "on_one_server() and on_every_server() contradict each other; keep one"
+_SERVER_CONFLICT = "on_one_server() and on_every_server() contradict each other; keep one"
 
 
 class Options(ChainBase):
     __slots__ = ()
 
     def name(self, name: str) -> Self:
-        """Name the task. Its history, locks and switches hang on the name."""
-        # The usual case in one step, since every tick names every task.
-        if type(name) is str and name.isprintable() and "name" not in self._settings:
-            name = name.strip()
-            if 0 < len(name) <= MAX_NAME_LENGTH:
-                self._settings["name"] = name
-                return self
+        """Name the task. Its history, locks and switches are kept under this name."""
         try:
             return self._set("name", validation.label(name, "the name"), "name")
         except ValueError as error:
-            return self._refuse(f"name(): {error}")
+            return self._mark_invalid(f"name(): {error}")
 
     @checked
     def description(self, text: str | None) -> Self:
@@ -52,18 +45,18 @@ class Options(ChainBase):
             given = minutes if isinstance(minutes, Duration) else str(minutes)
             expiry = validation.positive_duration(f"{bare[0]}m" if bare else given)
         except ValueError as error:
-            return self._refuse(f"without_overlapping(): {error}")
+            return self._mark_invalid(f"without_overlapping(): {error}")
         return self._set("lock_expiry", expiry, "without_overlapping")
 
     def on_one_server(self) -> Self:
         """Run once across several servers, and report a store that they cannot share."""
         self._settings["on_one_server"] = True
-        return self._refuse(_BOTH_SERVER_WORDS) if "on_every_server" in self._settings else self
+        return self._mark_invalid(_SERVER_CONFLICT) if "on_every_server" in self._settings else self
 
     def on_every_server(self) -> Self:
         """Run each slot on every server, with a lock for each."""
         self._settings["on_every_server"] = True
-        return self._refuse(_BOTH_SERVER_WORDS) if "on_one_server" in self._settings else self
+        return self._mark_invalid(_SERVER_CONFLICT) if "on_one_server" in self._settings else self
 
     def run_in_background(self) -> Self:
         """Let `flask schedule run` exit without waiting for this task."""
@@ -109,7 +102,7 @@ class Options(ChainBase):
             if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
                 shown = str(name).partition("=")[0]
                 raise ValueError(f"the name at {shown!r} must be letters, digits and _ only")
-            text = validation.system_text(value, f"the value of {name}")
+            text = validation.os_text(value, f"the value of {name}")
             if variables.setdefault(name, text) != text:
                 raise ValueError(f"{name} is given two different values; keep one")
         return self

@@ -1,4 +1,4 @@
-"""The words that say where a run's output goes and who hears of it."""
+"""The builder methods for a run's output, hooks, pings and alert destinations."""
 
 from collections.abc import Callable
 from typing import Self
@@ -12,7 +12,7 @@ from scheduler_core.definition.validation import Path, Texts
 Callback = Callable[..., object]
 
 
-class Reporting(ChainBase):
+class OutputAndHooks(ChainBase):
     __slots__ = ()
 
     @checked

@@ -1,9 +1,10 @@
-"""Where an app's tasks are defined."""
+"""The `Schedule`: `command()`, `exec()`, `call()`, `job()`, groups, defaults and `define`."""
 
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from traceback import walk_tb
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar, overload
 
@@ -19,7 +20,7 @@ from scheduler_core.definition.builders import (
     TaskDecorator,
     Work,
 )
-from scheduler_core.definition.compiler import Compiler, fit_name, plain_name, with_unique_names
+from scheduler_core.definition.compiler import Compiler, fit_name, requested_name, with_unique_names
 from scheduler_core.definition.factories import Addition, Factories, Origin
 from scheduler_core.definition.targets import CommandCheck, CommandFinder, callable_name
 from scheduler_core.definition.task import Task
@@ -30,7 +31,7 @@ Argument = Path | float
 _Definer = TypeVar("_Definer", bound=Callable[[Any], object])
 
 
-class _Deferred(NamedTuple):
+class _DefineFunction(NamedTuple):
     """A `define` function and where it was registered."""
 
     function: Callable[[Any], object]
@@ -41,29 +42,29 @@ class _Deferred(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Page:
-    """What was defined for good, or by one call of a `define` function."""
+class _Definitions:
+    """The permanent definitions, or those of one call of a `define` function."""
 
-    entries: list[TaskBuilder | _Deferred] = field(default_factory=list)
+    entries: list[TaskBuilder | _DefineFunction] = field(default_factory=list)
     defaults: Chain = field(default_factory=Chain)
-    # What that call's imports added for good, by module.
-    imported: list[tuple[str, TaskBuilder | _Deferred]] = field(default_factory=list)
+    # The permanent entries that the call's imports added, each with its module.
+    imported: list[tuple[str, TaskBuilder | _DefineFunction]] = field(default_factory=list)
 
 
 class _ThreadState(threading.local):
     groups: tuple[Group, ...] = ()
     # Set while a `define` function runs.
-    page: _Page | None = None
+    definitions: _Definitions | None = None
 
 
 class Schedule:
     """Records definitions, and compiles them when asked."""
 
     def __init__(self) -> None:
-        self._lasting = _Page()
+        self._permanent = _Definitions()
         self._thread = _ThreadState()
         self._dynamic = False
-        # None where one app is all that there will be.
+        # None if the Scheduler was given its app, so that there is no factory.
         self._factories: Factories | None = Factories()
         self._factory_defaults: list[tuple[Origin, Chain]] = []
 
@@ -77,14 +78,14 @@ class Schedule:
 
         Options may be a mapping: `command("purge", {"--days": 7, "--force": False})`.
         """
-        work: Work = ("command", _frozen(command), args and _frozen(args), NO_KEYWORDS)
+        work: Work = ("command", _snapshot(command), args and _snapshot(args), NO_KEYWORDS)
         return self._record(work, sys._getframe(1))
 
     def exec(
         self, program: Path | Sequence[Argument], /, *args: Argument | Sequence[Argument]
     ) -> TaskBuilder:
         """Schedule a program: a list runs with no shell, a string with `/bin/sh -c`."""
-        work: Work = ("exec", _frozen(program), args and _frozen(args), NO_KEYWORDS)
+        work: Work = ("exec", _snapshot(program), args and _snapshot(args), NO_KEYWORDS)
         return self._record(work, sys._getframe(1))
 
     def call(self, function: Callable[..., object], /, *args: Any, **kwargs: Any) -> TaskBuilder:
@@ -108,7 +109,7 @@ class Schedule:
         self._register(decorator)
         if function is UNBOUND:
             return decorator
-        decorator._refuse("task() takes its settings as a chain: @schedule.task().daily()")
+        decorator._mark_invalid("task() takes its settings as a chain: @schedule.task().daily()")
         return decorator(function) if callable(function) else decorator
 
     def group(self) -> Group:
@@ -117,18 +118,22 @@ class Schedule:
 
     def defaults(self) -> Chain:
         """Settings for every task, under its groups' and its own."""
-        page = self._thread.page
+        definitions = self._thread.definitions
         if origin := self._origin(sys._getframe(1)):
             self._factory_defaults.append((origin, chain := Chain()))
             return chain
-        return (page if page and not _module_being_imported() else self._lasting).defaults
+        return (
+            definitions if definitions and not _module_being_imported() else self._permanent
+        ).defaults
 
     def define(self, function: _Definer) -> _Definer:
         """Have this function add tasks each time the schedule is read, in an app context."""
         caller = sys._getframe(1)
         self._dynamic = True
         file, line = caller.f_code.co_filename, caller.f_lineno
-        self._register(_Deferred(function, file, line, self._thread.groups, self._origin(caller)))
+        self._register(
+            _DefineFunction(function, file, line, self._thread.groups, self._origin(caller))
+        )
         return function
 
     @property
@@ -144,17 +149,17 @@ class Schedule:
         find_command: CommandFinder = lambda _line: None,
         app: int = 0,
     ) -> TaskSet:
-        """Call the `define` functions and build every task. Faults make tasks invalid.
+        """Call the `define` functions and build every task. A mistake makes its task invalid.
 
         `app` is the number that `_add_app` gave.
         """
         others = self._for_other_apps(app)
         defaults: list[Chain] = []
-        entries = self._expand(self._lasting, defaults, others)
-        own = Chain()._go_on_with(self._lasting.defaults)
+        entries = self._expand(self._permanent, defaults, others)
+        own = Chain()._extend(self._permanent.defaults)
         for _, chain in self._factory_defaults:
             if id(chain) not in others:
-                own._go_on_with(chain)
+                own._extend(chain)
         defaults.insert(0, own)
         compile_task = Compiler(defaults, timezone, has_command, find_command).compile
         tasks = [entry if isinstance(entry, Task) else compile_task(entry) for entry in entries]
@@ -165,8 +170,8 @@ class Schedule:
         return self._factories.add_app(caller) if self._factories else 0
 
     def _origin(self, caller: FrameType) -> Origin | None:
-        """Only for what a function adds, since a module runs once."""
-        if not self._factories or self._thread.page or caller.f_code.co_name == "<module>":
+        """None at the top level of a module, which runs once and so belongs to every app."""
+        if not self._factories or self._thread.definitions or caller.f_code.co_name == "<module>":
             return None
         return self._factories.origin(caller)
 
@@ -177,11 +182,11 @@ class Schedule:
         added: list[tuple[object, Addition]] = [
             (chain, Addition(origin, None)) for origin, chain in self._factory_defaults
         ]
-        for entry in self._lasting.entries:
-            if isinstance(entry, _Deferred):
+        for entry in self._permanent.entries:
+            if isinstance(entry, _DefineFunction):
                 origin, label = entry.origin, callable_name(entry.function)
             else:
-                origin, label = entry._origin, plain_name(entry)
+                origin, label = entry._origin, requested_name(entry)
             if origin:
                 added.append((entry, Addition(origin, label)))
         positions = self._factories.for_others(app, [addition for _, addition in added])
@@ -194,16 +199,16 @@ class Schedule:
         self._register(builder)
         return builder
 
-    def _register(self, entry: TaskBuilder | _Deferred) -> None:
-        page = self._thread.page
-        if page is None:
-            self._lasting.entries.append(entry)
+    def _register(self, entry: TaskBuilder | _DefineFunction) -> None:
+        definitions = self._thread.definitions
+        if definitions is None:
+            self._permanent.entries.append(entry)
         elif module := _module_being_imported():
             # A module runs once, so the next call of the function would not add this again.
-            self._lasting.entries.append(entry)
-            page.imported.append((module, entry))
+            self._permanent.entries.append(entry)
+            definitions.imported.append((module, entry))
         else:
-            page.entries.append(entry)
+            definitions.entries.append(entry)
 
     def _enter_group(self, group: Group) -> None:
         self._thread.groups += (group,)
@@ -212,59 +217,59 @@ class Schedule:
         self._thread.groups = self._thread.groups[:-1]
 
     def _expand(
-        self, page: _Page, defaults: list[Chain], left_out: set[int]
+        self, definitions: _Definitions, defaults: list[Chain], left_out: set[int]
     ) -> list[TaskBuilder | Task]:
-        """A page's chains, with each `define` function's in its place, or else its failure."""
+        """The chains, with each `define` function replaced by its chains or by its failure."""
         expanded: list[TaskBuilder | Task] = []
-        for entry in page.entries:
-            if left_out and id(entry) in left_out:
+        for entry in definitions.entries:
+            if id(entry) in left_out:
                 continue
             if isinstance(entry, TaskBuilder):
                 expanded.append(entry)
                 continue
             try:
-                written = self._call_definer(entry)
+                written = self._call_define_function(entry)
             except (Exception, SystemExit) as error:
                 # Nothing that it added is kept: its last chain may lack a condition.
-                expanded.append(_failure(entry, error))
+                expanded.append(_task_for_failure(entry, error))
             else:
                 defaults.append(written.defaults)
                 expanded += self._expand(written, defaults, left_out)
         return expanded
 
-    def _call_definer(self, deferred: _Deferred) -> _Page:
-        thread, page = self._thread, _Page()
-        outer = thread.page, thread.groups
-        thread.page, thread.groups = page, deferred.groups
+    def _call_define_function(self, define: _DefineFunction) -> _Definitions:
+        thread, definitions = self._thread, _Definitions()
+        outer = thread.definitions, thread.groups
+        thread.definitions, thread.groups = definitions, define.groups
         try:
-            result = deferred.function(self)
+            result = define.function(self)
             if hasattr(result, "send") and hasattr(result, "close"):
                 result.close()
                 raise TypeError("a define function cannot be async or a generator")
         finally:
-            thread.page, thread.groups = outer
+            thread.definitions, thread.groups = outer
             # A module that failed half-way will run again.
-            for module, entry in page.imported:
+            for module, entry in definitions.imported:
                 if module not in sys.modules:
-                    self._lasting.entries.remove(entry)
-        return page
+                    self._permanent.entries.remove(entry)
+        return definitions
 
 
-def _frozen(target: Any) -> Any:
-    """As it is now: a loop may go on to change it, and an iterator can be read only once."""
+def _snapshot(target: Any) -> Any:
+    """A copy, since a loop may go on to change a list, and an iterator can be read only once."""
     if isinstance(target, str):
         return target
     if isinstance(target, list | tuple | Iterator):
-        return tuple(map(_frozen, target))
+        return tuple(map(_snapshot, target))
     if isinstance(target, Mapping):
-        return {key: _frozen(value) for key, value in target.items()}
+        return {key: _snapshot(value) for key, value in target.items()}
     return target
 
 
 def _module_being_imported() -> str | None:
     """The module whose import, begun by the running `define` function, has led here."""
     frame: FrameType | None = sys._getframe(2)
-    while frame and frame.f_code is not Schedule._call_definer.__code__:
+    while frame and frame.f_code is not Schedule._call_define_function.__code__:
         if frame.f_code.co_name == "<module>" and frame.f_globals.get("__spec__"):
             name: str = frame.f_globals["__name__"]
             if frame.f_back and "importlib" in frame.f_back.f_code.co_filename:
@@ -273,14 +278,12 @@ def _module_being_imported() -> str | None:
     return None
 
 
-def _failure(deferred: _Deferred, error: BaseException) -> Task:
-    from traceback import walk_tb
-
-    function, file, line, *_ = deferred
+def _task_for_failure(define: _DefineFunction, error: BaseException) -> Task:
+    function, file, line, *_ = define
     # The deepest line in the function's own file says more than one inside a library.
     file = getattr(getattr(function, "__code__", None), "co_filename", file)
     lines = [n for frame, n in walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
-    file, line = (file, lines[-1]) if lines else (deferred.file, line)
+    file, line = (file, lines[-1]) if lines else (define.file, line)
     if isinstance(error, SystemExit):
         problem = f"called sys.exit({error.code!r})"
         safe = problem if isinstance(error.code, int | None) else "called sys.exit()"

@@ -12,9 +12,10 @@ from typing import Any
 
 import click
 
-from scheduler_core.definition.builders import UNBOUND
-from scheduler_core.definition.command_options import as_written, spell_out
-from scheduler_core.definition.words import split_line, with_arguments, words_of
+from scheduler_core.definition.arguments import split_line, with_arguments, words_of
+from scheduler_core.definition.builders import UNBOUND, Work
+from scheduler_core.definition.command_options import options_as_arguments, options_as_written
+from scheduler_core.definition.task import Kind
 from scheduler_core.errors import NotFoundError
 
 # The words after `flask`. A click command may stand for those that name it.
@@ -25,13 +26,23 @@ CommandFinder = Callable[[CommandLine], click.Command | None]
 _GENERATORS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
-def read_command(
-    given: Any, extra: tuple[Any, ...], find_command: CommandFinder = lambda _line: None
-) -> tuple[Any, tuple[str, ...]]:
-    """A command's target and arguments. Raises ValueError.
+def read_target(
+    work: Work, find_command: CommandFinder = lambda _line: None
+) -> tuple[Kind, Any, tuple[Any, ...]]:
+    """A task's kind, target and arguments, from what it was given. Raises ValueError."""
+    kind, target, args, kwargs = work
+    if kind == "exec":
+        return kind, _read_program(target, args), ()
+    if kind == "command" or (isinstance(target, click.Command) and not args and not kwargs):
+        return "command", *_read_command(target, args, find_command)
+    _check_callable(kind, target)
+    return kind, target, args
 
-    A mapping of options stays as it was written where `find_command` has no answer.
-    """
+
+def _read_command(
+    given: Any, extra: tuple[Any, ...], find_command: CommandFinder
+) -> tuple[Any, tuple[str, ...]]:
+    """A mapping of options stays as it was written where `find_command` has no answer."""
     line: CommandLine
     if isinstance(given, str):
         line = split_line(given)
@@ -54,8 +65,8 @@ def read_command(
                 "an option cannot follow `--`, or an argument with a dash; use one mapping"
             )
         elif line := _without_flask(line):
-            command = _found(find_command, line)
-            line += spell_out(part, command) if command else as_written(part)
+            command = _find_or_none(find_command, line)
+            line += options_as_arguments(part, command) if command else options_as_written(part)
     if not (line := _without_flask(line)):
         raise ValueError("command() is given no command; write what follows `flask`")
     return (line, ()) if isinstance(line[0], str) else (line[0], line[1:])
@@ -65,8 +76,8 @@ def command_line(target: Any, args: tuple[str, ...]) -> CommandLine:
     return target if isinstance(target, tuple) else (target, *args)
 
 
-def read_program(given: Any, extra: tuple[Any, ...]) -> str | tuple[str, ...]:
-    """A shell line, or a program and its arguments. Raises ValueError."""
+def _read_program(given: Any, extra: tuple[Any, ...]) -> str | tuple[str, ...]:
+    """A shell line, or a program and its arguments."""
     if isinstance(given, str):
         if not given.strip():
             raise ValueError("exec() is given an empty line; write what it should run")
@@ -83,7 +94,7 @@ def read_program(given: Any, extra: tuple[Any, ...]) -> str | tuple[str, ...]:
     return words
 
 
-def check_callable(kind: str, given: Any) -> None:
+def _check_callable(kind: str, given: Any) -> None:
     if given is UNBOUND:
         raise ValueError("task() decorates no function; write @ before it, above a def")
     if isinstance(given, click.Command):
@@ -95,7 +106,7 @@ def check_callable(kind: str, given: Any) -> None:
         )
 
 
-def why_idle(function: Any) -> str | None:
+def why_call_does_nothing(function: Any) -> str | None:
     """Why a call would return without having done the work, if so."""
     while isinstance(function, partial):
         function = function.func
@@ -157,7 +168,7 @@ def _without_flask(line: CommandLine) -> CommandLine:
     return line[1:] if line and line[0] == "flask" else line
 
 
-def _found(find_command: CommandFinder, line: CommandLine) -> click.Command | None:
+def _find_or_none(find_command: CommandFinder, line: CommandLine) -> click.Command | None:
     try:
         return find_command(line)
     except NotFoundError:

@@ -1,4 +1,4 @@
-"""What a definition compiles to."""
+"""A task: the settings that its definition compiles to."""
 
 from collections.abc import Callable, Mapping
 from datetime import timedelta
@@ -46,7 +46,7 @@ class Task(NamedTuple):
     line: int
     args: tuple[Any, ...] = ()
     kwargs: Mapping[str, Any] = MappingProxyType({})
-    # None when on demand. An invalid task keeps its timetable if that part of it is sound.
+    # None when on demand. An invalid task keeps its timetable if that part of it is valid.
     timetable: Timetable | None = None
     timezone: str = "UTC"
     error: str | None = None

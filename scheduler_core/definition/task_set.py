@@ -1,6 +1,7 @@
 """All the tasks of an app."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from functools import cached_property
 from hashlib import blake2b
 
@@ -14,7 +15,7 @@ class TaskSet:
 
     def __init__(self, tasks: Iterable[Task], *, complete: bool = True) -> None:
         self._tasks = tuple(tasks)
-        # False when a `define` function failed, so that a task's absence means nothing.
+        # False when a `define` function failed, so a task that is absent may still exist.
         self.complete = complete
 
     def __iter__(self) -> Iterator[Task]:
@@ -31,8 +32,6 @@ class TaskSet:
         """The task of this name, or NotFoundError with the closest names."""
         if task := self.get(name) or self.get(" ".join(name.split())):
             return task
-        from difflib import get_close_matches
-
         part = name.strip().casefold()
         close = [known for known in self._positions if part and part in known.casefold()][:3]
         close = close or get_close_matches(name, self._positions, 3)
@@ -44,7 +43,7 @@ class TaskSet:
 
     @cached_property
     def invalid(self) -> tuple[Task, ...]:
-        return tuple([task for task in self._tasks if task.error])
+        return tuple(task for task in self._tasks if task.error)
 
     @cached_property
     def by_timetable(self) -> Mapping[Timetable, Sequence[Task]]:
@@ -58,12 +57,11 @@ class TaskSet:
     @cached_property
     def fingerprint(self) -> str:
         """Differs when any task's slots do, whatever the order of definition."""
-        lines = [
+        lines = sorted(
             f"{task.name}\t{task.timetable.signature if task.timetable else ''}"
             f"\t{'every server' if task.on_every_server else ''}"
             for task in self._tasks
-        ]
-        lines.sort()
+        )
         return blake2b("\n".join(lines).encode(), digest_size=16).hexdigest()
 
     @cached_property

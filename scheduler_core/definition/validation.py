@@ -10,13 +10,22 @@ from urllib.parse import urlsplit
 
 from scheduler_core.definition.task import MAX_NAME_LENGTH
 from scheduler_core.timing.durations import parse_duration
-from scheduler_core.timing.fields import FIELDS, WEEKDAY, WEEKDAY_NAMES, field_values, tidy_field
+from scheduler_core.timing.fields import (
+    FIELDS,
+    WEEKDAY,
+    WEEKDAY_NAMES,
+    field_values,
+    normalize_field,
+)
 
 Duration = timedelta | str
 Path = str | os.PathLike[str]
 # A number, a name such as "Mon", a piece of cron such as "1-5", or several of those.
 FieldValues = int | str | Iterable[int | str]
 Texts = str | Iterable[str]
+
+# Not str.isprintable(), which also refuses the joiners that Persian and emoji are written with.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def flatten(values: Iterable[object]) -> Iterator[object]:
@@ -32,7 +41,7 @@ def cron_field(position: int, *values: object) -> str:
     items = [_field_item(position, value) for value in flatten(values)]
     if not items:
         raise ValueError(f"give at least one {FIELDS[position].label}")
-    return tidy_field(position, ",".join(items))
+    return normalize_field(position, ",".join(items))
 
 
 def _field_item(position: int, value: object) -> str:
@@ -71,7 +80,7 @@ def text(value: object, what: str) -> str:
 def label(value: object, what: str) -> str:
     """Short text on one line, such as a tag."""
     stripped = text(value, what)
-    if not stripped.isprintable() and has_control_characters(stripped):
+    if _CONTROL.search(stripped):
         raise ValueError(f"{what} holds a line break or another control character; remove it")
     if len(stripped) > MAX_NAME_LENGTH:
         raise ValueError(f"{what} is over {MAX_NAME_LENGTH} characters long; shorten it")
@@ -86,20 +95,12 @@ def labels(values: Iterable[object], what: str) -> list[str]:
     return found
 
 
-# Not str.isprintable(), which also refuses the joiners that Persian and emoji are written with.
-_CONTROL = "[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]"
-
-
-def has_control_characters(value: str) -> bool:
-    return re.search(_CONTROL, value) is not None
-
-
 def on_one_line(value: str) -> str:
     """Text that any database and terminal can take."""
-    return value if value.isprintable() else " ".join(re.sub(_CONTROL, " ", value).split())
+    return value if value.isprintable() else " ".join(_CONTROL.sub(" ", value).split())
 
 
-def system_text(value: object, what: str) -> str:
+def os_text(value: object, what: str) -> str:
     """Text for the operating system: an argument, a path or a variable's value."""
     if isinstance(value, bytes | os.PathLike):
         value = os.fsdecode(value)
@@ -113,7 +114,7 @@ def system_text(value: object, what: str) -> str:
 
 
 def path(value: Path) -> str:
-    if not (found := system_text(value, "the path")).strip():
+    if not (found := os_text(value, "the path")).strip():
         raise ValueError("the path is empty")
     return os.path.expanduser(found)
 
@@ -138,10 +139,10 @@ def web_url(value: object) -> str:
     url = text(value, "the URL")
     try:
         parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        sound = False
-    if not sound or " " in url or not url.isprintable():
+        is_valid = False
+    if not is_valid or " " in url or not url.isprintable():
         raise ValueError("the URL must be http:// or https:// and a host, with no blanks")
     return url
 

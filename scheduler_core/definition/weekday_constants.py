@@ -21,8 +21,8 @@ _NUMBER = re.compile(r"(?<![#/\d])\d+")
 _USE = "|".join([*_CONSTANTS, r"getattr\(\s*calendar\b"]).encode()
 
 
-def as_written(word: str, values: tuple[object, ...], caller: FrameType) -> list[object]:
-    """The weekdays given to `word`, with each of Python's numbers replaced by its name."""
+def constants_to_names(method: str, values: tuple[object, ...], caller: FrameType) -> list[object]:
+    """The weekdays given to `method`, with each of Python's numbers replaced by its name."""
     if any(isinstance(value, dict) and not all(value.values()) for value in values):
         raise ValueError("every key of a dict would count; give a list of the days that you want")
     days = list(flatten(values))
@@ -31,9 +31,9 @@ def as_written(word: str, values: tuple[object, ...], caller: FrameType) -> list
     if not plain and not in_text:
         return days
     numbers = sorted(day for day in days if isinstance(day, int))
-    call = read_call(word, caller)
+    call = read_call(method, caller)
     named = sorted(
-        n for name in call.names for n, day in enumerate(_PYTHON_WEEK) if _says(name, day)
+        n for name in call.names for n, day in enumerate(_PYTHON_WEEK) if _stands_for(name, day)
     )
     if named and named == numbers:
         return [_PYTHON_WEEK[day] if type(day) is int else day for day in days]
@@ -51,7 +51,7 @@ def as_written(word: str, values: tuple[object, ...], caller: FrameType) -> list
     return days
 
 
-def _says(name: str, day: str) -> bool:
+def _stands_for(name: str, day: str) -> bool:
     return len(name) >= (2 if name.isupper() else 3) and day.startswith(name.lower())
 
 

@@ -11,8 +11,8 @@ BLOCK_MINUTES = 128 * DAY_MINUTES
 _MINUTE = timedelta(minutes=1)
 
 
-class Stretch(NamedTuple):
-    """A time with one offset, up to `end`, and the change that began it (if that was recent)."""
+class OffsetPeriod(NamedTuple):
+    """A period with one UTC offset, up to `end`, and the change that began it if that is recent."""
 
     end: int
     offset: int
@@ -22,8 +22,8 @@ class Stretch(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def stretches_of(zone: ZoneInfo, block: int) -> tuple[Stretch, ...]:
-    """The stretches that cover one block of time, in order."""
+def offset_periods(zone: ZoneInfo, block: int) -> tuple[OffsetPeriod, ...]:
+    """The periods that cover one block of time, in order."""
 
     def offset_at(minute: int) -> int:
         return (datetime.fromtimestamp(minute * 60, zone).utcoffset() or timedelta(0)) // _MINUTE
@@ -31,13 +31,13 @@ def stretches_of(zone: ZoneInfo, block: int) -> tuple[Stretch, ...]:
     # zoneinfo does not list its transitions, so look once a day, and closer where it differs.
     # Start early: a repeated hour can reach into the block.
     start, end = block * BLOCK_MINUTES - 2 * DAY_MINUTES, (block + 1) * BLOCK_MINUTES
-    stretches = []
+    periods = []
     offset, changed_at, shift = offset_at(start), start, 0
     for day in range(start, end, DAY_MINUTES):
         new_offset = offset_at(day + DAY_MINUTES)
         if new_offset != offset:
             minutes = range(day, day + DAY_MINUTES)
             change = day + bisect_left(minutes, True, key=lambda m: offset_at(m) == new_offset)
-            stretches.append(Stretch(change, offset, changed_at, shift))
+            periods.append(OffsetPeriod(change, offset, changed_at, shift))
             offset, changed_at, shift = new_offset, change, new_offset - offset
-    return (*stretches, Stretch(end, offset, changed_at, shift))
+    return (*periods, OffsetPeriod(end, offset, changed_at, shift))

@@ -19,7 +19,7 @@ _SUNDAY, _SATURDAY = 0, 6
 
 @lru_cache(maxsize=32768)
 def first_day_from(days: str, day: int) -> int:
-    """The first day, from this one on, that tidy date fields match; NEVER if there is none."""
+    """The first day from this one on that the normalized date fields match, or else NEVER."""
     if days == "* * *":
         return day
     dates, months, weekdays = days.split()
@@ -30,10 +30,10 @@ def first_day_from(days: str, day: int) -> int:
                 continue
             first = date(year, month, 1)
             length = (date(year + month // 12, month % 12 + 1, 1) - first).days
-            eve = first.toordinal() - _EPOCH - 1
+            day_zero = first.toordinal() - _EPOCH - 1
             for number in _days_of_month(dates, weekdays, length, first.isoweekday()):
-                if eve + number >= day:
-                    return eve + number
+                if day_zero + number >= day:
+                    return day_zero + number
     return NEVER
 
 

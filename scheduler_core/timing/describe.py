@@ -12,19 +12,18 @@ def describe(timetable: Timetable) -> str:
     """For example "Every 5 minutes, Monday through Friday, between 08:00 and 18:00"."""
     words = _describe_expression(timetable.expression)
     if seconds := timetable.every_seconds:
-        pace = "Every second" if seconds == 1 else f"Every {seconds} seconds"
+        frequency = "Every second" if seconds == 1 else f"Every {seconds} seconds"
         if timetable.expression.startswith("* "):
-            words = pace + words.removeprefix("Every minute")
+            words = frequency + words.removeprefix("Every minute")
         else:
-            words = f"{pace} for a minute, {words[0].lower()}{words[1:]}"
+            words = f"{frequency} for a minute, {words[0].lower()}{words[1:]}"
     return ", ".join([words, *map(str, timetable.windows)])
 
 
-@lru_cache(maxsize=16384)
 def _describe_expression(expression: str) -> str:
-    """In parts that all releases of cron-descriptor word alike. Old ones get the whole wrong."""
+    """Describe it field by field, since old releases of cron-descriptor get the whole wrong."""
     fields = expression.split()
-    minute, hour, day, month, weekday = map(_plain, range(5), fields)
+    minute, hour, day, month, weekday = map(_simplify, range(5), fields)
     days, weekdays = _days(day), _weekdays(weekday)
     if days and weekdays:
         # With a star in either field, a day must match both.
@@ -33,7 +32,7 @@ def _describe_expression(expression: str) -> str:
     return ", ".join(filter(None, [_times(minute, hour), days, weekdays, _phrase(MONTH, month)]))
 
 
-def _plain(position: int, field: str) -> str:
+def _simplify(position: int, field: str) -> str:
     """Old releases fail on a step within a list, misword one in weekdays, and repeat themselves."""
     if position == WEEKDAY and "/" not in field:
         field = field.replace("0-7", "0-6")

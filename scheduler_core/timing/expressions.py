@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from scheduler_core.timing.days import NEVER, first_day_from
+from scheduler_core.timing.expression_advice import explain
 from scheduler_core.timing.fields import (
     DAY,
     HOUR,
@@ -12,7 +13,7 @@ from scheduler_core.timing.fields import (
     WEEKDAY,
     WEEKDAY_NAMES,
     field_values,
-    tidy_field,
+    normalize_field,
 )
 
 MACROS = {
@@ -24,7 +25,7 @@ MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-# Not a step, nor the count after #.
+# A weekday's number, and not a step or the count after #.
 _WEEKDAY_NUMBER = r"(?<![#/\d])0?[0-7](?!\d)"
 
 
@@ -37,12 +38,10 @@ def split_expression(expression: str) -> list[str]:
         raise ValueError(f"{fields[0]} is not a time on the clock; use one of {', '.join(MACROS)}")
     if len(fields) == 5 and "=" not in expression and fields[0][0] not in "@'\"":
         return fields
-    from scheduler_core.timing.other_forms import explain
-
     raise ValueError(explain(fields))
 
 
-def tidy_expression(expression: str) -> str:
+def normalize_expression(expression: str) -> str:
     """Spell an expression with plain numbers, or raise ValueError with what is wrong in it."""
     minute, hour, day, month, weekday = split_expression(expression)
     return f"{read_times(minute, hour)[0]} {read_days(day, month, weekday)}"
@@ -50,27 +49,21 @@ def tidy_expression(expression: str) -> str:
 
 @lru_cache(maxsize=8192)
 def read_times(minute: str, hour: str) -> tuple[str, tuple[int, ...], bool]:
-    """The two fields tidied, their minutes of the day, and whether they are fixed times."""
-    minute, minutes = _read_time_field(MINUTE, minute)
-    hour, hours = _read_time_field(HOUR, hour)
-    times = tuple([h * 60 + m for h in hours for m in minutes])
+    """The two fields normalized, their minutes of the day, and whether they are fixed times."""
+    minute, hour = normalize_field(MINUTE, minute), normalize_field(HOUR, hour)
+    minutes = field_values(MINUTE, minute)
+    times = tuple(h * 60 + m for h in field_values(HOUR, hour) for m in minutes)
     return f"{minute} {hour}", times, minute[0] != "*" and hour[0] != "*"
-
-
-@lru_cache(maxsize=1024)
-def _read_time_field(position: int, text: str) -> tuple[str, tuple[int, ...]]:
-    tidy = tidy_field(position, text)
-    return tidy, field_values(position, tidy)
 
 
 @lru_cache(maxsize=4096)
 def read_days(day: str, month: str, weekday: str) -> str:
-    """The three date fields, tidied and known to match some day."""
+    """The three date fields, normalized and known to match some day."""
     if day == "?":
         _refuse_quartz_numbers(weekday)
-    day = tidy_field(DAY, day)
-    month = tidy_field(MONTH, month)
-    weekday = tidy_field(WEEKDAY, weekday)
+    day = normalize_field(DAY, day)
+    month = normalize_field(MONTH, month)
+    weekday = normalize_field(WEEKDAY, weekday)
     counted = ["#" in item or "L" in item for item in weekday.split(",")]
     if (any(counted) and day != "*") or ("W" in day and weekday != "*"):
         raise ValueError(

@@ -1,4 +1,4 @@
-"""One field of a cron expression: its tidy spelling and the values that it stands for."""
+"""One field of a cron expression: its normalized spelling and the values that it stands for."""
 
 import re
 from collections.abc import Sequence
@@ -29,7 +29,8 @@ FIELDS = (
     Field("month", 1, 12, 12, MONTH_NAMES),
     Field("weekday", 0, 7, 7, WEEKDAY_NAMES),
 )
-_MEANT_ANOTHER_WAY = (
+# For a wrong value that is a common mistake: the field, the value's pattern, and the advice.
+_HINTS = (
     (MINUTE, r"\d+:[\d:]+", "for minutes past each hour give one number, for a time daily_at()"),
     (DAY, r"-1|0|last.*|end", "for a month's last day use last_day_of_month(), or L in a list"),
     (DAY, r"-(?!1$)\d+", 'to count back from last_day_of_month(), "L-1" is the day before it'),
@@ -41,12 +42,13 @@ _MEANT_ANOTHER_WAY = (
 
 
 @lru_cache(maxsize=4096)
-def tidy_field(position: int, text: str) -> str:
+def normalize_field(position: int, text: str) -> str:
     """Spell a field with plain numbers, or raise ValueError with what is wrong in it."""
     if text == "?" and position in (DAY, WEEKDAY):
         return "*"
     items = [
-        _tidy_item(position, item.strip()) for item in text.lower().replace("–", "-").split(",")
+        _normalize_item(position, item.strip())
+        for item in text.lower().replace("–", "-").split(",")
     ]
     if items[0] == "*":
         return "*"
@@ -59,9 +61,11 @@ def tidy_field(position: int, text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def field_values(position: int, tidy: str) -> tuple[int, ...]:
-    """The numbers that a tidy field without L, W or # matches, in order."""
-    return tuple(sorted({value for item in tidy.split(",") for value in _expand(position, item)}))
+def field_values(position: int, normalized: str) -> tuple[int, ...]:
+    """The numbers that a normalized field without L, W or # matches, in order."""
+    return tuple(
+        sorted({value for item in normalized.split(",") for value in _expand(position, item)})
+    )
 
 
 def _expand(position: int, item: str) -> Sequence[int]:
@@ -76,6 +80,7 @@ def _expand(position: int, item: str) -> Sequence[int]:
     if dash and int(low) > int(high):
         # Some releases of croniter refuse 22-2, and the others count its steps in different ways.
         return [*range(int(low), every.stop), *range(field.low, int(high) + 1)][:: int(step or 1)]
+    # Many apps never need croniter, and importing it would slow their start.
     from croniter import croniter
 
     fields = ["*"] * 5
@@ -84,7 +89,7 @@ def _expand(position: int, item: str) -> Sequence[int]:
     return every if "*" in values else [int(value) for value in values]
 
 
-def _tidy_item(position: int, item: str) -> str:
+def _normalize_item(position: int, item: str) -> str:
     field = FIELDS[position]
     if item.isdecimal():
         return _single(position, item)
@@ -110,18 +115,18 @@ def _tidy_item(position: int, item: str) -> str:
     if position == MINUTE and re.fullmatch(r":\d\d", item):
         return _single(position, item[1:])
     if not re.fullmatch(r"(?:\*|\w+(?:\s*-\s*\w+)?)(?:/\w*)?", item):
-        raise _wrong_value(position, item)
-    return _tidy_range(position, item)
+        raise _value_error(position, item)
+    return _normalize_range(position, item)
 
 
-def _tidy_range(position: int, item: str) -> str:
+def _normalize_range(position: int, item: str) -> str:
     field = FIELDS[position]
     values, slash, step_text = item.partition("/")
     step = _step(field, item, step_text) if slash else 1
     suffix = f"/{step}" if step > 1 else ""
     if values == "*":
         if position == DAY and 15 < step < 31:
-            raise _days_apart(item, 1, step)
+            raise _day_step_error(item, 1, step)
         return f"*{suffix}"
     first, dash, last = values.partition("-")
     if not dash and not slash:
@@ -134,7 +139,7 @@ def _tidy_range(position: int, item: str) -> str:
     else:
         high = _number(position, last)
     if position == WEEKDAY and step > 1 and (not dash or low == high):
-        raise _weeks_apart(item, range(low, high + 1, step))
+        raise _weekday_step_error(item, range(low, high + 1, step))
     count = (high - low) % field.size + 1 if low > high else high - low + 1
     if count <= step < field.size and step > 1:
         raise ValueError(
@@ -142,7 +147,7 @@ def _tidy_range(position: int, item: str) -> str:
             f" not count past {high}; write {first} alone, or list the values"
         )
     if position == DAY and 15 < step < 31 and high == field.high:
-        raise _days_apart(item, low, step)
+        raise _day_step_error(item, low, step)
     if low == high:
         # croniter would read 5-5 as every value.
         return _single(position, first)
@@ -156,7 +161,7 @@ def _step(field: Field, item: str, text: str) -> int:
         raise ValueError(f"the step in the {field.label} {item!r} must be a number from 1 up")
     if int(text) > field.size and field is FIELDS[WEEKDAY]:
         first = re.split("[-/]", item)[0]
-        raise _weeks_apart(item, [0 if first == "*" else _number(WEEKDAY, first)])
+        raise _weekday_step_error(item, [0 if first == "*" else _number(WEEKDAY, first)])
     if int(text) > field.size:
         raise ValueError(
             f"the step in the {field.label} {item!r} is over {field.size}, and cron starts"
@@ -179,29 +184,29 @@ def _number(position: int, word: str) -> int:
         for number, name in enumerate(field.names, field.low):
             if f"{name}s".startswith(word):
                 return number
-    raise _wrong_value(position, word)
+    raise _value_error(position, word)
 
 
-def _wrong_value(position: int, word: str) -> ValueError:
+def _value_error(position: int, word: str) -> ValueError:
     field = FIELDS[position]
     advice = f"use {field.low} to {field.high}"
     if field.names:
         advice += f" or a name such as {field.names[1][:3].title()!r}"
-    for place, pattern, meant in _MEANT_ANOTHER_WAY:
+    for place, pattern, hint in _HINTS:
         if place == position and re.fullmatch(pattern, word):
-            advice += f"; {meant}"
+            advice += f"; {hint}"
     article = "an" if position == HOUR else "a"
     return ValueError(f"{word!r} is not {article} {field.label}; {advice}")
 
 
-def _days_apart(item: str, first: int, step: int) -> ValueError:
+def _day_step_error(item: str, first: int, step: int) -> ValueError:
     return ValueError(
         f"{item!r} is not every {step} days, as cron starts counting again each month;"
         f" for once a month write one day, or for both of its days {first},{first + step}"
     )
 
 
-def _weeks_apart(item: str, weekdays: Sequence[int]) -> ValueError:
+def _weekday_step_error(item: str, weekdays: Sequence[int]) -> ValueError:
     names = [WEEKDAY_NAMES[weekday % 7][:3] for weekday in weekdays]
     return ValueError(
         f"the step in the weekday {item!r} counts days within one week, and cron cannot skip"

@@ -1,4 +1,4 @@
-"""Instants as people type them."""
+"""Reading a date and time as people type it."""
 
 import re
 from datetime import UTC, datetime, timedelta

@@ -68,8 +68,8 @@ def parse_window(start: TimeOfDay, end: TimeOfDay, *, inside: bool) -> Window:
     if str(end).strip() in ("24", "24:00", "24:00:00"):
         end = "23:59"
     first, last = parse_time_of_day(start), parse_time_of_day(end)
-    unmarked = not isinstance(end, time) and re.fullmatch(r"\s*[1-9][\d:]*\s*", str(end))
-    if unmarked and last.hour < first.hour <= 12:
+    has_no_am_or_pm = not isinstance(end, time) and re.fullmatch(r"\s*[1-9][\d:]*\s*", str(end))
+    if has_no_am_or_pm and last.hour < first.hour <= 12:
         # From ten o'clock there is no leading zero to mark the morning.
         morning = f"{last:%H:%M}{'am' if last.hour >= 10 else ''}"
         raise ValueError(

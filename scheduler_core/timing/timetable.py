@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from scheduler_core.timing.clock_changes import BLOCK_MINUTES, DAY_MINUTES, stretches_of
+from scheduler_core.timing.clock_changes import BLOCK_MINUTES, DAY_MINUTES, offset_periods
 from scheduler_core.timing.days import HORIZON_YEARS, first_day_from
 from scheduler_core.timing.expressions import read_days, read_times, split_expression
 from scheduler_core.timing.times_of_day import Window
@@ -15,25 +15,26 @@ from scheduler_core.timing.times_of_day import Window
 _HORIZON_MINUTES = HORIZON_YEARS * 366 * DAY_MINUTES
 
 # Due minutes since the epoch: origin + times[i], for i in range(low, high), which is not empty.
-_Batch = tuple[int, tuple[int, ...], int, int]
+_DueMinutes = tuple[int, tuple[int, ...], int, int]
 
 _by_signature: dict[str, "Timetable"] = {}
 
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """The slots of a stretch of time, counted and not listed."""
+    """The first and last slot in a period, and how many there are."""
 
     first: datetime
     last: datetime
     count: int
 
 
-class _Parts(NamedTuple):
+class _Fields(NamedTuple):
     expression: str
     zone: ZoneInfo
     every_seconds: int | None
     windows: tuple[Window, ...]
+    # The fields above as text. It is equal for equal schedules.
     signature: str
     # The minutes of the day that the expression matches and the windows allow.
     times: tuple[int, ...]
@@ -43,8 +44,11 @@ class _Parts(NamedTuple):
     fixed: bool
 
 
-class Timetable(_Parts):
-    """Made by `Timetable.of`, which gives equal schedules one object."""
+class Timetable(_Fields):
+    """Make one with `Timetable.of`, which gives equal schedules the same object.
+
+    It is a tuple because a tick may build thousands, and it is hashed and compared by identity.
+    """
 
     __slots__ = ()
     __hash__ = object.__hash__
@@ -61,7 +65,7 @@ class Timetable(_Parts):
         every_seconds: int | None = None,
         windows: tuple[Window, ...] = (),
     ) -> "Timetable":
-        """The timetable for these, or ValueError with the reason why there can be none."""
+        """Raises ValueError if the expression is wrong, or the windows leave it no time."""
         minute, hour, day, month, weekday = split_expression(expression)
         clock, times, fixed = read_times(minute, hour)
         days = read_days(day, month, weekday)
@@ -89,7 +93,7 @@ class Timetable(_Parts):
         start = earliest // 60
         for origin, times, low, _ in self._due_minutes(start, start + _HORIZON_MINUTES):
             slot = (origin + times[low]) * 60
-            return datetime.fromtimestamp(slot if slot > earliest else earliest, UTC)
+            return datetime.fromtimestamp(max(slot, earliest), UTC)
         return None
 
     def slots_after(self, instant: datetime) -> Iterator[datetime]:
@@ -116,33 +120,35 @@ class Timetable(_Parts):
         earliest, latest = (after // step + 1) * step, through // step * step
         if earliest > latest:
             return None
-        batches = list(self._due_minutes(earliest // 60, latest // 60 + 1))
-        if not batches:
+        days = list(self._due_minutes(earliest // 60, latest // 60 + 1))
+        if not days:
             return None
-        origin, times, low, _ = batches[0]
+        origin, times, low, _ = days[0]
         opening = (origin + times[low]) * 60
-        origin, times, _, high = batches[-1]
+        origin, times, _, high = days[-1]
         closing = (origin + times[high - 1] + 1) * 60 - step
         # The span may begin or end inside a due minute.
         first, last = max(opening, earliest), min(closing, latest)
-        seconds = 60 * sum(high - low for _, _, low, high in batches)
+        seconds = 60 * sum(high - low for _, _, low, high in days)
         count = (seconds - (first - opening) - (closing - last)) // step
         return Span(datetime.fromtimestamp(first, UTC), datetime.fromtimestamp(last, UTC), count)
 
-    def _due_minutes(self, start: int, stop: int) -> Iterator[_Batch]:
-        """The due minutes in [start, stop), a day at a time. This is the whole rule."""
+    def _due_minutes(self, start: int, stop: int) -> Iterator[_DueMinutes]:
+        """The due minutes in [start, stop), a day at a time. Clock changes are handled here."""
         times = self.times
         while start < stop:
-            for end, offset, changed_at, shift in stretches_of(self.zone, start // BLOCK_MINUTES):
-                if end > stop:
-                    end = stop
+            periods = offset_periods(self.zone, start // BLOCK_MINUTES)
+            for period_end, offset, changed_at, shift in periods:
+                end = min(period_end, stop)
                 if start >= end:
                     continue
                 if shift and self.fixed:
                     if shift < 0:
                         # A fixed time in the repeated hour has run already.
                         start = max(start, changed_at - shift)
-                    elif start == changed_at and self._makes_up(changed_at + offset, shift):
+                    elif start == changed_at and self._replaces_skipped_time(
+                        changed_at + offset, shift
+                    ):
                         yield start, (0,), 0, 1
                         start += 1
                 day = (start + offset) // DAY_MINUTES
@@ -158,7 +164,7 @@ class Timetable(_Parts):
                     day += 1
                 start = end
 
-    def _makes_up(self, wall_minute: int, skipped: int) -> bool:
+    def _replaces_skipped_time(self, wall_minute: int, skipped: int) -> bool:
         """Whether the first minute after a jump forward stands in for a time that was skipped."""
         if not all(window.allows(wall_minute % DAY_MINUTES) for window in self.windows):
             return False

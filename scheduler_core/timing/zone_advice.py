@@ -1,4 +1,4 @@
-"""What to write in place of a name that is no zone. A hint never names a zone with other rules."""
+"""Advice on a name that is not a timezone. It never suggests a zone that has other rules."""
 
 import re
 from datetime import datetime, timedelta
@@ -100,7 +100,7 @@ def _on_offset(etc: bool, sign: str, hours: int, minutes: str) -> str:
 
 
 def _misspelt(key: str) -> str | None:
-    """The zone that is one slip of the fingers away. Mumbai is no slip for Dubai."""
+    """The zone whose name is one typo away. Mumbai does not count as a typo for Dubai."""
     typed = _letters(key)
     area, _, city = key.rpartition("/")
     found = []
@@ -109,7 +109,7 @@ def _misspelt(key: str) -> str | None:
             continue
         its_area, _, its_city = lower.rpartition("/")
         if area:
-            near = _is_slip(area, its_area) and _is_slip(city, its_city)
+            near = _is_typo(area, its_area) and _is_typo(city, its_city)
         else:
             near = typed == _letters(its_city) and its_area in _AREAS and typed not in _AMBIGUOUS
         if near or typed == _letters(lower):
@@ -117,7 +117,7 @@ def _misspelt(key: str) -> str | None:
     return found[-1] if len({_offsets(name) for name in found}) == 1 else None
 
 
-def _is_slip(typed: str, right: str) -> bool:
+def _is_typo(typed: str, right: str) -> bool:
     """Whether at most one letter is missing, extra, out of order or, in a long name, wrong."""
     typed, right = _letters(typed), _letters(right)
     if typed == right or min(len(typed), len(right)) < 4 or abs(len(typed) - len(right)) > 1:
@@ -137,6 +137,6 @@ def _letters(name: str) -> str:
 
 
 def _offsets(name: str) -> tuple[timedelta | None, ...]:
-    """A zone's offsets through a year that is far enough off to go by its lasting rules."""
+    """A zone's offsets through a year that is far enough off to follow its regular rules."""
     zone, start = ZoneInfo(name), datetime(2100, 1, 1)
     return tuple(zone.utcoffset(start + timedelta(weeks=week)) for week in range(52))

@@ -8,6 +8,8 @@ from io import BytesIO
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from scheduler_core.timing.zone_advice import advice_on, is_seasonal, zone_names
+
 # In the database, but not what people mean by them: EST and MST have no summer time, Etc/GMT+3
 # is behind UTC, and the rest depend on the machine or on leap seconds.
 _FIXED = r"(?i:(?:posix/)?(?:est|mst|etc/gmt[+-][1-9]\d?))"
@@ -22,12 +24,12 @@ class _FixedZone(ZoneInfo):
 
 
 def find_zone(zone: str | tzinfo) -> ZoneInfo:
-    """The zone meant, whose `key` finds it again; or ValueError, which says what to write."""
+    """The zone, with a `key` that finds it again. Raises ValueError with what to write instead."""
     return _zone_named(_name_of(zone) if isinstance(zone, tzinfo) else str(zone))
 
 
 def system_zone(name: str) -> ZoneInfo:
-    """A machine's zone. There a name such as EST is no slip: the clock does keep that offset."""
+    """A machine's zone. There a name such as EST is no mistake: the clock keeps that offset."""
     fixed = ZoneInfo(name).utcoffset(datetime.max) if re.fullmatch(_FIXED, name) else None
     return find_zone(name if fixed is None else _offset_name(fixed))
 
@@ -42,12 +44,8 @@ def _zone_named(name: str) -> ZoneInfo:
         try:
             return ZoneInfo(key)
         except (ZoneInfoNotFoundError, ValueError, OSError):
-            from scheduler_core.timing.zone_advice import zone_names
-
             if spelled := zone_names().get(key.lower()):
                 return ZoneInfo(spelled)
-    from scheduler_core.timing.zone_advice import advice_on
-
     raise ValueError(f"{name!r} {advice_on(key)}")
 
 
@@ -59,8 +57,6 @@ def _name_of(zone: tzinfo) -> str:
     offset = zone.utcoffset(None)
     if offset is None:
         raise ValueError(f"this {type(zone).__name__} has no name; give the zone's name as text")
-    from scheduler_core.timing.zone_advice import is_seasonal
-
     # datetime.now().astimezone().tzinfo is today's offset under today's abbreviation.
     if is_seasonal(label := zone.tzname(None) or "", offset):
         raise ValueError(

@@ -35,10 +35,13 @@ def test_a_user_without_a_crontab_gets_one(project, cron):
 
 
 def test_a_crontab_that_cannot_be_read_is_not_written_over(project, cron):
+    cron.add(OTHERS)
+    before = cron.table.read_bytes()
     (cron.folder / "table.broken").touch()
     assert "cannot be read: crontab: Permission denied" in (
         project.cli("crontab", "install", code=1).stderr
     )
+    assert cron.table.read_bytes() == before
 
 
 def test_without_cron_it_points_to_work(project):
@@ -75,7 +78,7 @@ def test_awkward_paths_stay_text(tmp_path, cron):
         project.cli("crontab", "install")
         assert cron.fire(project) == ""
         assert project.ledger() == ["beat"]
-        assert "bad" in (folder / "instance/cron.log").read_text()
+        assert "bad is invalid" in (folder / "instance/cron.log").read_text()
         project.cli("crontab", "remove")
         assert cron.jobs() == []
     finally:

@@ -81,7 +81,7 @@ def test_installed_lines_are_this_projects_with_their_paths(project, cron, engin
 
 
 @pytest.mark.parametrize(
-    ("text", "directory", "interpreter", "is_plain", "every_minute"),
+    ("text", "directory", "interpreter", "only_ticks", "every_minute"),
     [
         ("* * * * * cd ~/shop; flask schedule run", "/home/al/shop", "flask", False, True),
         ("V=/v\n* * * * * cd /s && $V/python -m flask schedule run", "/s", "/v/python", True, True),
@@ -92,10 +92,10 @@ def test_installed_lines_are_this_projects_with_their_paths(project, cron, engin
         ("@reboot cd /s && flask schedule work", "/s", "flask", True, True),
     ],
 )
-def test_hand_written_lines_are_understood(text, directory, interpreter, is_plain, every_minute):
+def test_hand_written_lines_are_understood(text, directory, interpreter, only_ticks, every_minute):
     (line,) = find_tick_lines(text, source="crontab", home="/home/al")
     assert (line.directory, line.interpreter) == (Path(directory), Path(interpreter))
-    assert (line.is_plain, line.ticks_every_minute) == (is_plain, every_minute)
+    assert (line.only_ticks, line.ticks_every_minute) == (only_ticks, every_minute)
 
 
 def test_a_system_crontab_names_the_user():

@@ -73,7 +73,7 @@ def test_the_order_of_a_chain_never_changes_its_slots(task_of):
         ("hourly().between('11:00', '10:00am')", "0 * * * *"),
     ],
 )
-def test_words_combine(chain, expression, task_of):
+def test_timing_methods_combine(chain, expression, task_of):
     assert task_of(chain).timetable.expression == expression
 
 

@@ -59,7 +59,7 @@ from scheduler_core.definition.builders import TaskBuilder
         ("hourly().between(1, 2).between(4, 5)", "unless_between()"),
     ],
 )
-def test_unsound_timing_leaves_no_timetable(chain, cause, task_of):
+def test_invalid_timing_leaves_no_timetable(chain, cause, task_of):
     task = task_of(chain)
     assert cause in task.error
     assert task.timetable is None
@@ -91,7 +91,7 @@ def test_unsound_timing_leaves_no_timetable(chain, cause, task_of):
         ("name('a').name('b')", "two different values"),
     ],
 )
-def test_another_fault_keeps_the_timetable(chain, cause, task_of):
+def test_another_mistake_keeps_the_timetable(chain, cause, task_of):
     task = task_of(f"daily().{chain}")
     assert cause in task.error
     assert task.timetable.expression == "0 0 * * *"
@@ -129,6 +129,7 @@ def test_no_value_makes_a_builder_raise(schedule, compiled):
 
     tasks = compiled()
     assert tasks.find("sound").error is None
+    assert len(tasks.invalid) > len(tasks) / 2
     assert all(task.name.isprintable() and task.error.isprintable() for task in tasks.invalid)
 
 
@@ -145,7 +146,7 @@ def test_an_invalid_task_knows_where_it_is_and_harms_no_other(schedule, compiled
     assert tasks.complete
 
 
-def test_a_fault_in_a_group_reaches_its_tasks(task_of):
+def test_a_mistake_in_a_group_reaches_its_tasks(task_of):
     assert "no unit" in task_of("daily()", "timeout(5)").error
 
 
@@ -168,7 +169,7 @@ def test_a_target_that_cannot_run_is_invalid(kind, target, cause, schedule, comp
     assert cause in task.error
 
 
-def test_slips_with_the_decorator_are_reported(schedule, compiled):
+def test_mistakes_with_the_decorator_are_reported(schedule, compiled):
     @schedule.task
     def no_parentheses():
         return 1

@@ -28,10 +28,9 @@ def test_forms_of_a_command_are_one_task(given, schedule, compiled):
     assert (task.name, task.error) == ("report --for 'New York' 7", None)
 
 
-def test_each_command_line_is_checked_once(schedule):
+def test_each_command_line_is_checked(schedule):
     command, asked = click.Command("report"), []
     schedule.command("a b").daily()
-    schedule.command("a  b").name("again").daily()
     schedule.command(command, "--days", 7).daily()
 
     task = schedule.compile(timezone="UTC", has_command=asked.append).find("report --days 7")

@@ -7,7 +7,15 @@ from zoneinfo import ZoneInfo
 import pytest
 from cronsim import CronSim
 
-from scheduler_core.timing.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY, field_values, tidy_field
+from scheduler_core.timing.fields import (
+    DAY,
+    HOUR,
+    MINUTE,
+    MONTH,
+    WEEKDAY,
+    field_values,
+    normalize_field,
+)
 from scheduler_core.timing.timetable import Timetable
 
 EVE = datetime(2026, 12, 31, 12, tzinfo=UTC)
@@ -24,7 +32,8 @@ def test_days_are_cronsims():
     counted = ["5L", "0L", "1#1", "5#5", "0#2,3#4", "1L,2#1"]
     for fields in [*product(dates, months, weekdays), *product("*", months, counted)]:
         expression = " ".join(["0 0", *fields])
-        assert slots(expression, 12) == list(islice(CronSim(expression, EVE), 12)), expression
+        found = slots(expression, 12)
+        assert found and found == list(islice(CronSim(expression, EVE), 12)), expression
 
 
 @pytest.mark.parametrize(
@@ -66,4 +75,4 @@ def test_days_are_counted_back_from_the_last():
     ],
 )
 def test_a_range_may_go_round(position, text, values):
-    assert field_values(position, tidy_field(position, text)) == values
+    assert field_values(position, normalize_field(position, text)) == values

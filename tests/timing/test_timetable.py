@@ -118,8 +118,9 @@ def test_signatures_differ_with_every_part():
 
 
 def test_a_timetable_cannot_be_changed():
+    timetable = Timetable.of("@daily", PARIS)
     with pytest.raises(AttributeError):
-        Timetable.of("@daily", PARIS).zone = UTC
+        timetable.zone = UTC
 
 
 def test_ten_years_of_seconds_are_counted_without_listing_them():

@@ -79,4 +79,5 @@ def test_a_refusal_names_only_zones_that_may_have_been_meant(typed, hints):
     with pytest.raises(ValueError, match=r"name|did you mean") as refusal:
         find_zone(typed)
     advice = str(refusal.value).partition("; ")[2].replace("'Continent/City'", "")
+    assert advice
     assert re.findall(r"'([\w/:+-]+)'", advice) == hints.split()

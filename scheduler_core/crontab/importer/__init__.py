@@ -1,4 +1,4 @@
-"""A crontab in, Python out. Nothing is run or changed."""
+"""Converting a crontab to Python. Nothing is run or changed."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Imported(NamedTuple):
 
 
 def import_crontab(text: str, *, system: bool, timezone: str, home: str) -> Imported:
-    """Convert a crontab whose cron ran in `timezone` and whose owner lives in `home`."""
+    """Convert a crontab whose cron ran in `timezone` and whose owner has this home folder."""
     lines = read_lines(text, system=system)
     results = list(Converter(timezone=timezone, home=home).convert(lines))
     return Imported(

@@ -5,7 +5,8 @@ import re
 import shutil
 
 from scheduler_core.crontab.importer.programs import INTERPRETERS, is_known, program_of
-from scheduler_core.crontab.parse import NO_USER_COLUMN, Job, home_of
+from scheduler_core.crontab.machine import home_of
+from scheduler_core.crontab.parse import NO_USER_COLUMN, Job
 from scheduler_core.timing.zone_advice import zone_names
 
 # The crontab may be another machine's, so its users need not exist here.

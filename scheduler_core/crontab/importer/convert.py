@@ -8,14 +8,15 @@ from typing import NamedTuple
 from scheduler_core.crontab.importer.columns import check_columns
 from scheduler_core.crontab.importer.frequency import Call, frequency_calls
 from scheduler_core.crontab.importer.names import Names
-from scheduler_core.crontab.parse import Comment, Job, Line, Unreadable, Variable, home_of
+from scheduler_core.crontab.machine import home_of
+from scheduler_core.crontab.parse import Comment, Job, Line, Unreadable, Variable
 from scheduler_core.definition.validation import mail_addresses, on_one_line
 from scheduler_core.errors import RefusedError
 from scheduler_core.timing.zones import find_zone
 
 _OWN_LINE = re.compile(r"""\sschedule\s+(?:run|work)(?![^\s;&|>)'"])""")
-# A job that is commented out, or the legend of the columns. What is above it is about that.
-_NOT_PROSE = re.compile(
+# A job that is commented out, or the columns' legend. Comments above it describe no later job.
+_NOT_A_DESCRIPTION = re.compile(
     r"(?:[\d*][\d*,/-]*\s+){2}(?:[\w*,/?-]+\s+){2}(?:[\d*][\d*,/-]*|[A-Za-z,-]{3,7})(?:\s|$)"
     r"|@(?:reboot|hourly|daily|midnight|weekly|monthly|yearly|annually)\s"
     r"|(?i:m|min|minute)\s+(?i:h|hour)\s|[A-Z_]+=|\|\s+\||\(Cron version"
@@ -53,7 +54,7 @@ Result = Statement | Note | OwnLine | Comment | Unreadable
 
 
 class Converter:
-    """Goes down one crontab, keeping the variables that are in force."""
+    """Converts one crontab from top to bottom, keeping the variables that are in force."""
 
     def __init__(self, *, timezone: str, home: str) -> None:
         self._timezone = timezone
@@ -73,7 +74,7 @@ class Converter:
                 above = []
             if isinstance(line, Comment):
                 above.append(line)
-                if _NOT_PROSE.match(line.text):
+                if _NOT_A_DESCRIPTION.match(line.text):
                     yield from above
                     above = []
             elif isinstance(line, Job):

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from scheduler_core.timing.expressions import split_expression, tidy_expression
+from scheduler_core.timing.expressions import normalize_expression, split_expression
 from scheduler_core.timing.fields import FIELDS, WEEKDAY, WEEKDAY_NAMES, field_values
 
 
@@ -40,21 +40,23 @@ def frequency_calls(expression: str) -> tuple[list[Call], list[str]]:
         raise ValueError("@reboot is not a time on the clock; keep it in cron or make it a service")
     notes: list[str] = []
     typed = split_expression(expression)
-    tidy = tidy_expression(" ".join(_cap_steps(*field, notes) for field in enumerate(typed)))
+    normalized = normalize_expression(
+        " ".join(_cap_steps(*field, notes) for field in enumerate(typed))
+    )
     if re.search(r"(?:[1-6]|[a-z]{3})(?<!sun)-(?:sun|0+\b)", typed[WEEKDAY].lower()):
         notes.append(f"Debian's cron never runs on {typed[WEEKDAY]}; others do, and so does this")
-    for low, high in re.findall(r"(\d+)-(\d+)", tidy):
+    for low, high in re.findall(r"(\d+)-(\d+)", normalized):
         if int(low) > int(high):
             raise ValueError(
                 f"the range {low}-{high} runs backwards, which crons read in different ways;"
                 " write it as two ranges"
             )
-    minute, hour, day, _, weekday = tidy.split()
+    minute, hour, day, _, weekday = normalized.split()
     if minute == "*" and re.fullmatch(r"\*/\d+|\d+", hour):
         notes.append("with * as its minute it runs 60 times in each of its hours; for once, use 0")
     if "*" not in (day[0], weekday[0]):
         notes.append("cron runs it on its days of the month and also on its weekdays, as does this")
-    return _fluent(*tidy.split()) or [Call("cron", (tidy,))], notes
+    return _builder_calls(*normalized.split()) or [Call("cron", (normalized,))], notes
 
 
 def _cap_steps(position: int, text: str, notes: list[str]) -> str:
@@ -70,20 +72,20 @@ def _cap_steps(position: int, text: str, notes: list[str]) -> str:
     return re.sub(r"/(\d+)", cap, text)
 
 
-def _fluent(minute: str, hour: str, day: str, month: str, weekday: str) -> list[Call] | None:
+def _builder_calls(minute: str, hour: str, day: str, month: str, weekday: str) -> list[Call] | None:
     time = f"{int(hour):02}:{int(minute):02}" if (minute + hour).isdecimal() else None
     if day != "*" or month != "*":
-        dated = _dated(day, month, time) if time and weekday == "*" else None
-        return [dated] if dated else None
+        date_call = _date_call(day, month, time) if time and weekday == "*" else None
+        return [date_call] if date_call else None
     if time and weekday.isdecimal():
         return [Call("weekly_on", (WEEKDAY_NAMES[int(weekday)].title(), time))]
-    pace = _pace(minute, hour, time)
-    if pace is None or not re.fullmatch(r"\*|[\d,-]+", weekday):
+    time_call = _time_call(minute, hour, time)
+    if time_call is None or not re.fullmatch(r"\*|[\d,-]+", weekday):
         return None
-    return [pace, *_weekdays(field_values(WEEKDAY, weekday))]
+    return [time_call, *_weekdays(field_values(WEEKDAY, weekday))]
 
 
-def _dated(day: str, month: str, time: str) -> Call | None:
+def _date_call(day: str, month: str, time: str) -> Call | None:
     if day == "L" and month == "*":
         return Call("last_day_of_month", (time,))
     if re.fullmatch(r"\d+,\d+", day) and month == "*":
@@ -97,7 +99,7 @@ def _dated(day: str, month: str, time: str) -> Call | None:
     return Call("yearly_on", (int(month), int(day), time)) if month.isdecimal() else None
 
 
-def _pace(minute: str, hour: str, time: str | None) -> Call | None:
+def _time_call(minute: str, hour: str, time: str | None) -> Call | None:
     if time:
         return Call("daily") if time == "00:00" else Call("daily_at", (time,))
     if hour == "*" and minute in _BY_MINUTE:

@@ -123,8 +123,8 @@ INTERPRETERS = {
     "run-parts": Usage("v", "report verbose lsbsysinit exit-on-error"),
 }
 
-# From the least like a job's work to the most. A program that is in none of them is the work.
-ROLES = tuple(
+# Programs that seldom do a job's main work, the least likely first.
+HELPER_PROGRAMS = tuple(
     frozenset(programs.split())
     for programs in (
         "cd pushd popd test [ . source sleep export unset umask ulimit set trap command which type"
@@ -154,4 +154,6 @@ def program_of(word: str) -> str:
 
 
 def is_known(program: str) -> bool:
-    return any(program in known for known in (WRAPPERS, WITH_SUBCOMMAND, INTERPRETERS, *ROLES))
+    return any(
+        program in known for known in (WRAPPERS, WITH_SUBCOMMAND, INTERPRETERS, *HELPER_PROGRAMS)
+    )

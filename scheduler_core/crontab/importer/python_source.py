@@ -49,23 +49,23 @@ def _comments(result: Note | OwnLine | Comment | Unreadable) -> list[str]:
 
 
 def _chain(calls: list[Call], indent: str, opening: str = "", closing: str = "") -> list[str]:
-    first, *rest = (_link(call) for call in _one_variable_each(calls))
+    first, *rest = (_call_source(call) for call in _one_variable_each(calls))
     one_line = f"{indent}{opening}schedule{first}{''.join(rest)}{closing}"
     if len(one_line) <= _WIDTH:
         return [one_line]
-    links = [f"{indent}{_INDENT}{link}" for link in (f"schedule{first}", *rest)]
-    return [f"{indent}{opening}(", *links, f"{indent}){closing}"]
+    sources = [f"{indent}{_INDENT}{source}" for source in (f"schedule{first}", *rest)]
+    return [f"{indent}{opening}(", *sources, f"{indent}){closing}"]
 
 
 def _one_variable_each(calls: list[Call]) -> Iterator[Call]:
     for call in calls:
-        if call.method == "env" and len(_link(call)) > _WIDTH - len(_INDENT):
+        if call.method == "env" and len(_call_source(call)) > _WIDTH - len(_INDENT):
             yield from (Call("env", ({name: value},)) for name, value in call.args[0].items())
         else:
             yield call
 
 
-def _link(call: Call) -> str:
+def _call_source(call: Call) -> str:
     return f".{call.method}({', '.join(map(_literal, call.args))})"
 
 

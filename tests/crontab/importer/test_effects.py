@@ -38,7 +38,7 @@ def test_a_task_does_what_cron_did(variables, command, output, imported):
         capture_output=True,
         text=True,
     )
-    assert ran.stdout == output
+    assert (ran.returncode, ran.stdout) == (0, output)
 
 
 def test_variables_apply_to_the_lines_below_them(imported):

@@ -27,7 +27,7 @@ def test_imported_jobs_have_cronsims_slots(start, imported):
         # cronsim lists the times of a skipped hour one by one, though they fall together.
         expected = sorted({at.astimezone(UTC) for at in islice(CronSim(expression, after), 12)})
         slots = list(islice(task.timetable.slots_after(after), len(expected)))
-        assert slots == expected, expression
+        assert slots and slots == expected, expression
 
 
 @pytest.mark.parametrize(
@@ -49,5 +49,5 @@ def test_imported_jobs_have_cronsims_slots(start, imported):
         ("0 0-23 * * *", 'cron("0 0-23 * * *")'),
     ],
 )
-def test_the_fluent_word_is_used_where_it_fits_exactly(expression, call, imported):
+def test_the_builder_method_is_used_where_it_fits_exactly(expression, call, imported):
     assert f'.name("true").{call}\n' in imported(f"{expression} true").stdout

@@ -1,4 +1,4 @@
-"""The words of a command or a program. What could be taken for something else is refused."""
+"""The arguments of a command or a program, as text. Anything ambiguous is refused."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from scheduler_core.definition import validation
 _SPECIAL = re.compile(r"""["'\\|&;<>$`#~]""")
 _ESCAPED_OR_QUOTED = re.compile(r"""\\.|'[^']*'|"((?:\\.|[^"\\])*)\"""", re.DOTALL)
 _EXPANSION = r"\$[A-Za-z_{(]|`"
-# Inside a word, as in a URL's query, they are more likely meant as they stand.
+# Inside a word, as in a URL's query, these characters are probably meant literally.
 _SHELL_SYNTAX = re.compile(
     rf"(?<!\S)(?:\d?[<>]+|[|&;]+|#(?!\S))|[;&](?!\S)|&&|(?<![^\s=])~(?:/|(?!\S))|{_EXPANSION}"
 )
@@ -24,16 +24,13 @@ def word_of(value: object, what: str = "an argument") -> str:
             f'{what} is {value}, which would arrive as the text "{value}"; name a flag to set it'
             " and leave it out otherwise, or write the value as text"
         )
-    return validation.system_text(value, what)
+    return validation.os_text(value, what)
 
 
 def words_of(values: Iterable[object]) -> tuple[str, ...]:
-    """Of single values and lists of them."""
+    """Each value is one argument, or a list of them."""
     words: list[str] = []
     for value in values:
-        if type(value) is str and "\0" not in value:
-            words.append(value)
-            continue
         if isinstance(value, Mapping):
             raise ValueError('programs spell their options differently; write ["--days", 7]')
         if isinstance(value, set | frozenset):
@@ -45,7 +42,7 @@ def words_of(values: Iterable[object]) -> tuple[str, ...]:
 
 
 def split_line(line: str) -> tuple[str, ...]:
-    """As a shell would split it. No shell runs it, so it may ask for nothing more of one."""
+    """Split it as a shell would. No shell runs it, so pipes, variables and the like are refused."""
     # shlex takes as long as all the rest of compiling a task.
     if line.isprintable() and not _SPECIAL.search(line):
         return tuple(line.split())

@@ -7,7 +7,7 @@ import pytest
 from scheduler_core.definition.builders import Group, TaskBuilder
 from scheduler_core.definition.task import Condition, Hook, OutputFile
 
-WORDS = """
+METHODS = """
     cron every_second every_two_seconds every_five_seconds every_ten_seconds every_fifteen_seconds
     every_twenty_seconds every_thirty_seconds every_minute every_two_minutes every_three_minutes
     every_four_minutes every_five_minutes every_ten_minutes every_fifteen_minutes
@@ -27,9 +27,9 @@ HOUR = timedelta(hours=1)
 
 
 @pytest.mark.parametrize("builder", [TaskBuilder, Group])
-def test_every_word_is_a_method_with_a_one_line_docstring(builder):
-    for word in WORDS.split():
-        assert re.fullmatch(r".+\.", getattr(builder, word).__doc__), word
+def test_every_builder_method_has_a_one_line_docstring(builder):
+    for method in METHODS.split():
+        assert re.fullmatch(r".+\.", getattr(builder, method).__doc__), method
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_every_word_is_a_method_with_a_one_line_docstring(builder):
         ("then_ping_if(False, None)", "hooks", ()),
     ],
 )
-def test_a_word_sets_its_field(chain, field, value, task_of):
+def test_a_method_sets_its_field(chain, field, value, task_of):
     task = task_of(f"daily().{chain}")
     assert (task.error, getattr(task, field)) == (None, value)
 
@@ -84,7 +84,7 @@ def test_a_word_sets_its_field(chain, field, value, task_of):
         ("email_output_on_failure(['a@x.test'])", ("failure", "mail", ("a@x.test",))),
     ],
 )
-def test_a_word_adds_its_hook(chain, hook, task_of):
+def test_a_method_adds_its_hook(chain, hook, task_of):
     assert task_of(f"daily().{chain}").hooks == (Hook(*hook),)
 
 

@@ -56,7 +56,7 @@ def test_too_large_a_message_comes_in_a_few_parts_that_name_or_count_all(webhook
     assert (delivery.error, delivery.given_up, delivery.sent) == (None, [], jobs(count))
     named = re.findall(r"job-\d+", bodies(webhook))
     counted = re.findall(r"And ([\d,]+) more", bodies(webhook))
-    assert named == jobs(len(named))
+    assert named and named == jobs(len(named))
     assert len(named) + sum(int(each.replace(",", "")) for each in counted) == count
     assert len(webhook.taken()) <= 9
 

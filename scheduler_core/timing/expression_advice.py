@@ -1,8 +1,9 @@
-"""Text that is not five cron fields: what it seems to be, and what to write instead."""
+"""Advice on text that is not a cron expression: what it seems to be, and what to write instead."""
 
 import re
 from itertools import takewhile
 
+from scheduler_core.text import counted
 from scheduler_core.timing.fields import MONTH_NAMES, WEEKDAY_NAMES
 
 _NAME = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in (*WEEKDAY_NAMES, *MONTH_NAMES))
@@ -12,7 +13,7 @@ _FIVE = "write five: minute, hour, day of the month, month and weekday"
 
 
 def is_time_field(word: str) -> bool:
-    """Whether a word has the form of a field in some dialect of cron, be it in range or not."""
+    """Whether a word looks like a field in some dialect of cron, even if it is out of range."""
     return re.fullmatch(_FIELD, word) is not None
 
 
@@ -24,7 +25,7 @@ def time_fields(words: list[str]) -> list[str]:
 
 
 def explain(words: list[str]) -> str:
-    """Why these words are no expression. What follows the fields may be secret, and is left out."""
+    """Why this is not an expression. Text after the fields may be secret, and is left out."""
     if words and (prefix := re.fullmatch(r"(?i)((?:CRON_)?TZ)=(.*)", words[0])):
         rest = " ".join(time_fields(words[1:]))
         zone = prefix[2].strip("\"';")
@@ -39,7 +40,7 @@ def explain(words: list[str]) -> str:
     if blank := blank_in_field(words):
         return blank
     if len(fields) > 5:
-        return f"it has {len(fields)} fields; {_FIVE}. {five_of(fields)}"
+        return f"it has {len(fields)} fields; {_FIVE}. {advice_on_extra_fields(fields)}"
     if rest and fields and (len(fields) == 5 or fields[0].startswith("@")):
         if rest.startswith("#"):
             advice = "a comment goes in description()"
@@ -50,7 +51,7 @@ def explain(words: list[str]) -> str:
         return f'more follows the time; write cron("{" ".join(fields)}") alone, and {advice}'
     if rest and not fields:
         return f"it is no expression; {_FIVE}, or a macro such as @daily"
-    return f"it has {len(fields)} field{'' if len(fields) == 1 else 's'}; {_FIVE}"
+    return f"it has {counted(len(fields), 'field')}; {_FIVE}"
 
 
 def blank_in_field(words: list[str]) -> str | None:
@@ -62,7 +63,7 @@ def blank_in_field(words: list[str]) -> str | None:
     return None
 
 
-def five_of(fields: list[str]) -> str:
+def advice_on_extra_fields(fields: list[str]) -> str:
     """Advice on six or seven fields, which Quartz, Spring and AWS each lay out their own way."""
     # AWS has a year and no seconds. Its ? gives that away.
     year_last = len(fields) == 6 and (

@@ -102,7 +102,8 @@ def test_every_mysql_driver_limits_its_waits(new_url, open_store, monkeypatch, s
     began = time.monotonic()
     with pytest.raises(StoreError):
         ask(open_store(url), "SELECT SLEEP(30)")
-    assert time.monotonic() - began < 30
+    # An error that comes at once is not the time limit's.
+    assert 0.9 < time.monotonic() - began < 30
 
 
 def test_the_mysql_migration_lock_needs_no_md5_and_fits_any_database(new_url, open_store):
