@@ -1,3 +1,4 @@
+import re
 import sqlite3
 from contextlib import closing
 
@@ -120,8 +121,9 @@ def test_without_a_destination_a_tick_does_nothing_for_alerts(project):
     seen = " ".join(project.ledger())
     assert "schedule_runs" in seen
     assert "scheduler_core.scheduling.tick" in seen
-    for word in ("outbox", "incidents", "alerts", "apprise", "prometheus", "web.api.", "requests"):
+    for word in ("outbox", "incidents", "alerts", "apprise", "prometheus", "requests"):
         assert word not in seen
+    assert set(re.findall(r"web\.(?:api|views)\.\w+", seen)) == {"web.api.routes"}
 
 
 def test_the_supervisor_itself_never_imports_apprise(alerted, webhook):
