@@ -34,15 +34,11 @@ class Addition(NamedTuple):
 
 class Factories:
     def __init__(self) -> None:
-        self._apps: list[Origin] = []
-
-    @property
-    def has_several_apps(self) -> bool:
-        return len(self._apps) > 1
+        self.apps: list[Origin] = []
 
     def add_app(self, caller: FrameType) -> int:
-        self._apps.append(self.origin(caller))
-        return len(self._apps) - 1
+        self.apps.append(self.origin(caller))
+        return len(self.apps) - 1
 
     def origin(self, caller: FrameType) -> Origin:
         steps = []
@@ -50,7 +46,7 @@ class Factories:
         while frame:
             steps.append((code := frame.f_code, frame.f_lasti))
             frame = None if code.co_name == "<module>" else frame.f_back
-        return Origin(tuple(steps[::-1]), len(self._apps))
+        return Origin(tuple(steps[::-1]), len(self.apps))
 
     def for_others(self, app: int, additions: Sequence[Addition]) -> set[int]:
         """The positions of the additions that belong to other apps only.
@@ -84,7 +80,7 @@ class Factories:
         """
         depths = {}
         for app, comes_first in ((origin.apps_before - 1, True), (origin.apps_before, False)):
-            made = self._apps[app].stack if 0 <= app < len(self._apps) else ()
+            made = self.apps[app].stack if 0 <= app < len(self.apps) else ()
             depth, in_order = -1, comes_first != is_early
             for theirs, ours in zip(made, origin.stack, strict=False):
                 if theirs[0] is not ours[0]:

@@ -155,7 +155,7 @@ class Frequencies(ChainBase):
         """Run every week on this day or these days: names, or 0 (Sunday) to 7 (Sunday)."""
         weekdays = weekday_numbers(*constants_to_names("weekly_on", (day,), sys._getframe(2)))
         return self._add_timing(
-            Frequency("weekly_on", "week", _optional_time(time), _MIDNIGHT, weekdays)
+            Frequency("weekly_on", "week", _time_if_any(time), _MIDNIGHT, weekdays)
         )
 
     def monthly(self) -> Self:
@@ -221,12 +221,10 @@ class Frequencies(ChainBase):
     def _dates(
         self, method: str, period: str | None, time: TimeOfDay | None, *date: tuple[int, str]
     ) -> Self:
-        return self._add_timing(
-            Frequency(method, period, (*date, *_optional_time(time)), _MIDNIGHT)
-        )
+        return self._add_timing(Frequency(method, period, date + _time_if_any(time), _MIDNIGHT))
 
 
-def _optional_time(value: TimeOfDay | None) -> Values:
+def _time_if_any(value: TimeOfDay | None) -> Values:
     return () if value is None else _time_values(value)
 
 

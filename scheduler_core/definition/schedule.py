@@ -118,13 +118,12 @@ class Schedule:
 
     def defaults(self) -> Chain:
         """Settings for every task, under its groups' and its own."""
-        definitions = self._thread.definitions
         if origin := self._origin(sys._getframe(1)):
             self._factory_defaults.append((origin, chain := Chain()))
             return chain
-        return (
-            definitions if definitions and not _module_being_imported() else self._permanent
-        ).defaults
+        if self._thread.definitions and not _module_being_imported():
+            return self._thread.definitions.defaults
+        return self._permanent.defaults
 
     def define(self, function: _Definer) -> _Definer:
         """Have this function add tasks each time the schedule is read, in an app context."""
@@ -177,7 +176,7 @@ class Schedule:
 
     def _for_other_apps(self, app: int) -> set[int]:
         """The ids of the entries and defaults that other calls of the app's factory added."""
-        if not (self._factories and self._factories.has_several_apps):
+        if not (self._factories and len(self._factories.apps) > 1):
             return set()
         added: list[tuple[object, Addition]] = [
             (chain, Addition(origin, None)) for origin, chain in self._factory_defaults

@@ -41,14 +41,12 @@ class Service:
         """`severity` is info, success, warning or failure."""
         log = self._plugin.logger = ServiceLog(self._url)
         body = self._fit_line_limit(title, body)
-        results = []
+        sent = []
 
         def send() -> None:
             with log.capture_shared_logger():
                 # Without the format, a task's name would be sent as HTML or Markdown.
-                results.append(
-                    Apprise(self._plugin).notify(body, title, severity, NotifyFormat.TEXT)
-                )
+                sent.append(Apprise(self._plugin).notify(body, title, severity, NotifyFormat.TEXT))
 
         # Older releases have no time limit of their own.
         thread = Thread(target=send, daemon=True)
@@ -56,7 +54,7 @@ class Service:
         thread.join(limit.total_seconds())
         if thread.is_alive():
             return Failure(f"gave no answer within {format_duration(limit)}")
-        if any(results):
+        if any(sent):
             return None
         return log.failure()._replace(has_several_recipients=len(self._plugin) > 1)
 

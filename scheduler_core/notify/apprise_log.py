@@ -16,7 +16,7 @@ from scheduler_core.notify.send_failure import (
     Failure,
     Fault,
     error_chain,
-    is_too_large_reply,
+    is_size_error,
     smtp_reply,
 )
 from scheduler_core.text import MIN_SECRET_LENGTH
@@ -132,7 +132,7 @@ def _smtp_answer(error: BaseException, code: int, reply: bytes | str) -> Failure
         fault = "message" if code >= 500 else "unknown"
     reason = f"the server answered {smtp_reply(code, reply)}"
     # A full mailbox answers 552 too, before it has seen any message.
-    if is_too_large_reply(code, reply) and not isinstance(error, smtplib.SMTPRecipientsRefused):
+    if is_size_error(code, reply) and not isinstance(error, smtplib.SMTPRecipientsRefused):
         fault = "message"
     return Failure(reason, fault)
 

@@ -11,7 +11,7 @@ from flask import Flask
 from scheduler_core.errors import SchedulerError
 from scheduler_core.notify.mail_errors import explain
 from scheduler_core.notify.mail_settings import MailServer, mail_server, suppression
-from scheduler_core.notify.send_failure import is_too_large_reply
+from scheduler_core.notify.send_failure import is_size_error
 from scheduler_core.settings import Settings
 from scheduler_core.store.models import Run
 
@@ -48,14 +48,14 @@ def mail_output(app: Flask, settings: Settings, addresses: Sequence[str], run: R
         if not refused:
             return
         problem = explain(server, smtplib.SMTPRecipientsRefused(refused), was_greeted=True)
-        if not (retry_to := [to for to, why in refusals.items() if is_too_large_reply(*why)]):
+        if not (retry_to := [to for to, why in refusals.items() if is_size_error(*why)]):
             break
     raise SchedulerError(problem)
 
 
 def _is_about_size(error: OSError, output: str) -> bool:
     if isinstance(error, smtplib.SMTPResponseException):
-        return is_too_large_reply(error.smtp_code, error.smtp_error)
+        return is_size_error(error.smtp_code, error.smtp_error)
     return isinstance(error, smtplib.SMTPServerDisconnected) and len(output) > _LARGE_OUTPUT
 
 

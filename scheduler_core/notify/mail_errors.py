@@ -5,7 +5,7 @@ import socket
 import ssl
 
 from scheduler_core.notify.mail_settings import MailServer
-from scheduler_core.notify.send_failure import error_chain, is_too_large_reply, smtp_reply
+from scheduler_core.notify.send_failure import error_chain, is_size_error, smtp_reply
 from scheduler_core.text import hide_secrets
 
 # OpenSSL's codes for a certificate that names another host or address, or is out of date.
@@ -52,9 +52,7 @@ def _reason(server: MailServer, error: Exception, was_greeted: bool) -> str:
             wants_tls = not is_encrypted and (server.username or "TLS" in _answer(error).upper())
             fix = f"Use {starttls}" if wants_tls else f"Set both {login.removeprefix('the ')}"
             return f"the server answered {_answer(error)}. {fix}"
-        case smtplib.SMTPResponseException() if is_too_large_reply(
-            error.smtp_code, error.smtp_error
-        ):
+        case smtplib.SMTPResponseException() if is_size_error(error.smtp_code, error.smtp_error):
             return f"even a short mail was refused ({_answer(error)})"
         case smtplib.SMTPSenderRefused():
             sender = setting("?from=", "MAIL_DEFAULT_SENDER")

@@ -21,7 +21,7 @@ class Failure(NamedTuple):
     has_several_recipients: bool = False
 
 
-def is_too_large_reply(code: int, reply: bytes | str) -> bool:
+def is_size_error(code: int, reply: bytes | str) -> bool:
     """Whether a mail was refused for its size. Mail servers do not agree on a code for that."""
     return code in _SMTP_SIZE_CODES or bool(_SMTP_SIZE_WORDS.search(smtp_reply(code, reply)))
 

@@ -61,11 +61,9 @@ def normalize_field(position: int, text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def field_values(position: int, normalized: str) -> tuple[int, ...]:
+def field_values(position: int, text: str) -> tuple[int, ...]:
     """The numbers that a normalized field without L, W or # matches, in order."""
-    return tuple(
-        sorted({value for item in normalized.split(",") for value in _expand(position, item)})
-    )
+    return tuple(sorted({value for item in text.split(",") for value in _expand(position, item)}))
 
 
 def _expand(position: int, item: str) -> Sequence[int]:

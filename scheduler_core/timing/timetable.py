@@ -146,9 +146,7 @@ class Timetable(_Fields):
                     if shift < 0:
                         # A fixed time in the repeated hour has run already.
                         start = max(start, changed_at - shift)
-                    elif start == changed_at and self._replaces_skipped_time(
-                        changed_at + offset, shift
-                    ):
+                    elif start == changed_at and self._skipped_a_slot(changed_at + offset, shift):
                         yield start, (0,), 0, 1
                         start += 1
                 day = (start + offset) // DAY_MINUTES
@@ -164,8 +162,8 @@ class Timetable(_Fields):
                     day += 1
                 start = end
 
-    def _replaces_skipped_time(self, wall_minute: int, skipped: int) -> bool:
-        """Whether the first minute after a jump forward stands in for a time that was skipped."""
+    def _skipped_a_slot(self, wall_minute: int, skipped: int) -> bool:
+        """Whether a jump forward skipped a time, which then runs in the first minute after it."""
         if not all(window.allows(wall_minute % DAY_MINUTES) for window in self.windows):
             return False
         lost = (divmod(minute, DAY_MINUTES) for minute in range(wall_minute - skipped, wall_minute))

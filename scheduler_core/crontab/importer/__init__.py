@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from scheduler_core.crontab.importer.convert import Converter, Note, OwnLine, Statement
-from scheduler_core.crontab.importer.python_source import as_python, printable
+from scheduler_core.crontab.importer.python_source import about_line, as_python
 from scheduler_core.crontab.parse import Unreadable, read_lines
 
 
@@ -25,14 +25,6 @@ def import_crontab(text: str, *, system: bool, timezone: str, home: str) -> Impo
         python=as_python(results),
         converted=sum(isinstance(result, Statement) for result in results),
         own_lines=[result.number for result in results if isinstance(result, OwnLine)],
-        problems=[
-            f"Line {result.number}: {printable(result.reason)}."
-            for result in results
-            if isinstance(result, Unreadable)
-        ],
-        notes=[
-            f"Line {result.number}: {printable(result.text)}."
-            for result in results
-            if isinstance(result, Note)
-        ],
+        problems=[about_line(r.number, r.reason) for r in results if isinstance(r, Unreadable)],
+        notes=[about_line(r.number, r.text) for r in results if isinstance(r, Note)],
     )

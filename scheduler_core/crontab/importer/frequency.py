@@ -40,23 +40,21 @@ def frequency_calls(expression: str) -> tuple[list[Call], list[str]]:
         raise ValueError("@reboot is not a time on the clock; keep it in cron or make it a service")
     notes: list[str] = []
     typed = split_expression(expression)
-    normalized = normalize_expression(
-        " ".join(_cap_steps(*field, notes) for field in enumerate(typed))
-    )
+    cron = normalize_expression(" ".join(_cap_steps(*field, notes) for field in enumerate(typed)))
     if re.search(r"(?:[1-6]|[a-z]{3})(?<!sun)-(?:sun|0+\b)", typed[WEEKDAY].lower()):
         notes.append(f"Debian's cron never runs on {typed[WEEKDAY]}; others do, and so does this")
-    for low, high in re.findall(r"(\d+)-(\d+)", normalized):
+    for low, high in re.findall(r"(\d+)-(\d+)", cron):
         if int(low) > int(high):
             raise ValueError(
                 f"the range {low}-{high} runs backwards, which crons read in different ways;"
                 " write it as two ranges"
             )
-    minute, hour, day, _, weekday = normalized.split()
+    minute, hour, day, _, weekday = cron.split()
     if minute == "*" and re.fullmatch(r"\*/\d+|\d+", hour):
         notes.append("with * as its minute it runs 60 times in each of its hours; for once, use 0")
     if "*" not in (day[0], weekday[0]):
         notes.append("cron runs it on its days of the month and also on its weekdays, as does this")
-    return _builder_calls(*normalized.split()) or [Call("cron", (normalized,))], notes
+    return _builder_calls(*cron.split()) or [Call("cron", (cron,))], notes
 
 
 def _cap_steps(position: int, text: str, notes: list[str]) -> str:

@@ -10,7 +10,7 @@ from getopt import GetoptError
 from typing import NamedTuple
 
 from scheduler_core.crontab.importer.programs import (
-    HELPER_PROGRAMS,
+    HELPERS,
     INTERPRETERS,
     WITH_SUBCOMMAND,
     WRAPPERS,
@@ -26,14 +26,14 @@ _SETUP_SUBCOMMANDS = ("activate", "install", "ci", "pull", "login", "build")
 
 class _Candidate(NamedTuple):
     name: str
-    # The highest rank names the job. It is the index in HELPER_PROGRAMS, or higher for the rest.
-    rank: float = len(HELPER_PROGRAMS)
+    # The highest rank names the job. It is the index in HELPERS, or higher for the rest.
+    rank: float = len(HELPERS)
 
 
 _NOTHING = _Candidate("job", -1)
 # Code on the command line often only waits, as it does before certbot.
 _INLINE_CODE = re.compile(r"-\w?[ceEr]|--eval")
-_INLINE_RANK = len(HELPER_PROGRAMS) - 0.5
+_INLINE_RANK = len(HELPERS) - 0.5
 
 
 class Names:
@@ -71,9 +71,7 @@ def _name_command(words: list[str]) -> _Candidate:
     program, rest = program_of(words[0]), words[1:]
     if program == "_" or "://" in words[0]:
         return _NOTHING
-    rank = next(
-        (n for n, helpers in enumerate(HELPER_PROGRAMS) if program in helpers), len(HELPER_PROGRAMS)
-    )
+    rank = next((n for n, helpers in enumerate(HELPERS) if program in helpers), len(HELPERS))
     itself = _Candidate(_EXTENSION.sub("", program), rank)
     try:
         if program in WRAPPERS:

@@ -124,7 +124,7 @@ INTERPRETERS = {
 }
 
 # Programs that seldom do a job's main work, the least likely first.
-HELPER_PROGRAMS = tuple(
+HELPERS = tuple(
     frozenset(programs.split())
     for programs in (
         "cd pushd popd test [ . source sleep export unset umask ulimit set trap command which type"
@@ -154,6 +154,4 @@ def program_of(word: str) -> str:
 
 
 def is_known(program: str) -> bool:
-    return any(
-        program in known for known in (WRAPPERS, WITH_SUBCOMMAND, INTERPRETERS, *HELPER_PROGRAMS)
-    )
+    return any(program in known for known in (WRAPPERS, WITH_SUBCOMMAND, INTERPRETERS, *HELPERS))

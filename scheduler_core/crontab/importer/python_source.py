@@ -17,7 +17,7 @@ def as_python(results: Iterable[Result]) -> str:
     comments: list[str] = []
     for result in results:
         if not isinstance(result, Statement):
-            comments += [f"# {printable(text)}".rstrip() for text in _comments(result)]
+            comments += [f"# {_printable(text)}".rstrip() for text in _comments(result)]
             continue
         if result.shared != shared:
             lines += [""] if shared else []
@@ -31,7 +31,11 @@ def as_python(results: Iterable[Result]) -> str:
     return "\n".join(lines).rstrip() + "\n"
 
 
-def printable(text: str) -> str:
+def about_line(number: int, text: str) -> str:
+    return f"Line {number}: {_printable(text)}."
+
+
+def _printable(text: str) -> str:
     """The text with escapes for whatever could end a comment or drive a terminal."""
     plain = text.replace("\t", " ")
     # Persian and emoji are written with the two joiners.
@@ -42,7 +46,7 @@ def _comments(result: Note | OwnLine | Comment | Unreadable) -> list[str]:
     if isinstance(result, Comment):
         return [result.text]
     if isinstance(result, Note):
-        return [f"Line {result.number}: {result.text}."]
+        return [about_line(result.number, result.text)]
     if isinstance(result, OwnLine):
         return [f"Line {result.number} starts Tickboard itself, and stays in the crontab."]
     return [f"Line {result.number} was not converted: {result.reason}.", f"  {result.text}"]

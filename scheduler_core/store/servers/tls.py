@@ -141,10 +141,8 @@ def pop_tls_options(url: URL) -> tuple[URL, Tls]:
         if is_prismas or url.get_backend_name() == "mysql":
             details.setdefault("ca", details.pop("cert"))
     tls = Tls(max(filter(None, modes), default=None), details)
-    skips_verification = any(
-        _NOT_VERIFYING.fullmatch(normalize(f"{key}={value}")) for key, value in stated
-    )
-    if skips_verification and tls.has_ca and not tls.is_verified:
+    opts_out = any(_NOT_VERIFYING.fullmatch(normalize(f"{key}={value}")) for key, value in stated)
+    if opts_out and tls.has_ca and not tls.is_verified:
         own = {name: value for name, value in details.items() if name not in ("ca", "capath")}
         return url, Tls(tls.mode or Mode.REQUIRED, own)
     if details.get("ca") == "system" and tls.mode is not Mode.DISABLED:
