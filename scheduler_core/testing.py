@@ -20,7 +20,7 @@ from scheduler_core.runner.execute import execute
 from scheduler_core.runner.hooks import call_hook, stages_of
 from scheduler_core.scheduling.conditions import first_refusal
 from scheduler_core.scheduling.run_or_skip import decide, invalid_message
-from scheduler_core.status.tasks import slots_of
+from scheduler_core.status.upcoming import slots_of
 from scheduler_core.store.models import Run
 from scheduler_core.timing.instants import parse_instant
 

@@ -135,9 +135,6 @@ def turn_off(engine: Engine, kind: SwitchKind, actor: Actor, *, name: str | None
     return was_on
 
 
-OperatorSwitch = SwitchKind
-
-
 def interrupt(engine: Engine, actor: Actor) -> list[Run]:
     """End the sub-minute loops that have begun. Returns the runs that are still live."""
     with engine.store.write() as tx:

@@ -7,7 +7,7 @@ from scheduler_core.cli.options import json_option
 from scheduler_core.cli.printing import print_json
 from scheduler_core.cli.why import print_fix
 from scheduler_core.diagnosis.answers import Finding
-from scheduler_core.diagnosis.as_json import finding_document
+from scheduler_core.diagnosis.as_json import finding_json
 from scheduler_core.diagnosis.doctor import examine, wrong_setting
 from scheduler_core.errors import SettingError
 
@@ -21,7 +21,7 @@ def doctor(as_json: bool) -> None:
     """
     findings = _examine()
     if as_json:
-        print_json(map(finding_document, findings))
+        print_json(map(finding_json, findings))
     elif not findings:
         click.echo("No problem was found.")
     for finding in () if as_json else findings:

@@ -5,8 +5,8 @@ import click
 from scheduler_core.cli.options import json_option, pass_engine
 from scheduler_core.cli.printing import outcome, print_json, print_table, when
 from scheduler_core.engine import Engine
-from scheduler_core.runs import history as past
-from scheduler_core.status.as_json import run_document
+from scheduler_core.runs.history import list_runs, stored_name
+from scheduler_core.status.as_json import run_json
 from scheduler_core.store.models import Run
 
 
@@ -24,9 +24,9 @@ from scheduler_core.store.models import Run
 def history(engine: Engine, name: str | None, limit: int, as_json: bool) -> None:
     """Show the runs, skips and misses of the task NAME, or of all tasks, newest first."""
     zone = engine.settings.zone
-    found = past.history(engine, name, limit)
+    found = list_runs(engine, limit, name=None if name is None else stored_name(engine, name))
     if as_json:
-        print_json(run_document(run, zone) for run in found)
+        print_json(run_json(run, zone) for run in found)
         return
     rows = [
         (str(run.id), when(run.slot or run.due_at, zone), run.name, run.host or "-", _result(run))

@@ -9,8 +9,9 @@ from scheduler_core.cli.options import ZONE, json_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, report_invalid, warn, when
 from scheduler_core.engine import Engine
 from scheduler_core.scheduling.run_or_skip import has_callable_conditions
-from scheduler_core.status.as_json import task_document
-from scheduler_core.status.tasks import TaskStatus, task_statuses, unshared_store_warning
+from scheduler_core.status.as_json import task_json
+from scheduler_core.status.database import unshared_store_warning
+from scheduler_core.status.tasks import TaskStatus, task_statuses
 from scheduler_core.timing.durations import format_duration
 
 
@@ -26,11 +27,11 @@ def list_tasks(engine: Engine, as_json: bool, by_next: bool, zone: ZoneInfo | No
     """
     zone = zone or engine.settings.zone
     now = engine.clock.now()
-    statuses = task_statuses(engine)
+    statuses = task_statuses(engine, engine.tasks)
     if by_next:
         statuses.sort(key=lambda status: (status.next_due is None, status.next_due or now))
     if as_json:
-        print_json(task_document(status, zone) for status in statuses)
+        print_json(task_json(status, zone) for status in statuses)
     else:
         header = ("Task", "Schedule", "Next due", "In", "Last", "State")
         if_empty = 'No task is defined. Try: schedule.command("routes").every_minute()'

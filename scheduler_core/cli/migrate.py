@@ -2,8 +2,10 @@
 
 import click
 
+from scheduler_core.actions.migrate import upgrade_schema
 from scheduler_core.cli.options import pass_engine
 from scheduler_core.engine import Engine
+from scheduler_core.status.database import database_address
 
 
 @click.command()
@@ -13,5 +15,5 @@ def migrate(engine: Engine) -> None:
 
     The first use does this too; a release step lets a deploy fail early instead.
     """
-    with engine.store.read():
-        click.echo(f"The schema in {engine.store.address} is up to date.")
+    upgrade_schema(engine)
+    click.echo(f"The schema in {database_address(engine)} is up to date.")

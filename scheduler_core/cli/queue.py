@@ -13,7 +13,7 @@ from scheduler_core.errors import NotFoundError, RefusedError
 from scheduler_core.queues import overview, workers
 from scheduler_core.queues.receive import supervise_job
 from scheduler_core.queues.worker_protocol import send_verdict
-from scheduler_core.status.as_json import run_document
+from scheduler_core.status.as_json import run_json
 from scheduler_core.store.models import Run
 from scheduler_core.system.processes import ProcessId, leave_an_init_behind
 from scheduler_core.text import counted
@@ -81,7 +81,7 @@ def failed(engine: Engine, as_json: bool) -> None:
     failures, zone = overview.failed_jobs(engine), engine.settings.zone
     if as_json:
         print_json(
-            run_document(run, zone) | {"queue": run.queue, "job_id": run.job_id} for run in failures
+            run_json(run, zone) | {"queue": run.queue, "job_id": run.job_id} for run in failures
         )
     else:
         rows = [

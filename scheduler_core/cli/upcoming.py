@@ -8,7 +8,7 @@ from scheduler_core.cli.options import instant_option, json_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, report_invalid, when
 from scheduler_core.engine import Engine
 from scheduler_core.status.as_json import iso
-from scheduler_core.status.tasks import upcoming_slots
+from scheduler_core.status.upcoming import upcoming_slots
 
 
 @click.command()

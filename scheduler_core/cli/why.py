@@ -5,7 +5,7 @@ import click
 from scheduler_core.cli.options import instant_option, json_option, pass_engine
 from scheduler_core.cli.printing import print_json
 from scheduler_core.diagnosis.answers import Fix
-from scheduler_core.diagnosis.as_json import explanation_document
+from scheduler_core.diagnosis.as_json import explanation_json
 from scheduler_core.diagnosis.why import explain
 from scheduler_core.engine import Engine
 
@@ -19,7 +19,7 @@ def why(engine: Engine, name: str, at: str | None, as_json: bool) -> None:
     """Say why the task NAME did or did not run, at its latest slot or at a given time."""
     found = explain(engine, name, None if at is None else instant_option(engine, "--at", at))
     if as_json:
-        print_json([explanation_document(found, engine.settings.zone)])
+        print_json([explanation_json(found, engine.settings.zone)])
         return
     click.secho(found.sentence, bold=True)
     for line in found.evidence:

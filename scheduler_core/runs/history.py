@@ -1,26 +1,55 @@
-"""Past runs and their output."""
+"""Past runs: listing them in pages and with filters, and finding one."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError
-from scheduler_core.store import runs
-from scheduler_core.store.history import page_of_runs
+from scheduler_core.store import history, runs
+from scheduler_core.store.database import Transaction
+from scheduler_core.store.history import Cursor
 from scheduler_core.store.models import Run
 
 
-def history(engine: Engine, name: str | None, limit: int, *, started: bool = False) -> list[Run]:
-    """Newest first. A task that has left the code still has its history."""
+def list_runs(
+    engine: Engine,
+    limit: int,
+    *,
+    name: str | None = None,
+    statuses: Collection[str] = (),
+    started: bool = False,
+    until: datetime | None = None,
+    before: Cursor | None = None,
+) -> list[Run]:
+    """Newest first, in the order that store/history.py describes. `name` must be exact."""
     with engine.store.read() as tx:
-        found = page_of_runs(tx, limit, name=name, started=started)
-    if name is not None and not found and (task := engine.tasks.find(name)).name != name:
-        return history(engine, task.name, limit, started=started)
-    return found
+        return history.page_of_runs(
+            tx, limit, name=name, statuses=statuses, started=started, until=until, before=before
+        )
+
+
+def stored_name(engine: Engine, typed: str) -> str:
+    """Raises if there is no such task. One that has left the code still has its history."""
+    if not engine.tasks.get(typed) and list_runs(engine, 1, name=typed):
+        return typed
+    return engine.tasks.find(typed).name
+
+
+def is_removed(engine: Engine, name: str) -> bool:
+    """Whether the database knows a task that this code does not define."""
+    if engine.tasks.get(name):
+        return False
+    with engine.store.read() as tx:
+        return bool(history.task_ids(tx, [name]))
 
 
 def find_run(engine: Engine, run_id: int) -> Run:
     with engine.store.read() as tx:
-        run = runs.get(tx, run_id)
+        return require_run(tx, run_id)
+
+
+def require_run(tx: Transaction, run_id: int) -> Run:
+    run = runs.get(tx, run_id)
     if run is None:
         raise NotFoundError(f"There is no run {run_id}. Old runs are pruned.")
     return run
@@ -29,7 +58,7 @@ def find_run(engine: Engine, run_id: int) -> Run:
 def run_of(engine: Engine, name: str, run_id: int | None) -> Run:
     """That run of the task, or else the latest one that started."""
     if run_id is None:
-        latest = history(engine, name, 1, started=True)
+        latest = list_runs(engine, 1, name=stored_name(engine, name), started=True)
         if not latest:
             raise NotFoundError(f"{name} has not run yet.")
         return latest[0]

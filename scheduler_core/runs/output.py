@@ -9,10 +9,17 @@ from typing import NamedTuple
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.runner.liveness import liveness
-from scheduler_core.runner.log_text import LogPage, read_page, readable, stored_pages
+from scheduler_core.runner.log_text import (
+    PAGE,
+    LogPage,
+    plain_text,
+    read_page,
+    readable,
+    stored_pages,
+)
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.tee import output_path
-from scheduler_core.runs.history import reread
+from scheduler_core.runs.history import find_run, require_run, reread
 from scheduler_core.store import output
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Run
@@ -62,12 +69,33 @@ def write_log(engine: Engine, run: Run, write: Callable[[str], None], *, follow:
         engine.clock.sleep(seconds or 0)
 
 
-def window_before(tx: Transaction, run: Run, end: int, size: int) -> LogPage:
-    """About `size` bytes that lead up to `end`. The window before it ends at its `start`."""
+def whole_log(engine: Engine, run_id: int) -> str:
+    return plain_text(engine.store, find_run(engine, run_id))
+
+
+def log_from(engine: Engine, run_id: int, offset: int, size: int = PAGE) -> tuple[Run, LogPage]:
+    with engine.store.read() as tx:
+        run = require_run(tx, run_id)
+        return run, read_page(tx, run, offset, size)
+
+
+def log_before(engine: Engine, run_id: int, end: int | None, size: int) -> tuple[Run, LogPage]:
+    """About `size` bytes up to `end`, or up to the last. The page before it ends at its `start`."""
+    with engine.store.read() as tx:
+        run = require_run(tx, run_id)
+        return run, _page_before(tx, run, run.output_size if end is None else end, size)
+
+
+def log_tail(engine: Engine, run: Run, size: int) -> str:
+    with engine.store.read() as tx:
+        return _page_before(tx, run, run.output_size, size).text
+
+
+def _page_before(tx: Transaction, run: Run, end: int, size: int) -> LogPage:
     end = output.stored_before(tx, run.id, min(end, run.output_size))
     start = max(0, end - size)
     piece = output.read(tx, run.id, start, size) if end else None
-    # The cap left a gap inside the window: show what follows it.
+    # The cap left a gap inside the page: show what follows it.
     if piece and piece.stop < end:
         start = piece.stop
         piece = output.read(tx, run.id, start, size)

@@ -4,17 +4,18 @@ from datetime import datetime, tzinfo
 from typing import Any
 
 from scheduler_core.scheduling.run_or_skip import has_callable_conditions
-from scheduler_core.status.tasks import TaskStatus, host_state
+from scheduler_core.status.tasks import TaskStatus
+from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store.models import Host, Lock, Run, Switch
 
-Document = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 def iso(instant: datetime | None, zone: tzinfo) -> str | None:
     return instant.astimezone(zone).isoformat() if instant else None
 
 
-def task_document(status: TaskStatus, zone: tzinfo) -> Document:
+def task_json(status: TaskStatus, zone: tzinfo) -> JsonObject:
     task, timetable = status.task, status.task.timetable
     return {
         "name": task.name,
@@ -34,7 +35,7 @@ def task_document(status: TaskStatus, zone: tzinfo) -> Document:
     }
 
 
-def run_document(run: Run, zone: tzinfo) -> Document:
+def run_json(run: Run, zone: tzinfo) -> JsonObject:
     return {
         "id": run.id,
         "name": run.name,
@@ -54,22 +55,22 @@ def run_document(run: Run, zone: tzinfo) -> Document:
     }
 
 
-def host_document(host: Host, now: datetime, zone: tzinfo) -> Document:
+def host_json(host: Host, ticks: TickHealth, zone: tzinfo) -> JsonObject:
     return {
         "name": host.name,
-        "state": host_state(host, now),
+        "state": ticks.state_of(host),
         "last_tick_at": iso(host.last_tick_at, zone),
         "skew_seconds": host.skew / 1000,
         "source": host.profile.get("source"),
     }
 
 
-def switch_document(switch: Switch, zone: tzinfo) -> Document:
+def switch_json(switch: Switch, zone: tzinfo) -> JsonObject:
     times = {"started_at": iso(switch.started_at, zone), "ends_at": iso(switch.ends_at, zone)}
     return switch._asdict() | times
 
 
-def lock_document(lock: Lock, zone: tzinfo) -> Document:
+def lock_json(lock: Lock, zone: tzinfo) -> JsonObject:
     return {
         "name": lock.run.name,
         "run_id": lock.run.id,

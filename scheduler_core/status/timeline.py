@@ -9,22 +9,22 @@ from typing import NamedTuple
 from scheduler_core.clock import JUST, MINUTE, minute_number
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
+from scheduler_core.engine import Engine
 from scheduler_core.store import history, timeline
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import FAILURES, LIVE, NOT_STARTED
-from scheduler_core.store.timeline import Bar, Bucket
 from scheduler_core.timing.timetable import Timetable
 
-REACH = timedelta(hours=24)
-# Runs that are closer together than this are drawn as one stretch.
-GRAIN = timedelta(minutes=15)
-_GRAIN_MINUTES = GRAIN // MINUTE
+_DAY = timedelta(hours=24)
+# Runs that are closer together than this are drawn as one bar.
+_STEP = timedelta(minutes=15)
+_STEP_MINUTES = _STEP // MINUTE
 _HOURS_COVERED = 49
 # In the order of drawing, so that nothing hides a failure.
 _LAYERS = ("due", "succeeded", *NOT_STARTED, "stopped", *LIVE, *FAILURES)
 
 
-class Stretch(NamedTuple):
+class Bar(NamedTuple):
     # A run's status, or "due" for slots to come.
     status: str
     start: datetime
@@ -41,23 +41,25 @@ class Peak(NamedTuple):
 class Timeline:
     def __init__(self, now: datetime) -> None:
         self.now = now
-        self.start = now - REACH
-        self.end = now + REACH
+        self.start = now - _DAY
+        self.end = now + _DAY
         # What is worked out from the timetables is kept until this changes.
         self._origin = minute_number(self.start) // 60 * 60
 
-    def lanes(self, tx: Transaction, tasks: Sequence[Task]) -> dict[str, list[Stretch]]:
-        ids = history.task_ids(tx, [task.name for task in tasks])
-        past = self._past(tx, list(ids.values()))
-        lanes = {}
+    def bars(self, engine: Engine, tasks: Sequence[Task]) -> dict[str, list[Bar]]:
+        """By the task's name, in the order of drawing."""
+        with engine.store.read() as tx:
+            ids = history.task_ids(tx, [task.name for task in tasks])
+            past = self._past(tx, list(ids.values()))
+        bars = {}
         for task in tasks:
-            stretches = _joined([*past.get(ids.get(task.name, 0), []), *self._ahead(task)])
-            lanes[task.name] = sorted(stretches, key=lambda each: _LAYERS.index(each.status))
-        return lanes
+            joined = _joined([*past.get(ids.get(task.name, 0), []), *self._ahead(task)])
+            bars[task.name] = sorted(joined, key=lambda bar: _LAYERS.index(bar.status))
+        return bars
 
     def load(self, tasks: TaskSet) -> list[Peak]:
         """The busiest minute of each quarter of an hour, by the schedule as it is now."""
-        peaks = _peaks(_weights(tasks), self._origin)
+        peaks = _peaks(_tasks_per_timetable(tasks), self._origin)
         return [peak for peak in peaks if self.start <= peak.minute <= self.end]
 
     def due_at(self, tasks: TaskSet, minute: datetime) -> list[Task]:
@@ -67,49 +69,39 @@ class Timeline:
                 due += [task for task in sharing if not task.error]
         return due
 
-    def _past(self, tx: Transaction, task_ids: list[int]) -> dict[int, list[Stretch]]:
-        buckets = timeline.buckets(tx, task_ids, self.start, GRAIN)
+    def _past(self, tx: Transaction, task_ids: list[int]) -> dict[int, list[Bar]]:
+        buckets = timeline.buckets(tx, task_ids, self.start, _STEP)
+        # One or two successes in a step are drawn as they were, and more of them fill it.
+        few = {run_id for b in buckets if b.rows <= 2 for run_id in (b.first_id, b.last_id)}
         others = [status for status in _LAYERS if status not in ("due", "succeeded")]
-        bars = timeline.bars_with_status(tx, task_ids, others, self.start)
-        other_rows = Counter((bar.task_id, (bar.due_at - self.start) // GRAIN) for bar in bars)
-        past: dict[int, list[Stretch]] = {task_id: [] for task_id in task_ids}
-        lone: list[int] = []
+        runs = timeline.run_times(tx, task_ids, others, self.start, few)
+        drawn = Counter((run.task_id, (run.due_at - self.start) // _STEP) for run in runs)
+        past: dict[int, list[Bar]] = {task_id: [] for task_id in task_ids}
         for bucket in buckets:
-            if bucket.rows <= other_rows[bucket.task_id, bucket.number]:
-                continue
-            if bucket.rows <= 2:
-                lone += {bucket.first_id, bucket.last_id}
-            else:
-                past[bucket.task_id].append(self._solid(bucket))
-        successes = [bar for bar in timeline.bars_by_id(tx, lone) if bar.status == "succeeded"]
-        for bar in (*bars, *successes):
-            past[bar.task_id].append(self._stretch(bar))
+            if bucket.rows > max(2, drawn[bucket.task_id, bucket.number]):
+                start = self.start + bucket.number * _STEP
+                past[bucket.task_id].append(Bar("succeeded", start, min(start + _STEP, self.now)))
+        for run in runs:
+            start = run.started_at or run.slot or run.due_at
+            end = self.now if run.status in LIVE else run.finished_at or run.due_at
+            past[run.task_id].append(Bar(run.status, max(start, self.start), max(start, end)))
         return past
 
-    def _solid(self, bucket: Bucket) -> Stretch:
-        start = self.start + bucket.number * GRAIN
-        return Stretch("succeeded", start, min(start + GRAIN, self.now))
-
-    def _stretch(self, bar: Bar) -> Stretch:
-        start = bar.started_at or bar.slot or bar.due_at
-        end = self.now if bar.status in LIVE else bar.finished_at or bar.due_at
-        return Stretch(bar.status, max(start, self.start), max(start, end))
-
-    def _ahead(self, task: Task) -> list[Stretch]:
+    def _ahead(self, task: Task) -> list[Bar]:
         if task.timetable is None or task.error:
             return []
         return [
-            Stretch("due", max(each.start, self.now), min(each.end, self.end))
-            for each in _due_stretches(task.timetable, self._origin)
+            Bar("due", max(each.start, self.now), min(each.end, self.end))
+            for each in _due_bars(task.timetable, self._origin)
             if each.end > self.now and each.start <= self.end
         ]
 
 
-def _joined(stretches: Iterable[Stretch]) -> list[Stretch]:
-    joined: list[Stretch] = []
-    for each in sorted(stretches):
+def _joined(bars: Iterable[Bar]) -> list[Bar]:
+    joined: list[Bar] = []
+    for each in sorted(bars):
         last = joined[-1] if joined else None
-        if last and last.status == each.status and each.start - last.end <= GRAIN / 3:
+        if last and last.status == each.status and each.start - last.end <= _STEP / 3:
             joined[-1] = last._replace(end=max(last.end, each.end))
         else:
             joined.append(each)
@@ -131,25 +123,25 @@ def _due_minutes(timetable: Timetable, origin: int) -> frozenset[int]:
 
 
 @lru_cache(maxsize=1024)
-def _due_stretches(timetable: Timetable, origin: int) -> list[Stretch]:
+def _due_bars(timetable: Timetable, origin: int) -> list[Bar]:
     slots = map(_instant, _due_minutes(timetable, origin))
-    return _joined(Stretch("due", slot, slot) for slot in slots)
+    return _joined(Bar("due", slot, slot) for slot in slots)
 
 
 @lru_cache(maxsize=2)
-def _weights(tasks: TaskSet) -> frozenset[tuple[Timetable, int]]:
+def _tasks_per_timetable(tasks: TaskSet) -> frozenset[tuple[Timetable, int]]:
     valid = Counter(task.timetable for task in tasks if task.timetable and not task.error)
     return frozenset(valid.items())
 
 
 @lru_cache(maxsize=2)
-def _peaks(weights: frozenset[tuple[Timetable, int]], origin: int) -> list[Peak]:
+def _peaks(counts: frozenset[tuple[Timetable, int]], origin: int) -> list[Peak]:
     due = [0] * (_HOURS_COVERED * 60)
-    for timetable, count in weights:
+    for timetable, count in counts:
         for minute in _due_minutes(timetable, origin):
             due[minute - origin] += count
     busiest = (
-        max(range(first, first + _GRAIN_MINUTES), key=due.__getitem__)
-        for first in range(0, len(due), _GRAIN_MINUTES)
+        max(range(first, first + _STEP_MINUTES), key=due.__getitem__)
+        for first in range(0, len(due), _STEP_MINUTES)
     )
     return [Peak(_instant(origin + minute), due[minute]) for minute in busiest if due[minute]]

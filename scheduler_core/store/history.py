@@ -5,48 +5,41 @@ due when it is asked for, so a slot that a tick claims just afterwards is due ea
 the later run. Such a slot is listed above the test-run, if it is within `_REACH` rows of it.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cache
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Select, and_, bindparam, case, or_, select, union_all
+from sqlalchemy import ColumnElement, Select, and_, bindparam, case, null, or_, select, union_all
 
 from scheduler_core.definition.task import Task
-from scheduler_core.reasons import Status
 from scheduler_core.store import plans, runs, tables
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.helpers import batches
-from scheduler_core.store.models import Run
+from scheduler_core.store.models import Run, RunSummary
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.tables import tasks
 from scheduler_core.store.types import EPOCH
 
 _row = tables.runs.c
+_ROWS_SEARCHED = 200
 _REACH = 10
 # The rows read on each side of a page: those that can move into it, and those that decide that.
 _MARGIN = 2 * _REACH + 1
 
 
-class Cursor(NamedTuple):
-    """The last row of the previous page. It need not exist any more."""
-
-    due_at: datetime
-    run_id: int
+# The due time and the id of the last row of the previous page. It need not exist any more.
+Cursor = tuple[datetime, int]
+_Row = TypeVar("_Row", Run, RunSummary)
 
 
 class Latest(NamedTuple):
     newest: Run | None = None
     # The newest that says something of the task's health, as most skips do not.
     outcome: Run | None = None
-
-
-class Mark(NamedTuple):
-    """Just enough of a row to draw it."""
-
-    status: Status
-    due_at: datetime
-    slot_count: int
+    # Oldest first.
+    recent: Sequence[RunSummary] = ()
 
 
 def page_of_runs(
@@ -77,7 +70,7 @@ def page_of_runs(
     ids = union_all(*(select(part.subquery().c.id) for part in parts)).subquery()
     places = _places(runs.fetch(tx, runs.select_runs.join(ids, ids.c.id == _row.id)))
     if before:
-        last = next((place for place, run in places if run.id == before.run_id), before)
+        last = next((place for place, run in places if run.id == before[1]), before)
         places = [(place, run) for place, run in places if place < last]
     return [run for _, run in places[:limit]]
 
@@ -97,7 +90,11 @@ def _around(
     ]
 
 
-def _places(rows: Iterable[Run]) -> list[tuple[tuple[Any, ...], Run]]:
+def _in_order(rows: Iterable[_Row]) -> list[_Row]:
+    return [row for _, row in _places(rows)]
+
+
+def _places(rows: Iterable[_Row]) -> list[tuple[tuple[Any, ...], _Row]]:
     """Neighbouring rows in the order of the history, each with the key that puts it there."""
     by_due = sorted(rows, key=lambda row: (row.due_at, row.id), reverse=True)
     places = []
@@ -125,35 +122,70 @@ def task_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
     return dict(tx.connection.execute(query).all())
 
 
-def latest_rows(tx: Transaction, names: Iterable[str]) -> dict[str, Latest]:
-    # Only a row that was added after the top one can be listed above it.
-    ids = [
-        (name, outcome, [top, *(each for each in below if each and each > top)])
+def latest_rows(tx: Transaction, names: Iterable[str], recent: int = 0) -> dict[str, Latest]:
+    """With `recent`, also so many of each task's rows; that is for a page's worth of tasks."""
+    rows = [
+        row
         for batch in batches(names)
-        for name, outcome, top, *below in tx.connection.execute(
-            _top_ids().where(_are_named(tx, batch))
-        )
+        for row in tx.connection.execute(_latest_ids(recent).where(_are_named(tx, batch)))
     ]
-    found = runs.by_id(tx, {each for _, outcome, top in ids for each in (outcome, *top) if each})
+    # Only a row that was added after the top one can be listed above it.
+    rivals = {
+        name: [top, *(each for each in below if each and each > top)]
+        for _, name, _, _, top, *below in rows
+    }
+    wanted = {*(row.outcome_run_id for row in rows), *chain(*rivals.values())}
+    found = runs.by_id(tx, filter(None, wanted))
+    summaries = _summaries(tx, {row.id: row.since for row in rows}) if recent and rows else {}
     latest = {}
-    for name, outcome, top in ids:
-        places = _places(found[run_id] for run_id in top if run_id in found)
-        latest[name] = Latest(places[0][1] if places else None, found.get(outcome))
+    for task_id, name, outcome, *_ in rows:
+        newest = _in_order(found[run_id] for run_id in rivals[name] if run_id in found)
+        shown = _in_order(summaries.get(task_id, ()))[:recent]
+        latest[name] = Latest(next(iter(newest), None), found.get(outcome), shown[::-1])
     return latest
 
 
 @cache
-def _top_ids() -> "Select[*tuple[Any, ...]]":
-    """For each task, its outcome, its top row by due time, and the rows below a test-run."""
-    ids = select(_row.id).where(_row.task_id == tasks.c.id).order_by(*runs.NEWEST_FIRST).limit(1)
-    first, *below = (ids.offset(n).scalar_subquery().correlate(tasks) for n in range(_REACH + 1))
+def _latest_ids(recent: int) -> "Select[*tuple[Any, ...]]":
+    """For each task: its outcome, where its recent rows begin, and the ids of its top rows.
+
+    Each is a subquery of its own, since MariaDB has no LATERAL join.
+    """
+
+    def nth(column: ColumnElement[Any], offset: int) -> ColumnElement[Any]:
+        query = select(column).where(_row.task_id == tasks.c.id).order_by(*runs.NEWEST_FIRST)
+        return query.offset(offset).limit(1).scalar_subquery().correlate(tasks)
+
     top = tables.runs.alias()
     return select(
+        tasks.c.id,
         tasks.c.name,
         tasks.c.outcome_run_id,
-        top.c.id,
-        *(case((top.c.slot.is_(None), each)) for each in below),
-    ).outerjoin_from(tasks, top, top.c.id == first)
+        (nth(_row.due_at, recent - 1) if recent else null()).label("since"),
+        top.c.id.label("top"),
+        # Only a test-run can have a row listed above it.
+        *(case((top.c.slot.is_(None), nth(_row.id, n + 1))) for n in range(_REACH)),
+    ).outerjoin_from(tasks, top, top.c.id == nth(_row.id, 0))
+
+
+def _summaries(tx: Transaction, since: dict[int, datetime | None]) -> dict[int, list[RunSummary]]:
+    """By task id, the rows from a due time on."""
+    values: dict[str, Any] = {}
+    for number, (task_id, due_at) in enumerate(since.items()):
+        values |= {f"task{number}": task_id, f"since{number}": due_at or EPOCH}
+    found: dict[int, list[RunSummary]] = {}
+    for task_id, *fields in tx.connection.execute(_select_summaries(len(since)), values):
+        found.setdefault(task_id, []).append(RunSummary(*fields))
+    return found
+
+
+@cache
+def _select_summaries(task_count: int) -> "Select[*tuple[Any, ...]]":
+    ranges = (
+        and_(_row.task_id == bindparam(f"task{n}"), _row.due_at >= bindparam(f"since{n}"))
+        for n in range(task_count)
+    )
+    return select(_row.task_id, *(_row[field] for field in RunSummary._fields)).where(or_(*ranges))
 
 
 def outcomes(tx: Transaction, among: Collection[str]) -> dict[str, str]:
@@ -169,39 +201,6 @@ def outcomes_of(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:
     query = runs.select_runs.where(_row.id == tasks.c.outcome_run_id)
     found = (runs.fetch(tx, query.where(_are_named(tx, batch))) for batch in batches(names))
     return {run.name: run for batch in found for run in batch}
-
-
-def latest_marks(tx: Transaction, names: Collection[str], count: int) -> dict[str, list[Mark]]:
-    """Each task's latest rows, oldest first. Two steps, since MariaDB has no LATERAL join."""
-    due = select(_row.due_at).where(_row.task_id == tasks.c.id).order_by(_row.due_at.desc())
-    query = select(tasks.c.id, tasks.c.name, due.offset(count - 1).limit(1).scalar_subquery())
-    starts = tx.connection.execute(
-        query.where(tasks.c.environment_id == tx.environment_id, tasks.c.name.in_(names))
-    ).all()
-    if not starts:
-        return {}
-    values: dict[str, Any] = {}
-    for number, (task_id, _, since) in enumerate(starts):
-        values |= {f"task{number}": task_id, f"since{number}": since or EPOCH}
-    rows: dict[int, list[Mark]] = {task_id: [] for task_id, _, _ in starts}
-    for task_id, status, due_at, slots in tx.connection.execute(_marks(len(starts)), values):
-        rows[task_id].append(Mark(status, due_at, slots))
-    return {
-        name: sorted(rows[task_id], key=lambda mark: mark.due_at)[-count:]
-        for task_id, name, _ in starts
-    }
-
-
-@cache
-def _marks(task_count: int) -> "Select[*tuple[Any, ...]]":
-    ranges = (
-        and_(_row.task_id == bindparam(f"task{n}"), _row.due_at >= bindparam(f"since{n}"))
-        for n in range(task_count)
-    )
-    return select(_row.task_id, *(_row[field] for field in Mark._fields)).where(or_(*ranges))
-
-
-_ROWS_SEARCHED = 200
 
 
 def plan_of(tx: Transaction, task: Task, host: str) -> Plan | None:

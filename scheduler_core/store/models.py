@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
-from scheduler_core.reasons import Status as Status
+from scheduler_core.reasons import Status
 from scheduler_core.store.intervals import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
 
 Trigger = Literal["schedule", "catch_up", "manual"]
@@ -80,6 +80,17 @@ class Run(NamedTuple):
     @property
     def lag(self) -> timedelta | None:
         return self.started_at - self.due_at if self.started_at else None
+
+
+class RunSummary(NamedTuple):
+    """Just enough of a row to put it in order, and to draw it."""
+
+    id: int
+    slot: datetime | None
+    due_at: datetime
+    slot_count: int
+    status: Status
+    host: str | None
 
 
 class Lock(NamedTuple):

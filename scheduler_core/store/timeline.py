@@ -1,4 +1,4 @@
-"""The runs of the timeline page, counted in steps of time or as single bars."""
+"""The runs of the timeline page, counted in steps of time or one by one."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
@@ -7,9 +7,9 @@ from typing import NamedTuple
 from sqlalchemy import BigInteger, func, literal_column, select
 from sqlalchemy import type_coerce as treated_as
 
+from scheduler_core.reasons import Status
 from scheduler_core.store import tables
 from scheduler_core.store.database import Transaction
-from scheduler_core.store.models import Status
 from scheduler_core.store.types import EPOCH
 
 _row = tables.runs.c
@@ -24,7 +24,7 @@ class Bucket(NamedTuple):
     last_id: int
 
 
-class Bar(NamedTuple):
+class RunTimes(NamedTuple):
     task_id: int
     status: Status
     slot: datetime | None
@@ -49,21 +49,21 @@ def buckets(
     return [Bucket(task, int(n), *rest) for task, n, *rest in tx.connection.execute(query)]
 
 
-_select_bars = select(*(_row[field] for field in Bar._fields))
-
-
-def bars_by_id(tx: Transaction, run_ids: Collection[int]) -> list[Bar]:
-    return [Bar(*row) for row in tx.connection.execute(_select_bars.where(_row.id.in_(run_ids)))]
-
-
-def bars_with_status(
-    tx: Transaction, of_tasks: Collection[int], statuses: Sequence[str], since: datetime
-) -> list[Bar]:
-    query = _select_bars.where(
+def run_times(
+    tx: Transaction,
+    of_tasks: Collection[int],
+    statuses: Sequence[str],
+    since: datetime,
+    successes_among: Collection[int],
+) -> list[RunTimes]:
+    """The rows with these statuses since an instant, and the successes that have these ids."""
+    query = select(*(_row[field] for field in RunTimes._fields))
+    by_status = query.where(
         _row.environment_id == tx.environment_id,
         _row.status.in_(statuses),
         _row.due_at >= since,
         # The sum keeps the planner on the index by status, which passes over the successes.
         (_row.task_id + 0).in_(of_tasks),
     )
-    return [Bar(*row) for row in tx.connection.execute(query)]
+    by_id = query.where(_row.id.in_(successes_among), _row.status == "succeeded")
+    return [RunTimes(*row) for row in tx.connection.execute(by_status.union_all(by_id))]

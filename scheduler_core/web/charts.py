@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from statistics import median
 from typing import NamedTuple
 
-from scheduler_core.status.timeline import Stretch, Timeline
+from scheduler_core.status.timeline import Bar, Timeline
 from scheduler_core.store.models import FAILURES, Run
 
 _WIDEST_COLUMN = 4
@@ -59,7 +59,7 @@ class TimeAxis:
     def x(self, instant: datetime) -> float:
         return round((instant - self._start) / self._length * 100, 2)
 
-    def paths(self, bars: Sequence[Stretch]) -> list[tuple[str, str]]:
+    def paths(self, bars: Sequence[Bar]) -> list[tuple[str, str]]:
         """An SVG path for each status, in a box of 100 by 10."""
         paths: dict[str, str] = {}
         for status, start, end in bars:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from scheduler_core.store.history import Mark
+from scheduler_core.store.models import RunSummary
 from scheduler_core.text import counted
 from scheduler_core.web.filters import when
 
@@ -35,7 +35,7 @@ STATES = {
     "disabled": Label("Disabled", "pause", "idle"),
     "paused": Label("Paused", "pause", "idle"),
     "maintenance": Label("In maintenance", "pause", "idle"),
-    "unticked": Label("Waiting for cron", "clock", "warn"),
+    "no_ticks": Label("Waiting for cron", "clock", "warn"),
     "new": Label("Not run yet", "dashed", "idle"),
     "due": Label("Due", "dashed", "idle"),
     "alive": Label("Alive", "spinner", "busy"),
@@ -89,6 +89,6 @@ def briefly(schedule_in_words: str) -> str:
     return schedule_in_words
 
 
-def mark_title(mark: Mark) -> str:
-    slots = f" ({counted(mark.slot_count, 'slot')})" if mark.slot_count > 1 else ""
-    return f"{when(mark.due_at)}: {STATES[mark.status].text.lower()}{slots}"
+def run_title(run: RunSummary) -> str:
+    slots = f" ({counted(run.slot_count, 'slot')})" if run.slot_count > 1 else ""
+    return f"{when(run.due_at)}: {STATES[run.status].text.lower()}{slots}"

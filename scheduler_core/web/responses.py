@@ -2,15 +2,14 @@
 
 import json
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 from flask import redirect, request
 from flask_htmx import make_response
 from werkzeug.wrappers import Response
 
-from scheduler_core.status.task_filter import TaskStates
-from scheduler_core.status.tasks import Pulse, Snapshot, pulse, unshared_store_warning
-from scheduler_core.store.database import Transaction
+from scheduler_core.status.database import unshared_store_warning
+from scheduler_core.status.tasks import Snapshot, read_snapshot
 from scheduler_core.web.context import current, htmx
 from scheduler_core.web.cookies import NOTICE_COOKIE, drop_cookie, set_cookie
 from scheduler_core.web.headers import mark_as_ours
@@ -21,35 +20,20 @@ _NOTICE_LIFE = timedelta(seconds=30)
 _LONGEST_NOTICE = 300
 
 
-class Overview(NamedTuple):
-    """What every page says in its banners, its navigation and its title."""
-
-    snapshot: Snapshot
-    pulse: Pulse
-    task_states: TaskStates
-    store_warning: str | None
-
-    @classmethod
-    def read(cls, tx: Transaction) -> "Overview":
-        snapshot, ticks = Snapshot.read(current.engine, tx), pulse(tx)
-        warning = unshared_store_warning(current.engine)
-        return cls(snapshot, ticks, TaskStates(snapshot, ticks), warning)
-
-
 def from_view(result: object, status: int) -> Response:
     return mark_as_ours(result if isinstance(result, Response) else json_response(result, status))
 
 
-def json_response(document: object, status: int) -> Response:
+def json_response(body: object, status: int) -> Response:
     # Not `jsonify`, which goes through the host's own JSON provider.
-    return Response(f"{json.dumps(document)}\n", status, mimetype="application/json")
+    return Response(f"{json.dumps(body)}\n", status, mimetype="application/json")
 
 
-def page(template: str, overview: Overview | None = None, /, **context: Any) -> Response:
-    if overview is None:
-        with current.engine.store.read() as tx:
-            overview = Overview.read(tx)
-    return bare_page(template, overview=overview, **context)
+def page(template: str, snapshot: Snapshot | None = None, /, **context: Any) -> Response:
+    """The snapshot gives every page its banners, its badge and its title."""
+    snapshot = snapshot or read_snapshot(current.engine)
+    warning = unshared_store_warning(current.engine)
+    return bare_page(template, snapshot=snapshot, store_warning=warning, **context)
 
 
 def bare_page(template: str, status: int = 200, /, **context: Any) -> Response:

@@ -6,13 +6,12 @@ from typing import Any
 from flask import request
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from scheduler_core.actions.switches import VERBS
 from scheduler_core.text import counted
 from scheduler_core.timing.describe import describe
 from scheduler_core.web import assets, filters, labels, links
 from scheduler_core.web.context import current
-from scheduler_core.web.cookies import (
-    csrf_token,
-)
+from scheduler_core.web.cookies import csrf_token
 
 
 def render(template: str, /, **context: Any) -> str:
@@ -37,6 +36,7 @@ _environment.globals.update(
     this_path=links.this_path,
     asset=assets.url,
     labels=labels.STATES,
+    switch_verbs=VERBS,
 )
 _environment.filters.update(
     when=filters.when,
@@ -53,6 +53,6 @@ _environment.filters.update(
     with_code=filters.with_code,
     in_words=describe,
     action_label=labels.action_label,
-    mark_title=labels.mark_title,
+    run_title=labels.run_title,
     element_id=filters.element_id,
 )

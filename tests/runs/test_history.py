@@ -47,6 +47,7 @@ def test_a_slot_claimed_after_test_runs_is_the_latest_everywhere(project, time, 
 
     ids = [run["id"] for run in listed]
     assert on_page("/runs") == on_page("/runs", task="t") == on_page("/task", name="t") == ids
+    assert on_page("/runs", until="03:00") == ids[:1]
     assert client.listed() == {"t": "Failed"}
     client.engine.store.close()
 
@@ -83,18 +84,19 @@ def test_pages_of_any_size_have_no_gaps_or_repeats(each_database):
             for size in (1, 7):
                 paged = history.page_of_runs(tx, size, **filters)
                 while len(paged) <= len(whole):
-                    before = history.Cursor(paged[-1].due_at, paged[-1].id)
+                    before = paged[-1].due_at, paged[-1].id
                     if not (page := history.page_of_runs(tx, size, before=before, **filters)):
                         break
                     paged += page
                 assert paged == whole
 
 
-def test_the_newest_row_of_a_task_is_the_first_of_its_history(each_database):
+def test_the_task_list_shows_the_top_of_each_history(each_database):
     names = busy_history(each_database.store)
     with each_database.store.write() as tx:
         for run_id in sorted((run.id for run in history.page_of_runs(tx, 1000)), reverse=True):
             runs.remove(tx, [run_id])
-            latest = history.latest_rows(tx, names)
-            first = next(iter(history.page_of_runs(tx, 1, name="a")), None)
-            assert latest["a"].newest == first
+            latest = history.latest_rows(tx, names, recent=20)["a"]
+            top = history.page_of_runs(tx, 3, name="a")
+            assert latest.newest == next(iter(top), None)
+            assert [run.id for run in latest.recent][::-1][:3] == [run.id for run in top]

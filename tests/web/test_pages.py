@@ -155,9 +155,8 @@ def test_history_reads_alike_on_every_database(client_of, each_database):
     failures = [made[59], made[39], made[19]]
     assert listed("/runs?status=problems") == listed("/runs?task=b&status=failed") == failures
 
-    with client.engine.store.read() as tx:
-        lanes = Timeline(instant("03:00")).lanes(tx, list(client.engine.tasks))
-    drawn = [(each.status, f"{each.start:%H:%M}", f"{each.end:%H:%M}") for each in lanes["b"]]
+    bars = Timeline(instant("03:00")).bars(client.engine, list(client.engine.tasks))
+    drawn = [(each.status, f"{each.start:%H:%M}", f"{each.end:%H:%M}") for each in bars["b"]]
     assert drawn[:2] == [("due", "03:00", "03:00"), ("succeeded", "02:00", "02:30")]
     assert drawn[2:] == [("failed", f"02:{n}9", f"02:{n}9") for n in range(3)]
 

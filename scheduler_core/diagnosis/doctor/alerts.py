@@ -45,8 +45,8 @@ def _examine_mail(engine: Engine) -> Iterator[Finding]:
 def examine_alerts(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
     unreported = [
         name
-        for name, trouble in snapshot.trouble.items()
-        if trouble in FAILURES
+        for name, outcome in snapshot.bad_outcomes.items()
+        if outcome in FAILURES
         and (task := engine.tasks.get(name))
         and not (task.notify or any(hook.stage != "before" for hook in task.hooks))
     ]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from scheduler_core.diagnosis.answers import Finding, Fix, turn_off_fix
 from scheduler_core.engine import Engine
 from scheduler_core.scheduling.run_or_skip import describe_switch, invalid_message
-from scheduler_core.status.tasks import Snapshot, unshared_store_warning
+from scheduler_core.status.database import unshared_store_warning
+from scheduler_core.status.tasks import Snapshot
 
 
 def examine_definitions(engine: Engine) -> Iterator[Finding]:

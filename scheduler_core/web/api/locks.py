@@ -2,34 +2,32 @@
 
 from scheduler_core.actions.locks import clear_locks
 from scheduler_core.errors import RefusedError
-from scheduler_core.status.as_json import Document, lock_document
-from scheduler_core.status.tasks import Snapshot
+from scheduler_core.status.as_json import JsonObject, lock_json
+from scheduler_core.status.tasks import read_snapshot
 from scheduler_core.web import params
 from scheduler_core.web.context import current
 
 
-def index() -> list[Document]:
-    with current.engine.store.read() as tx:
-        held = Snapshot.read(current.engine, tx).locks
+def index() -> list[JsonObject]:
     return [
-        lock_document(lock, current.zone) | {"holder": liveness}
-        for of_task in held.values()
+        lock_json(lock, current.zone) | {"holder": liveness}
+        for of_task in read_snapshot(current.engine).locks.values()
         for lock, liveness in of_task
     ]
 
 
-def clear_one(run_id: int) -> Document:
+def clear_one(run_id: int) -> JsonObject:
     found = clear_locks(current.engine, current.actor, run_id=run_id, force=params.flag("force"))
     if not found.cleared:
         alive = f"Run {run_id} is alive, so its lock was kept. Stop it, or pass `force`."
         raise RefusedError(alive if found.kept else f"Run {run_id} holds no lock.")
-    return lock_document(found.cleared[0], current.zone)
+    return lock_json(found.cleared[0], current.zone)
 
 
-def clear() -> Document:
+def clear() -> JsonObject:
     name, force = params.optional("name"), params.flag("force")
     found = clear_locks(current.engine, current.actor, name=name, force=force)
     return {
-        word: [lock_document(lock, current.zone) for lock in locks]
+        word: [lock_json(lock, current.zone) for lock in locks]
         for word, locks in found._asdict().items()
     }

@@ -7,9 +7,8 @@ from prometheus_client.core import GaugeMetricFamily
 from werkzeug.wrappers import Response
 
 from scheduler_core.engine import Engine
-from scheduler_core.status.tasks import Snapshot, TaskStatus, is_retired, pulse
-from scheduler_core.store import hosts, outbox
-from scheduler_core.store.database import Transaction
+from scheduler_core.status.alerts import snapshot_and_waiting_alerts
+from scheduler_core.status.tasks import Snapshot, TaskStatus, task_statuses
 from scheduler_core.store.models import Run
 from scheduler_core.web.context import current
 
@@ -29,12 +28,13 @@ class _Collector:
         self._engine = engine
 
     def collect(self) -> list[Metric]:
-        tasks = self._engine.tasks
-        with self._engine.store.read() as tx:
-            snapshot = Snapshot.read(self._engine, tx)
-            statuses = snapshot.statuses(tx, tasks)
-            outcomes = [status.outcome for status in statuses if status.outcome]
-            return [*_of_scheduler(tx, snapshot), *_of_tasks(statuses), *_of_outcomes(outcomes)]
+        snapshot, alerts_waiting = snapshot_and_waiting_alerts(self._engine)
+        statuses = task_statuses(self._engine, self._engine.tasks, snapshot)
+        return [
+            *_of_scheduler(snapshot, alerts_waiting),
+            *_of_tasks(snapshot, statuses),
+            *_of_outcomes([status.outcome for status in statuses if status.outcome]),
+        ]
 
 
 def _gauge(
@@ -46,23 +46,23 @@ def _gauge(
     return family
 
 
-def _of_scheduler(tx: Transaction, snapshot: Snapshot) -> Iterator[Metric]:
+def _of_scheduler(snapshot: Snapshot, alerts_waiting: int) -> Iterator[Metric]:
     switches = {switch.kind for switch in snapshot.switches}
     for name, meaning, value in (
-        ("ticking", "Whether some host has ticked lately.", pulse(tx).state == "ticking"),
+        ("ticking", "Whether some host has ticked lately.", snapshot.ticks.state == "ticking"),
         ("paused", "Whether the schedule is paused.", "paused" in switches),
         ("maintenance", "Whether maintenance mode is on.", "maintenance" in switches),
-        ("alerts_waiting", "Alerts not yet sent.", sum(b.size for b in outbox.backlogs(tx))),
+        ("alerts_waiting", "Alerts not yet sent.", alerts_waiting),
     ):
         yield _gauge(name, meaning, "", [((), value)])
-    known = [host for host in hosts.latest_first(tx) if not is_retired(host, tx.now)]
+    known = snapshot.ticks.in_service
     ticks = (((host.name,), host.last_tick_at.timestamp()) for host in known)
     yield _gauge("host_last_tick_timestamp_seconds", "When the host last ticked.", "host", ticks)
     skews = (((host.name,), host.skew / 1000) for host in known)
     yield _gauge("host_clock_skew_seconds", "Its clock minus the database's.", "host", skews)
 
 
-def _of_tasks(statuses: list[TaskStatus]) -> Iterator[Metric]:
+def _of_tasks(snapshot: Snapshot, statuses: list[TaskStatus]) -> Iterator[Metric]:
     def each(name: str, meaning: str, values: Iterable[float | None]) -> Metric:
         pairs = zip(statuses, values, strict=True)
         samples = (((status.task.name,), value) for status, value in pairs if value is not None)
@@ -70,7 +70,8 @@ def _of_tasks(statuses: list[TaskStatus]) -> Iterator[Metric]:
 
     yield each("enabled", "Whether it is not disabled.", (s.enabled for s in statuses))
     yield each("invalid", "Whether it is invalid.", (bool(s.task.error) for s in statuses))
-    yield each("failing", "Whether its latest outcome is bad.", (bool(s.trouble) for s in statuses))
+    failing = (s.task.name in snapshot.bad_outcomes for s in statuses)
+    yield each("failing", "Whether its latest outcome is bad.", failing)
     yield each("locked", "Whether its overlap lock is held.", (bool(s.locks) for s in statuses))
     for word in ("running", "queued"):
         counts = (sum(run.status == word for run in status.live) for status in statuses)

@@ -37,14 +37,17 @@ def api_blueprint() -> LazyBlueprint:
     add(f"POST {_RUN}/clear-lock", "clear_lock", "api.locks.clear_one", takes="force")
     add("POST /api/locks/clear", "clear_locks", "api.locks.clear", takes="name force")
     add("POST /api/test-alert", "test_alert", "api.system.test_alert", takes="name")
-    for kind, on, off, name in (
-        ("disabled", "task/disable", "task/enable", "name"),
-        ("paused", "pause", "resume", ""),
-        ("maintenance", "down", "up", ""),
+    # One for each verb of actions/switches.py, which is too much for every tick to import.
+    for path, takes in (
+        ("task/disable", "name reason duration"),
+        ("task/enable", "name"),
+        ("pause", "reason duration"),
+        ("resume", ""),
+        ("down", "reason duration"),
+        ("up", ""),
     ):
-        fixed, takes = {"kind": kind}, f"{name} reason duration"
-        add(f"POST /api/{on}", f"{kind}_on", "api.switches.turn_on", takes=takes, defaults=fixed)
-        add(f"POST /api/{off}", f"{kind}_off", "api.switches.turn_off", takes=name, defaults=fixed)
+        word = path.removeprefix("task/")
+        add(f"POST /api/{path}", word, "api.switches.turn", takes=takes, defaults={"word": word})
 
     add("GET POST PUT PATCH DELETE /api/<path:rest>", UNKNOWN, "errors.refuse_unknown_address")
     return blueprint

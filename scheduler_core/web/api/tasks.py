@@ -2,36 +2,35 @@
 
 from scheduler_core.actions import run_now
 from scheduler_core.actions.stop import stop_task
-from scheduler_core.diagnosis.as_json import explanation_document
+from scheduler_core.diagnosis.as_json import explanation_json
 from scheduler_core.diagnosis.why import explain
-from scheduler_core.status import as_json
-from scheduler_core.status.as_json import Document, run_document
-from scheduler_core.status.tasks import Snapshot, task_statuses
+from scheduler_core.status.as_json import JsonObject, run_json, task_json
+from scheduler_core.status.tasks import task_statuses
 from scheduler_core.web import params
 from scheduler_core.web.context import current
 
 
-def index() -> list[Document]:
-    return [as_json.task_document(each, current.zone) for each in task_statuses(current.engine)]
+def index() -> list[JsonObject]:
+    statuses = task_statuses(current.engine, current.engine.tasks)
+    return [task_json(each, current.zone) for each in statuses]
 
 
-def show() -> Document:
+def show() -> JsonObject:
     wanted = current.engine.tasks.find(params.required("name"))
-    with current.engine.store.read() as tx:
-        (found,) = Snapshot.read(current.engine, tx).statuses(tx, [wanted])
-    return as_json.task_document(found, current.zone)
+    (found,) = task_statuses(current.engine, [wanted])
+    return task_json(found, current.zone)
 
 
-def why() -> Document:
+def why() -> JsonObject:
     found = explain(current.engine, params.required("name"), params.instant("at"))
-    return explanation_document(found, current.zone)
+    return explanation_json(found, current.zone)
 
 
-def test_run() -> Document:
+def test_run() -> JsonObject:
     run = run_now.run_detached(current.engine, params.required("name"), current.actor)
-    return run_document(run_now.refuse_if_skipped(run), current.zone)
+    return run_json(run_now.refuse_if_skipped(run), current.zone)
 
 
-def stop() -> list[Document]:
+def stop() -> list[JsonObject]:
     stopping = stop_task(current.engine, params.required("name"), current.actor)
-    return [run_document(run, current.zone) for run in stopping]
+    return [run_json(run, current.zone) for run in stopping]

@@ -4,7 +4,6 @@ from werkzeug.wrappers import Response
 
 from scheduler_core.actions import run_now, switches
 from scheduler_core.actions.stop import stop_run
-from scheduler_core.actions.switches import OperatorSwitch
 from scheduler_core.store.models import Run
 from scheduler_core.web import params
 from scheduler_core.web.context import current
@@ -13,13 +12,8 @@ from scheduler_core.web.links import url_for
 from scheduler_core.web.responses import done, go_to
 
 # Forms name the state that they want, so that a second click or a stale page undoes nothing.
-_SWITCHES: dict[str, tuple[OperatorSwitch, bool, str]] = {
-    "disable": ("disabled", True, "{name} is disabled{until}."),
-    "enable": ("disabled", False, "{name} is enabled."),
-    "pause": ("paused", True, "All tasks are paused{until}."),
-    "resume": ("paused", False, "The schedule is resumed."),
-    "up": ("maintenance", False, "Maintenance mode is off."),
-}
+# No page begins maintenance mode.
+_VERBS = [word for word in switches.VERBS if word != "down"]
 
 
 def test_run() -> Response:
@@ -36,15 +30,15 @@ def stop(run_id: int) -> Response:
 
 
 def switch() -> Response:
-    kind, turns_on, message = _SWITCHES[params.choice("to", _SWITCHES)]
-    name = params.text("name") if kind == "disabled" else None
+    verb = switches.VERBS[params.choice("to", _VERBS)]
+    name = params.text("name") if verb.takes_name else None
     ends_at = None
-    if turns_on:
+    if verb.turns_on:
         reason, duration = params.text("reason"), params.duration("duration")
         ends_at = switches.turn_on(
-            current.engine, kind, current.actor, name=name, reason=reason, duration=duration
+            current.engine, verb.kind, current.actor, name=name, reason=reason, duration=duration
         ).ends_at
     else:
-        switches.turn_off(current.engine, kind, current.actor, name=name)
+        switches.turn_off(current.engine, verb.kind, current.actor, name=name)
     until = f" until {when(ends_at, inline=True)}" if ends_at else ""
-    return done(message.format(name=name, until=until))
+    return done((verb.done_on_page or verb.done).format(name=name, until=until))

@@ -2,22 +2,20 @@
 
 from werkzeug.wrappers import Response
 
-from scheduler_core.store import activity
+from scheduler_core.status.activity import snapshot_and_activity
 from scheduler_core.web import params
 from scheduler_core.web.context import current
-from scheduler_core.web.responses import Overview, page
+from scheduler_core.web.responses import page
 
 _PAGE_SIZE = 50
 
 
 def index() -> Response:
     before = params.number("before")
-    with current.engine.store.read() as tx:
-        overview = Overview.read(tx)
-        entries = activity.newest(tx, _PAGE_SIZE + 1, before=before)
+    snapshot, entries = snapshot_and_activity(current.engine, _PAGE_SIZE + 1, before)
     return page(
         "activity",
-        overview,
+        snapshot,
         entries=entries[:_PAGE_SIZE],
         has_older=len(entries) > _PAGE_SIZE,
         is_first_page=before is None,

@@ -4,21 +4,21 @@ from werkzeug.wrappers import Response
 
 from scheduler_core.actions.locks import clear_locks
 from scheduler_core.errors import RefusedError
+from scheduler_core.status.tasks import read_snapshot
 from scheduler_core.text import counted
 from scheduler_core.web import params
 from scheduler_core.web.context import current
-from scheduler_core.web.responses import Overview, done, page
+from scheduler_core.web.responses import done, page
 
 _PAGE_SIZE = 50
 
 
 def index() -> Response:
-    with current.engine.store.read() as tx:
-        overview = Overview.read(tx)
-    held = [lock for locks in overview.snapshot.locks.values() for lock in locks]
+    snapshot = read_snapshot(current.engine)
+    held = [lock for locks in snapshot.locks.values() for lock in locks]
     held.sort(key=lambda each: (not each.is_stuck, each.lock.acquired_at))
     stuck = sum(each.is_stuck for each in held)
-    return page("locks", overview, paged=params.Paged(held, _PAGE_SIZE), stuck=stuck)
+    return page("locks", snapshot, paged=params.Paged(held, _PAGE_SIZE), stuck=stuck)
 
 
 def clear(run_id: int) -> Response:

@@ -7,34 +7,32 @@ from typing import NamedTuple
 from werkzeug.wrappers import Response
 
 from scheduler_core.clock import minute_number
-from scheduler_core.status.tasks import HostState, host_state
-from scheduler_core.store import hosts
+from scheduler_core.status.tasks import read_snapshot
 from scheduler_core.store.models import Host
 from scheduler_core.web.context import current
-from scheduler_core.web.responses import Overview, page
+from scheduler_core.web.responses import page
 
 _MINUTES_SHOWN = 20
 
 
 class Server(NamedTuple):
     host: Host
-    state: HostState
+    state: str
     # How many times it ticked in each recent minute since its first, oldest first.
     ticks: list[int]
     live_runs: int
 
 
 def index() -> Response:
-    with current.engine.store.read() as tx:
-        overview = Overview.read(tx)
-        known = hosts.latest_first(tx)
-    live = Counter(run.host for runs in overview.snapshot.live.values() for run in runs)
+    snapshot = read_snapshot(current.engine)
+    ticks = snapshot.ticks
+    live = Counter(run.host for runs in snapshot.live.values() for run in runs)
     found = [
-        Server(host, host_state(host, tx.now), _ticks(host, tx.now), live[host.name])
-        for host in known
+        Server(host, ticks.state_of(host), _ticks(host, ticks.now), live[host.name])
+        for host in ticks.hosts
     ]
     found.sort(key=lambda server: (server.state == "retired", server.host.name))
-    return page("servers", overview, servers=found)
+    return page("servers", snapshot, servers=found)
 
 
 def _ticks(host: Host, now: datetime) -> list[int]:
