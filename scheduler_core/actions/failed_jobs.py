@@ -5,10 +5,11 @@ from datetime import timedelta
 
 from scheduler_core.actions.run_now import claim_manual_run, start_detached, valid_task
 from scheduler_core.engine import Engine
-from scheduler_core.errors import NotFoundError, RefusedError
+from scheduler_core.errors import RefusedError
 from scheduler_core.queues import open_broker
 from scheduler_core.queues.overview import is_configured
-from scheduler_core.store import activity, jobs, runs
+from scheduler_core.runs.history import require_run
+from scheduler_core.store import activity, jobs
 from scheduler_core.store.models import Actor, Run
 from scheduler_core.text import counted
 
@@ -20,9 +21,7 @@ def retry_job(engine: Engine, run_id: int, actor: Actor) -> Run:
     """
     tasks = engine.tasks
     with engine.store.write() as tx:
-        failure = runs.get(tx, run_id)
-        if failure is None:
-            raise NotFoundError(f"There is no run {run_id}.")
+        failure = require_run(tx, run_id)
         if not jobs.is_failed(failure):
             raise RefusedError(f"Run {run_id} is not on the list of failed jobs.")
         task = valid_task(tasks, failure.name)

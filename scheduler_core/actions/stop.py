@@ -3,10 +3,11 @@
 from datetime import timedelta
 
 from scheduler_core.engine import Engine
-from scheduler_core.errors import NotFoundError, RefusedError
+from scheduler_core.errors import RefusedError
 from scheduler_core.reasons import Cause
 from scheduler_core.runner.liveness import liveness
 from scheduler_core.runs.finish import end_run
+from scheduler_core.runs.history import require_run
 from scheduler_core.store import activity, jobs, runs
 from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Actor, Run
@@ -44,9 +45,7 @@ def stop_task(engine: Engine, name: str, actor: Actor) -> list[Run]:
 
 def stop_run(engine: Engine, run_id: int, actor: Actor) -> Run:
     with engine.store.write() as tx:
-        run = runs.get(tx, run_id)
-        if run is None:
-            raise NotFoundError(f"There is no run {run_id}.")
+        run = require_run(tx, run_id)
         if not run.is_live:
             raise RefusedError(f"Run {run_id} has ended already.")
         return _ask_to_stop(engine, tx, run, actor)

@@ -15,7 +15,7 @@ from scheduler_core.errors import SettingError
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check cron, the servers, the database and the settings, and say what mends each finding.
+    """Check cron, the servers, the database and the settings, and say how to fix each finding.
 
     Exits 1 on a problem. A notice does not change the exit code.
     """

@@ -28,19 +28,14 @@ def list_runs(
         )
 
 
-def stored_name(engine: Engine, typed: str) -> str:
-    """Raises if there is no such task. One that has left the code still has its history."""
-    if not engine.tasks.get(typed) and list_runs(engine, 1, name=typed):
-        return typed
-    return engine.tasks.find(typed).name
-
-
 def is_removed(engine: Engine, name: str) -> bool:
-    """Whether the database knows a task that this code does not define."""
-    if engine.tasks.get(name):
-        return False
-    with engine.store.read() as tx:
-        return bool(history.task_ids(tx, [name]))
+    """Whether a task has a history, and this code does not define it."""
+    return not engine.tasks.get(name) and bool(list_runs(engine, 1, name=name))
+
+
+def stored_name(engine: Engine, typed: str) -> str:
+    """The name under which a task has its history. Raises if there is no such task."""
+    return typed if is_removed(engine, typed) else engine.tasks.find(typed).name
 
 
 def find_run(engine: Engine, run_id: int) -> Run:

@@ -90,7 +90,7 @@ def task_state(snapshot: Snapshot, task: Task, skip: Skip | None, outcome: Run |
         return live[-1].status
     if skip:
         return skip.cause
-    # An old success is no good news while nothing would start the next run.
+    # An old success does not count as healthy while nothing would start the next run.
     if task.timetable and snapshot.ticks.state != "ticking":
         return "no_ticks"
     if outcome is None:

@@ -13,8 +13,6 @@ from scheduler_core.store import outbox
 from scheduler_core.store.models import FAILURES
 from scheduler_core.text import counted, listed
 
-_TEST_ALERT = command("test-alert")
-
 
 def examine_settings(engine: Engine) -> Iterator[Finding]:
     yield from _examine_mail(engine)
@@ -23,7 +21,7 @@ def examine_settings(engine: Engine) -> Iterator[Finding]:
 
         if not find_service(destination.url):
             message = f"Apprise cannot use {destination.label}, so it gets no alerts."
-            fix = Fix("Correct the URL, and send a test.", _TEST_ALERT, "test-alert")
+            fix = Fix("Correct the URL, and send a test.", command("test-alert"), "test-alert")
             yield Finding("alert_url_unusable", "problem", message, fix)
 
 
@@ -65,7 +63,9 @@ def _examine_outbox(engine: Engine) -> Iterator[Finding]:
             continue
         if destination := destinations.get(backlog.destination):
             message = f"For {destination.label}, {undelivered.describe_backlog(backlog, zone)}"
-            fix = Fix("Check the destination. Ticks keep trying.", _TEST_ALERT, "test-alert")
+            fix = Fix(
+                "Check the destination. Ticks keep trying.", command("test-alert"), "test-alert"
+            )
             yield Finding("alerts_undelivered", "problem", message, fix)
         else:
             message = f"A URL that is no longer set did not get {counted(backlog.size, 'alert')}."

@@ -8,8 +8,8 @@ from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.diagnosis.why.missing_run import explain_missing_run, explain_ticks
 from scheduler_core.diagnosis.why.run import explain_row
 from scheduler_core.engine import Engine
-from scheduler_core.errors import NotFoundError
 from scheduler_core.queues import overview
+from scheduler_core.runs.history import is_removed
 from scheduler_core.scheduling.run_or_skip import is_sub_minute
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import history, runs
@@ -29,12 +29,9 @@ _HARMLESS = (
 
 def explain(engine: Engine, name: str, at: datetime | None = None) -> Explanation:
     """What happened at that time; without one, what blocks the task now, or its latest slot."""
-    try:
-        task = engine.tasks.find(name)
-    except NotFoundError:
-        if removed := _removed(engine, name):
-            return removed
-        raise
+    if is_removed(engine, name):
+        return _removed(engine, name)
+    task = engine.tasks.find(name)
     with engine.store.read() as tx:
         context = WhyContext(engine, tx, task, TickHealth.read(tx), engine.clock.now())
         found = _at(context, at) if at else _at_present(context)
@@ -68,10 +65,7 @@ def _add_queue_state(context: WhyContext, found: Explanation, *, looks_ahead: bo
     return found
 
 
-def _removed(engine: Engine, name: str) -> Explanation | None:
-    with engine.store.read() as tx:
-        if not history.page_of_runs(tx, 1, name=name):
-            return None
+def _removed(engine: Engine, name: str) -> Explanation:
     sentence = "This code does not define it, though it has a history."
     if not engine.tasks.complete:
         sentence = "A `define` function fails, so the tasks that it would add are missing."
