@@ -13,7 +13,6 @@ from scheduler_core.cli import ENGINE_KEY
 from scheduler_core.engine import Engine
 from scheduler_core.store.models import Actor
 from scheduler_core.timing.durations import parse_duration
-from scheduler_core.timing.instants import parse_instant
 from scheduler_core.timing.zones import find_zone
 
 P = ParamSpec("P")
@@ -39,6 +38,9 @@ def actor() -> Actor:
 
 
 def instant_option(engine: Engine, option: str, text: str) -> datetime:
+    # Every tick loads this module, and none needs this.
+    from scheduler_core.timing.instants import parse_instant
+
     try:
         return parse_instant(text, engine.settings.zone, engine.clock.now())
     except ValueError as error:
