@@ -35,6 +35,7 @@ def upgrade() -> None:
     add_column("schedule_runs", sa.Column("error_type", sa.String(255)))
     add_column("schedule_outbox", sa.Column("task", sa.String(255)))
     add_column("schedule_outbox", sa.Column("expired_count", sa.BigInteger))
+    add_column("schedule_outbox", sa.Column("fault", sa.String(16)))
 
     names = ("id", "kind", "title", "link", "task", "expired_count")
     outbox = sa.table("schedule_outbox", *map(sa.column, names))

@@ -43,10 +43,10 @@ class Alerter:
             self._send_soon()
 
     def note_misses(self, tx: Transaction, misses: Sequence[Run]) -> None:
-        """Record their alerts, which the next `sweep` sends."""
+        """Record their alerts, which the next `check_and_send` sends."""
         rules.check_misses(self._engine, tx, misses)
 
-    def sweep(self, *, prunes: bool) -> None:
+    def check_and_send(self, *, prunes: bool) -> None:
         """Check every task and send what waits. Each tick calls this once."""
         self._checks_all_tasks, self._prunes = True, prunes
         self._send_soon()
@@ -122,25 +122,26 @@ class Alerter:
             return (yield from self._send(destination, group))
 
         attempt = SendAttempt(self._engine.settings, alerts, renew_lease_and_send)
-        error = yield from attempt.run(backlog.tries)
-        self._warn(destination, attempt, error)
+        failure = yield from attempt.run(backlog.tries, backlog.fault)
+        self._warn(destination, attempt, failure)
         # If this write fails, the lease ends and the message is sent twice, which beats never.
         with suppress(StoreError), self._engine.store.write() as tx:
             outbox.remove(tx, attempt.sent)
             for ids, reason in attempt.given_up:
                 outbox.give_up(tx, ids, reason)
-            if error:
+            if failure:
+                last = {"error": failure.reason, "fault": failure.fault}
                 tries, retry_at = backlog.tries + 1, tx.now + retry_delay(backlog.tries)
-                outbox.change(tx, attempt.waiting, tries=tries, not_before=retry_at, error=error)
+                outbox.change(tx, attempt.waiting, tries=tries, not_before=retry_at, **last)
             elif self._due(tx):
                 # Alerts that were added during our lease would otherwise wait for the next tick.
                 self._send_soon()
 
     def _send_outage_alert(self, key: str, destination: Destination, alert: Alert) -> Steps[None]:
         attempt = SendAttempt(self._engine.settings, {0: alert}, partial(self._send, destination))
-        error = yield from attempt.run()
-        self._warn(destination, attempt, error)
-        if error:
+        failure = yield from attempt.run()
+        self._warn(destination, attempt, failure)
+        if failure:
             database_outage.unmark(self._engine, key)
 
     def _send(self, destination: Destination, group: AlertGroup) -> Steps[Failure | None]:
@@ -149,9 +150,11 @@ class Alerter:
             return Failure(reply.error)
         return Failure(*reply.result) if reply.result else None
 
-    def _warn(self, destination: Destination, attempt: SendAttempt, error: str | None) -> None:
+    def _warn(
+        self, destination: Destination, attempt: SendAttempt, failure: Failure | None
+    ) -> None:
         warn = self._supervisor.reporter.warning
         for ids, why in attempt.given_up:
             warn(f"{counted(len(ids), 'alert')} to {destination.label} had to be given up: {why}")
-        if error:
-            warn(f"An alert to {destination.label} will be tried again: {error}")
+        if failure:
+            warn(f"An alert to {destination.label} will be tried again: {failure.reason}")

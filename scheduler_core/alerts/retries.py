@@ -51,27 +51,27 @@ class SendAttempt:
         done = {*self.sent, *(each for ids, _ in self.given_up for each in ids)}
         return [each for each in self._alerts if each not in done]
 
-    def run(self, earlier_tries: int = 0) -> Steps[str | None]:
+    def run(self, earlier_tries: int = 0, last_fault: str | None = None) -> Steps[Failure | None]:
         """Return why some alerts still wait, or None if none does."""
         ids = list(self._alerts)
         if (yield from self._try(ids, self._group(ids))):
             return None
-        reason, fault, has_several_recipients = self._failure
-        if fault == "destination":
-            return reason
-        # Of several recipients, one may be down while the others get every message that we try.
-        may_be_down = fault == "unknown" or (has_several_recipients and earlier_tries > 0)
+        failure = self._failure
+        if failure.fault == "destination":
+            return failure
+        # A destination that refuses every try is probably down. Now and then, a notice finds out.
+        may_be_down = failure.fault == "unknown" or last_fault == "message"
         if may_be_down and (earlier_tries < 2 or earlier_tries % 2):
-            return reason
-        # Before many messages follow, one notice shows whether the destination accepts anything.
-        if earlier_tries or has_several_recipients:
+            return failure
+        # Of several recipients, one may be down while the others get every message that we try.
+        if may_be_down or failure.has_several_recipients:
             remark = "A message about this failed, and is tried again."
             if not (yield from self._send_notice(ids, remark)):
-                return reason
+                return failure
         if may_be_down and (yield from self._try(ids, self._group(ids))):
             return None
         send = self._send_shortened if self._failure.has_several_recipients else self._send_in_parts
-        return None if (yield from send(ids)) else reason
+        return None if (yield from send(ids)) else failure
 
     def _send_in_parts(self, ids: list[int]) -> Steps[bool]:
         """Halve each part that is refused. That finds a size that fits, or the task at fault.

@@ -178,7 +178,7 @@ class _Tick:
                 break
         supervisor.python.cancel_spares()
         if self.alerts:
-            self.alerts.sweep(prunes=hourly)
+            self.alerts.check_and_send(prunes=hourly)
         # A failing `define` function leaves a schedule that is not the app's.
         if engine.settings.heartbeat_url and engine.tasks.complete and not self._dispatcher.failure:
             yield from ping_heartbeat_url(supervisor)

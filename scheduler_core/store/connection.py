@@ -7,8 +7,6 @@ from sqlalchemy import URL, Engine, create_engine
 
 from scheduler_core.settings import Settings
 from scheduler_core.store.intervals import TURN_SECONDS
-from scheduler_core.store.servers.mysql import open_mysql
-from scheduler_core.store.servers.postgresql import open_postgresql
 from scheduler_core.store.url import is_shareable
 
 
@@ -16,7 +14,13 @@ def open_engine(url: URL, settings: Settings) -> Engine:
     """The engine is not connected yet."""
     if not is_shareable(url):
         return _open_sqlite(url, settings)
-    return open_postgresql(url) if url.get_backend_name() == "postgresql" else open_mysql(url)
+    if url.get_backend_name() == "postgresql":
+        from scheduler_core.store.servers.postgresql import open_postgresql
+
+        return open_postgresql(url)
+    from scheduler_core.store.servers.mysql import open_mysql
+
+    return open_mysql(url)
 
 
 def _open_sqlite(url: URL, settings: Settings) -> Engine:

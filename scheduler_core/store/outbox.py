@@ -36,6 +36,7 @@ class Backlog(NamedTuple):
     tries: int
     not_before: datetime
     error: str | None
+    fault: str | None
 
 
 class GivenUp(NamedTuple):
@@ -67,7 +68,7 @@ def backlogs(tx: Transaction) -> list[Backlog]:
         row.destination,
         func.count(),
         func.min(row.created_at),
-        *(func.max(column) for column in (row.tries, row.not_before, row.error)),
+        *(func.max(column) for column in (row.tries, row.not_before, row.error, row.fault)),
     ).where(_is_waiting(tx))
     return [Backlog(*found) for found in tx.connection.execute(query.group_by(row.destination))]
 

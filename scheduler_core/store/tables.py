@@ -251,6 +251,8 @@ outbox = Table(
     Column("error", Words(500)),
     Column("task", Words(255)),
     Column("expired_count", BigInteger),
+    # What was at fault in the last try: the message or the destination.
+    Column("fault", Words(16)),
     Index("schedule_outbox_destination", "environment_id", "destination"),
 )
 

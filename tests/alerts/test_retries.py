@@ -19,18 +19,19 @@ SETTINGS = SimpleNamespace(
 )
 
 
-def deliver(url, names, reason="exit code 1", tries=0):
+def deliver(url, names, reason="exit code 1", **earlier):
     alerts = [Alert("failed", f"{n} failed", f"{n} failed: {reason}.", "/runs/1", n) for n in names]
-    return deliver_alerts(url, dict(zip(names, alerts, strict=True)), tries)
+    return deliver_alerts(url, dict(zip(names, alerts, strict=True)), **earlier)
 
 
-def deliver_alerts(url, alerts, tries=0):
+def deliver_alerts(url, alerts, tries=0, fault=None):
     def send_here(group):
         yield None
         return fit_and_send(SimpleNamespace(settings=SETTINGS), url, group)
 
     def steps():
-        delivery.error = yield from delivery.run(tries)
+        failure = yield from delivery.run(tries, fault)
+        delivery.error, delivery.fault = failure[:2] if failure else (None, None)
 
     delivery = SendAttempt(SETTINGS, alerts, send_here)
     list(steps())
@@ -78,20 +79,20 @@ def test_a_refused_alert_is_counted_and_takes_no_other_with_it(webhook, status, 
     assert "1 failed. The details were refused." in bodies(webhook)
 
 
-@pytest.mark.parametrize(("status", "most"), [(400, 22), (401, 11), (429, 8), (503, 11)])
+@pytest.mark.parametrize(("status", "most"), [(400, 18), (401, 11), (429, 8), (503, 11)])
 def test_a_destination_that_takes_nothing_loses_nothing_and_is_not_flooded(webhook, status, most):
-    webhook.http.status = status
+    webhook.http.status, fault = status, None
     for tries in range(8):
-        delivery = deliver(webhook.url(), jobs(17), tries=tries)
+        delivery = deliver(webhook.url(), jobs(17), tries=tries, fault=fault)
         assert delivery.waiting == jobs(17)
+        fault = delivery.fault
     assert 8 <= len(webhook.http.requests) <= most
 
 
-def test_too_large_a_message_after_an_outage_comes_at_once_behind_a_notice(webhook):
+def test_too_large_a_message_after_an_outage_comes_in_parts_at_once(webhook):
     webhook.http.refuse = lambda body: len(body) > 1000 and 413
-    assert deliver(webhook.url(), jobs(16), tries=1).sent == jobs(16)
-    assert webhook.titles() == [f"Scheduled tasks: {count} failed" for count in (16, 8, 8)]
-    assert "is tried again" in webhook.taken()[0]["message"]
+    assert deliver(webhook.url(), jobs(16), tries=1, fault="destination").sent == jobs(16)
+    assert webhook.titles() == [f"Scheduled tasks: {count} failed" for count in (8, 8)]
 
 
 @pytest.mark.parametrize("status", [429, 500])
@@ -158,9 +159,11 @@ def test_an_overtaken_recovery_is_not_left_for_the_next_try(webhook):
 def test_a_refused_recipient_costs_the_others_one_mail_a_try(smtp, reply):
     smtp.refuse_to = lambda address: address.startswith("b@") and reply
     url = f"mailto://127.0.0.1:{smtp.port}?from=cron@example.com&to=a@example.com,b@example.com"
+    fault = None
     for tries in range(3):
-        error = deliver(url, jobs(17), tries=tries).error
-        assert reply in error
+        delivery = deliver(url, jobs(17), tries=tries, fault=fault)
+        assert reply in delivery.error
+        fault = delivery.fault
     assert smtp.recipients == [["a@example.com"]] * 3
 
 
@@ -174,11 +177,12 @@ def taken_by(topic, webhook):
 
 def test_a_target_that_takes_nothing_does_not_flood_the_other(webhook):
     webhook.http.refuse = lambda body: b"picky" in body and 400
-    counts = []
+    fault, counts = None, []
     for tries in range(4):
         webhook.http.requests.clear()
-        delivery = deliver(two_topics(webhook), jobs(17), tries=tries)
+        delivery = deliver(two_topics(webhook), jobs(17), tries=tries, fault=fault)
         assert delivery.waiting == jobs(17)
+        fault = delivery.fault
         counts.append(len(taken_by("good", webhook)))
     assert counts == [2, 1, 2, 1]
 

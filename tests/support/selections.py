@@ -6,7 +6,7 @@ repeated unless it is added here. Each entry is the start of a test's id, below 
 
 # These try the browser, or endurance, and not a library or the interpreter.
 _ONCE = (
-    "alerts/test_changes",
+    "alerts/test_rules",
     "crontab/test_install",
     "system/test_releases",
     "scheduling/test_run_or_skip",
@@ -29,7 +29,7 @@ _NOT_LIBRARIES = (
 # These work on rows, and other tests start the same processes.
 _NOT_INTERPRETER = (
     "alerts/test_delivery",
-    "alerts/test_refusals",
+    "alerts/test_retries",
     "diagnosis/test_doctor",
     "diagnosis/test_queued_jobs",
     "diagnosis/test_why",
