@@ -13,8 +13,8 @@ from scheduler_core.reasons import Cause
 from scheduler_core.scheduling.hosts import profile
 from scheduler_core.scheduling.run_or_skip import decide, describe_switch
 from scheduler_core.store import activity, history, hosts, locks, output, plans, runs, switches
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Actor, Host, Run, Switch
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import this_machine
 
 _SECONDS = {"database backup": 1260, "search reindex": 840, "reports --full": 1500}

@@ -12,8 +12,8 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError, RefusedError
 from scheduler_core.store import accounts, activity
 from scheduler_core.store.accounts import Account
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Actor
+from scheduler_core.store.transaction import Transaction
 
 SHORTEST_PASSWORD = 8
 LONGEST_PASSWORD = 1024

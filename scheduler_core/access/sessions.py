@@ -10,7 +10,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.store import accounts
 from scheduler_core.store.accounts import Account, Attempt
-from scheduler_core.store.database import Transaction
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.timing.durations import format_duration
 
 SESSION_LIFE = timedelta(days=7)

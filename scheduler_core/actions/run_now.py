@@ -28,8 +28,8 @@ from scheduler_core.scheduling.dispatch import claimant
 from scheduler_core.scheduling.run_or_skip import invalid_message
 from scheduler_core.store import activity, claims, history, jobs, locks, runs
 from scheduler_core.store.claims import Claim
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Actor, Run
+from scheduler_core.store.transaction import Transaction
 
 _DOUBLE_CLICK = timedelta(seconds=2)
 

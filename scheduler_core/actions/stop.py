@@ -9,8 +9,8 @@ from scheduler_core.runner.liveness import liveness
 from scheduler_core.runs.finish import end_run
 from scheduler_core.runs.history import require_run
 from scheduler_core.store import activity, jobs, runs
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Actor, Run
+from scheduler_core.store.transaction import Transaction
 
 
 def wait_for(engine: Engine, waited: list[Run], *, limit: timedelta | None = None) -> list[Run]:

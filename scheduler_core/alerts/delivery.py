@@ -18,9 +18,9 @@ from scheduler_core.notify.send_failure import Failure
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.store import incidents, outbox
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Run
 from scheduler_core.store.outbox import Alert, Backlog
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.text import counted
 
 # Runs that end this close together share a message.

@@ -11,11 +11,11 @@ from scheduler_core.alerts import messages
 from scheduler_core.alerts.destinations import key_of, urls_for
 from scheduler_core.engine import Engine
 from scheduler_core.store import incidents, outbox
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.incidents import Incident
 from scheduler_core.store.intervals import CLOCK_CORRECTION
 from scheduler_core.store.models import Run
 from scheduler_core.store.outbox import Alert
+from scheduler_core.store.transaction import Transaction
 
 
 class Incidents:

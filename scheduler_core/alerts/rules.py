@@ -12,10 +12,10 @@ from scheduler_core.alerts.destinations import urls_for
 from scheduler_core.alerts.incidents import Incidents
 from scheduler_core.engine import Engine
 from scheduler_core.store import history, hosts, runs
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.incidents import Incident, tasks_with_open_incidents
 from scheduler_core.store.intervals import HOST_RETIRED_AFTER
 from scheduler_core.store.models import FAILURES, Run
+from scheduler_core.store.transaction import Transaction
 
 # Misses this close together share one alert, as when cron ticks only every 15 minutes.
 _MISSES_GROUPED_WITHIN = timedelta(minutes=30)

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta, tzinfo
 
 from scheduler_core.engine import Engine
 from scheduler_core.store import outbox
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.outbox import EXPIRED, Alert, Backlog, GivenUp
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.text import counted, listed, moment
 
 _GIVE_UP_AFTER = timedelta(days=7)

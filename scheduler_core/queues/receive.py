@@ -17,8 +17,8 @@ from scheduler_core.runs.finish import end_run, new_supervisor
 from scheduler_core.runs.recovery import is_past_start_deadline, never_taken
 from scheduler_core.runs.take_over import refuse_invalid, task_of
 from scheduler_core.store import jobs, runs
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import FAILURES, Run
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import ProcessId
 
 # The worker waits no longer, because it may have the app's own jobs to do.

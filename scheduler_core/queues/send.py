@@ -17,8 +17,8 @@ from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import end_run
 from scheduler_core.settings import Settings
 from scheduler_core.store import jobs, runs
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Run
+from scheduler_core.store.transaction import Transaction
 
 T = TypeVar("T")
 _Claimed = Sequence[tuple[Task, Run]]

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from scheduler_core.store import output
-from scheduler_core.store.database import Store, Transaction
+from scheduler_core.store.database import Store
 from scheduler_core.store.models import Run
+from scheduler_core.store.transaction import Transaction
 
 PAGE = 256 * 1024
 

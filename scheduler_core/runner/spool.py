@@ -12,9 +12,9 @@ from urllib.parse import quote
 
 from scheduler_core.settings import Settings
 from scheduler_core.store import output
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Run
 from scheduler_core.store.output import CHUNK, Cap, Piece
+from scheduler_core.store.transaction import Transaction
 
 _BLOCK = 1024 * 1024
 _LINUX_PUNCH_HOLE_KEEP_SIZE = 0x03

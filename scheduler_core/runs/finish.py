@@ -11,8 +11,8 @@ from scheduler_core.runner.spool import Spool, remove_spool
 from scheduler_core.runner.steps import Reporter
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.store import runs
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Run
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import ProcessId
 
 if TYPE_CHECKING:

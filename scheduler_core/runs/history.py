@@ -6,9 +6,9 @@ from datetime import datetime
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError
 from scheduler_core.store import history, runs
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.history import Cursor
 from scheduler_core.store.models import Run
+from scheduler_core.store.transaction import Transaction
 
 
 def list_runs(

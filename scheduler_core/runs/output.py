@@ -21,8 +21,8 @@ from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.tee import output_path
 from scheduler_core.runs.history import find_run, require_run, reread
 from scheduler_core.store import output
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Run
+from scheduler_core.store.transaction import Transaction
 
 FOLLOW_SECONDS = 0.25
 _LONGEST_SKIPPED_LINE = 4096

@@ -12,9 +12,9 @@ from scheduler_core.runner.stopping import end_processes
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import announce_ended, collect_output, end_run
 from scheduler_core.store import jobs, runs
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.intervals import LAPSE_CONFIRMED_AFTER, STALLED_AFTER
 from scheduler_core.store.models import Run
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import ProcessId
 from scheduler_core.timing.durations import format_duration
 

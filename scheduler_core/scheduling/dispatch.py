@@ -16,8 +16,8 @@ from scheduler_core.scheduling.run_or_skip import decide, has_callable_condition
 from scheduler_core.scheduling.start_runs import start_runs
 from scheduler_core.store import claims, switches
 from scheduler_core.store.claims import Claim, Claimant
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Run, Switch
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import ProcessId
 
 

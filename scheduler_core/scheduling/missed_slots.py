@@ -12,10 +12,10 @@ from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause
 from scheduler_core.scheduling.run_or_skip import decide
-from scheduler_core.store import plans, runs, switches
-from scheduler_core.store.database import Transaction
+from scheduler_core.store import history, plans, runs, switches
 from scheduler_core.store.models import NOT_STARTED, Run, Switch
 from scheduler_core.store.plans import Plan
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.timing.timetable import Span, Timetable
 
 
@@ -59,7 +59,7 @@ class _UnclaimedSlots:
         gaps = list(_gaps(timetable, plan.owed_after, rows, self._through))
         if not gaps and not any(row.status in NOT_STARTED for row in rows):
             return
-        earlier = plans.row_at_or_before(self._tx, plan, plan.settled_through)
+        earlier = history.row_through(self._tx, task.name, plan.scope, plan.settled_through)
         if earlier:
             rows = [earlier, *rows]
             # Another release may have folded slots into it that we have not settled.

@@ -6,7 +6,7 @@ from contextlib import suppress
 from scheduler_core.engine import Engine
 from scheduler_core.runner.spool import remove_spool, spool_folder
 from scheduler_core.store import retention, runs
-from scheduler_core.store.database import Transaction
+from scheduler_core.store.transaction import Transaction
 
 _TASKS_EACH_TICK = 10
 _STRAY_SPOOL_SECONDS = 24 * 3600

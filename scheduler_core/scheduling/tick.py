@@ -25,9 +25,9 @@ from scheduler_core.scheduling.run_or_skip import blocking_switch, is_sub_minute
 from scheduler_core.scheduling.sub_minute import SubMinuteLoop
 from scheduler_core.store import locks, plans, switches
 from scheduler_core.store.claims import Claim
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.intervals import CLAIM_WINDOW
 from scheduler_core.store.models import Host
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.launcher import remember_launcher
 
 _SETTLED_AT_ONCE = 1000

@@ -14,8 +14,8 @@ from scheduler_core.scheduling.run_or_skip import blocking_switch, decide
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.status.upcoming import slots_of
 from scheduler_core.store import history, locks, runs, switches
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import TROUBLE, Lock, Run, RunSummary, Switch
+from scheduler_core.store.transaction import Transaction
 
 
 class LockStatus(NamedTuple):

@@ -10,9 +10,9 @@ from scheduler_core.clock import JUST, MINUTE, minute_number
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
-from scheduler_core.store import history, timeline
-from scheduler_core.store.database import Transaction
+from scheduler_core.store import plans, timeline
 from scheduler_core.store.models import FAILURES, LIVE, NOT_STARTED
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.timing.timetable import Timetable
 
 _DAY = timedelta(hours=24)
@@ -49,7 +49,7 @@ class Timeline:
     def bars(self, engine: Engine, tasks: Sequence[Task]) -> dict[str, list[Bar]]:
         """By the task's name, in the order of drawing."""
         with engine.store.read() as tx:
-            ids = history.task_ids(tx, [task.name for task in tasks])
+            ids = plans.stored_task_ids(tx, [task.name for task in tasks])
             past = self._past(tx, list(ids.values()))
         bars = {}
         for task in tasks:

@@ -1,12 +1,12 @@
 """Accounts, their sessions, first-account links and login attempts."""
 
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from sqlalchemy import delete, func, insert, or_, select, update
+from sqlalchemy import func, select
 
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.tables import accounts, login_attempts, sessions, setup_links
+from scheduler_core.store.transaction import Transaction
 
 Role = Literal["admin", "viewer"]
 
@@ -26,50 +26,38 @@ class Attempt(NamedTuple):
     at: datetime
 
 
-_select_accounts = select(*(accounts.c[field] for field in Account._fields))
-
-
-def _fetch(tx: Transaction, *conditions: Any) -> list[Account]:
-    query = _select_accounts.where(accounts.c.environment_id == tx.environment_id, *conditions)
-    return [Account(*row) for row in tx.connection.execute(query.order_by(accounts.c.name))]
-
-
 def list_all(tx: Transaction) -> list[Account]:
-    return _fetch(tx)
+    return tx.select(Account, accounts, by=[accounts.c.name])
 
 
 def named(tx: Transaction, name: str) -> Account | None:
-    return next(iter(_fetch(tx, accounts.c.name == name)), None)
+    return next(iter(tx.select(Account, accounts, accounts.c.name == name)), None)
 
 
 def exist(tx: Transaction) -> bool:
-    query = select(accounts.c.id).where(accounts.c.environment_id == tx.environment_id)
-    return tx.connection.scalar(query.limit(1)) is not None
+    return bool(tx.select(Account, accounts, limit=1))
 
 
 def add(tx: Transaction, name: str, role: Role, password_hash: str) -> None:
     row = {"name": name, "role": role, "password_hash": password_hash, "created_at": tx.now}
-    tx.connection.execute(insert(accounts), {"environment_id": tx.environment_id, **row})
+    tx.insert(accounts, row)
     # A link must not come back to life when the last account is removed.
-    tx.connection.execute(
-        delete(setup_links).where(setup_links.c.environment_id == tx.environment_id)
-    )
+    tx.delete(setup_links)
 
 
 def change(tx: Transaction, account: Account, **values: object) -> None:
-    tx.connection.execute(update(accounts).where(accounts.c.id == account.id).values(values))
+    tx.update_ids(accounts, [account.id], **values)
 
 
 def remove(tx: Transaction, account: Account) -> None:
     end_sessions(tx, account)
-    tx.connection.execute(delete(accounts).where(accounts.c.id == account.id))
+    tx.delete_ids(accounts, [account.id])
 
 
 def begin_session(tx: Transaction, account: Account, token_hash: str, expires_at: datetime) -> None:
-    expired = sessions.c.account_id == account.id, sessions.c.expires_at <= tx.now
-    tx.connection.execute(delete(sessions).where(*expired))
+    tx.delete(sessions, sessions.c.account_id == account.id, sessions.c.expires_at <= tx.now)
     row = {"token_hash": token_hash, "account_id": account.id, "expires_at": expires_at}
-    tx.connection.execute(insert(sessions), row)
+    tx.insert(sessions, row)
     change(tx, account, signed_in_at=tx.now)
 
 
@@ -77,7 +65,7 @@ def of_session(tx: Transaction, token_hash: str) -> Account | None:
     owner = select(sessions.c.account_id).where(
         sessions.c.token_hash == token_hash, sessions.c.expires_at > tx.now
     )
-    return next(iter(_fetch(tx, accounts.c.id == owner.scalar_subquery())), None)
+    return next(iter(tx.select(Account, accounts, accounts.c.id == owner.scalar_subquery())), None)
 
 
 def session_counts(tx: Transaction) -> dict[int, int]:
@@ -87,53 +75,35 @@ def session_counts(tx: Transaction) -> dict[int, int]:
 
 
 def end_session(tx: Transaction, token_hash: str) -> None:
-    tx.connection.execute(delete(sessions).where(sessions.c.token_hash == token_hash))
+    tx.delete(sessions, sessions.c.token_hash == token_hash)
 
 
 def end_sessions(tx: Transaction, account: Account) -> None:
-    tx.connection.execute(delete(sessions).where(sessions.c.account_id == account.id))
+    tx.delete(sessions, sessions.c.account_id == account.id)
 
 
 def add_link(tx: Transaction, token_hash: str, expires_at: datetime) -> None:
-    ours = setup_links.c.environment_id == tx.environment_id
-    tx.connection.execute(delete(setup_links).where(ours, setup_links.c.expires_at <= tx.now))
-    row = {"token_hash": token_hash, "environment_id": tx.environment_id, "expires_at": expires_at}
-    tx.connection.execute(insert(setup_links), row)
+    tx.delete(setup_links, setup_links.c.expires_at <= tx.now)
+    tx.insert(setup_links, {"token_hash": token_hash, "expires_at": expires_at})
 
 
 def is_open_link(tx: Transaction, token_hash: str) -> bool:
-    query = select(setup_links.c.token_hash).where(
-        setup_links.c.token_hash == token_hash,
-        setup_links.c.environment_id == tx.environment_id,
-        setup_links.c.expires_at > tx.now,
-    )
-    return tx.connection.scalar(query) is not None
+    query = select(setup_links).where(tx.ours(setup_links), setup_links.c.expires_at > tx.now)
+    return tx.execute(query.where(setup_links.c.token_hash == token_hash)).first() is not None
 
 
 def attempts_like(tx: Transaction, name_hash: str, address: str, since: datetime) -> list[Attempt]:
     """The attempts on this name or from this address, newest first."""
     row = login_attempts.c
-    query = select(row.name_hash, row.address, row.at).where(
-        row.environment_id == tx.environment_id,
-        row.at > since,
-        or_(row.name_hash == name_hash, row.address == address),
-    )
-    return [Attempt(*found) for found in tx.connection.execute(query.order_by(row.at.desc()))]
+    is_alike = (row.name_hash == name_hash) | (row.address == address)
+    return tx.select(Attempt, login_attempts, row.at > since, is_alike, by=[row.at.desc()])
 
 
 def add_attempt(tx: Transaction, attempt: Attempt, *, forget_before: datetime) -> None:
-    ours = login_attempts.c.environment_id == tx.environment_id
-    tx.connection.execute(delete(login_attempts).where(ours, login_attempts.c.at < forget_before))
-    tx.connection.execute(
-        insert(login_attempts), {"environment_id": tx.environment_id, **attempt._asdict()}
-    )
+    tx.delete(login_attempts, login_attempts.c.at < forget_before)
+    tx.insert(login_attempts, attempt._asdict())
 
 
 def forget_attempts(tx: Transaction, name_hash: str, address: str | None = None) -> None:
-    row = login_attempts.c
-    forgetting = delete(login_attempts).where(
-        row.environment_id == tx.environment_id, row.name_hash == name_hash
-    )
-    tx.connection.execute(
-        forgetting if address is None else forgetting.where(row.address == address)
-    )
+    from_there = [] if address is None else [login_attempts.c.address == address]
+    tx.delete(login_attempts, login_attempts.c.name_hash == name_hash, *from_there)

@@ -1,10 +1,10 @@
 """Who did what, when and why."""
 
-from sqlalchemy import insert, select
+from sqlalchemy import select
 
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import Activity, Actor
 from scheduler_core.store.tables import activity
+from scheduler_core.store.transaction import Transaction
 
 
 def log(
@@ -16,19 +16,13 @@ def log(
     run_id: int | None = None,
     detail: str | None = None,
 ) -> None:
-    who = {"environment_id": tx.environment_id, "at": tx.now, "actor": actor.name, "via": actor.via}
-    what = {"action": action, "task": task, "run_id": run_id, "detail": detail}
-    tx.connection.execute(insert(activity), who | what)
+    who = {"at": tx.now, "actor": actor.name, "via": actor.via}
+    tx.insert(activity, {**who, "action": action, "task": task, "run_id": run_id, "detail": detail})
 
 
 def newest(tx: Transaction, limit: int, *, before: int | None = None) -> list[Activity]:
     """`before` is the id of the last entry of the previous page."""
-    query = select(*(activity.c[field] for field in Activity._fields)).where(
-        activity.c.environment_id == tx.environment_id
-    )
-    if before is not None:
-        last = activity.alias()
-        at = select(last.c.at).where(last.c.id == before).scalar_subquery()
-        query = query.where(activity.c.at <= at, (activity.c.at < at) | (activity.c.id < before))
-    ordered = query.order_by(activity.c.at.desc(), activity.c.id.desc())
-    return [Activity(*row) for row in tx.connection.execute(ordered.limit(limit))]
+    row, last = activity.c, activity.alias().c
+    at = select(last.at).where(last.id == before).scalar_subquery()
+    older = [] if before is None else [row.at <= at, (row.at < at) | (row.id < before)]
+    return tx.select(Activity, activity, *older, by=[row.at.desc(), row.id.desc()], limit=limit)

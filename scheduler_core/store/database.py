@@ -1,24 +1,12 @@
-"""Transactions. Each one knows its environment and the database's time."""
+"""The database: connecting, checking its schema, and beginning transactions."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import (
-    URL,
-    Connection,
-    Engine,
-    Select,
-    column,
-    insert,
-    literal_column,
-    select,
-    table,
-)
+from sqlalchemy import URL, Engine, Select, column, insert, literal_column, select, table
 from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
 
 from scheduler_core.clock import Clock
@@ -27,6 +15,7 @@ from scheduler_core.settings import Settings
 from scheduler_core.store.connection import open_engine
 from scheduler_core.store.intervals import STALL_SECONDS, TURN_SECONDS
 from scheduler_core.store.tables import environments
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.store.types import REVISIONS, VERSION_TABLE, Instant, foreign_encodings
 from scheduler_core.store.url import database_url, describe, is_shareable
 
@@ -41,15 +30,6 @@ _POSTGRESQL_LIMITS = (
     f"set_config('idle_in_transaction_session_timeout', '{STALL_SECONDS}s', true)"
 )
 _revision = select(table(VERSION_TABLE, column("version_num")))
-
-
-@dataclass
-class Transaction:
-    connection: Connection
-    environment_id: int
-    now: datetime
-    # The furthest that any host has settled.
-    settled_through: datetime | None
 
 
 class Store:

@@ -13,13 +13,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import ColumnElement, Select, and_, bindparam, case, null, or_, select, union_all
 
-from scheduler_core.definition.task import Task
-from scheduler_core.store import plans, runs, tables
-from scheduler_core.store.database import Transaction
-from scheduler_core.store.helpers import batches
+from scheduler_core.store import runs, tables
 from scheduler_core.store.models import Run, RunSummary
-from scheduler_core.store.plans import Plan
 from scheduler_core.store.tables import tasks
+from scheduler_core.store.transaction import Transaction, batches
 from scheduler_core.store.types import EPOCH
 
 _row = tables.runs.c
@@ -62,7 +59,7 @@ def page_of_runs(
         query = query.where(_is_of_task(tx, name))
         queries = [query.where(_row.status.in_(statuses)) if statuses else query]
     else:
-        query = query.where(_row.environment_id == tx.environment_id)
+        query = query.where(tx.ours(tables.runs))
         # The index has each status in order; asked for several at once, a database sorts them all.
         queries = [query.where(_row.status == each) for each in statuses] or [query]
     parts = [part for each in queries for part in _around(each, before, limit)]
@@ -114,12 +111,7 @@ def _is_of_task(tx: Transaction, name: str) -> ColumnElement[bool]:
 
 
 def _are_named(tx: Transaction, names: Collection[str]) -> ColumnElement[bool]:
-    return and_(tasks.c.environment_id == tx.environment_id, tasks.c.name.in_(names))
-
-
-def task_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
-    query = select(tasks.c.name, tasks.c.id).where(_are_named(tx, names))
-    return dict(tx.connection.execute(query).all())
+    return and_(tx.ours(tasks), tasks.c.name.in_(names))
 
 
 def latest_rows(tx: Transaction, names: Iterable[str], recent: int = 0) -> dict[str, Latest]:
@@ -127,7 +119,7 @@ def latest_rows(tx: Transaction, names: Iterable[str], recent: int = 0) -> dict[
     rows = [
         row
         for batch in batches(names)
-        for row in tx.connection.execute(_latest_ids(recent).where(_are_named(tx, batch)))
+        for row in tx.execute(_latest_ids(recent).where(_are_named(tx, batch)))
     ]
     # Only a row that was added after the top one can be listed above it.
     rivals = {
@@ -174,7 +166,7 @@ def _summaries(tx: Transaction, since: dict[int, datetime | None]) -> dict[int, 
     for number, (task_id, due_at) in enumerate(since.items()):
         values |= {f"task{number}": task_id, f"since{number}": due_at or EPOCH}
     found: dict[int, list[RunSummary]] = {}
-    for task_id, *fields in tx.connection.execute(_select_summaries(len(since)), values):
+    for task_id, *fields in tx.execute(_select_summaries(len(since)), values):
         found.setdefault(task_id, []).append(RunSummary(*fields))
     return found
 
@@ -190,10 +182,8 @@ def _select_summaries(task_count: int) -> "Select[*tuple[Any, ...]]":
 
 def outcomes(tx: Transaction, among: Collection[str]) -> dict[str, str]:
     """The tasks whose latest outcome is one of these, by name."""
-    query = select(tasks.c.name, tasks.c.outcome).where(
-        tasks.c.environment_id == tx.environment_id, tasks.c.outcome.in_(among)
-    )
-    return dict(tx.connection.execute(query).all())
+    query = select(tasks.c.name, tasks.c.outcome).where(tx.ours(tasks), tasks.c.outcome.in_(among))
+    return dict(tx.execute(query).all())
 
 
 def outcomes_of(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:
@@ -201,11 +191,6 @@ def outcomes_of(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:
     query = runs.select_runs.where(_row.id == tasks.c.outcome_run_id)
     found = (runs.fetch(tx, query.where(_are_named(tx, batch))) for batch in batches(names))
     return {run.name: run for batch in found for run in batch}
-
-
-def plan_of(tx: Transaction, task: Task, host: str) -> Plan | None:
-    """None if no tick has had the task under its present timetable."""
-    return plans.stored_plans(tx, [task], host).get(task.name)
 
 
 def row_through(tx: Transaction, name: str, scope: str, instant: datetime) -> Run | None:
@@ -217,6 +202,6 @@ def row_through(tx: Transaction, name: str, scope: str, instant: datetime) -> Ru
 def recent_durations(tx: Transaction, task_id: int, count: int) -> list[timedelta]:
     """Those of the task's latest successes, newest first."""
     query = select(_row.status, _row.started_at, _row.finished_at).where(_row.task_id == task_id)
-    rows = tx.connection.execute(query.order_by(*runs.NEWEST_FIRST).limit(_ROWS_SEARCHED))
+    rows = tx.execute(query.order_by(*runs.NEWEST_FIRST).limit(_ROWS_SEARCHED))
     took = [end - start for status, start, end in rows if status == "succeeded" and start and end]
     return took[:count]

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import select
 
-from scheduler_core.store.database import Transaction
-from scheduler_core.store.helpers import batches, update_by_id
 from scheduler_core.store.tables import incidents
+from scheduler_core.store.transaction import Transaction, batches
 
 
 class Incident(NamedTuple):
@@ -24,36 +23,20 @@ class Incident(NamedTuple):
 
 
 def tasks_with_open_incidents(tx: Transaction) -> set[str]:
-    query = select(incidents.c.task).where(
-        incidents.c.environment_id == tx.environment_id, incidents.c.is_open
-    )
+    query = select(incidents.c.task).where(tx.ours(incidents), incidents.c.is_open)
     return set(tx.connection.scalars(query))
 
 
 def of_tasks(tx: Transaction, names: Iterable[str]) -> list[Incident]:
-    query = select(*(incidents.c[field] for field in Incident._fields)).where(
-        incidents.c.environment_id == tx.environment_id
-    )
-    return [
-        Incident(*row)
-        for batch in batches(names)
-        for row in tx.connection.execute(query.where(incidents.c.task.in_(batch)))
-    ]
+    are_named = (incidents.c.task.in_(batch) for batch in batches(names))
+    return [incident for each in are_named for incident in tx.select(Incident, incidents, each)]
 
 
 def save(tx: Transaction, changed: Iterable[Incident]) -> None:
-    new, known = [], {}
-    for incident in changed:
-        values = incident._asdict()
-        if incident_id := values.pop("id"):
-            known[incident_id] = values
-        else:
-            new.append({"environment_id": tx.environment_id, **values})
-    if new:
-        tx.connection.execute(insert(incidents), new)
-    update_by_id(tx, incidents, known)
+    rows = [(values.pop("id"), values) for values in map(Incident._asdict, changed)]
+    tx.insert(incidents, *(values for row_id, values in rows if not row_id))
+    tx.update_by_id(incidents, {row_id: values for row_id, values in rows if row_id})
 
 
 def delete_before(tx: Transaction, before: datetime) -> None:
-    old = incidents.c.environment_id == tx.environment_id, incidents.c.changed_at < before
-    tx.connection.execute(delete(incidents).where(*old))
+    tx.delete(incidents, incidents.c.changed_at < before)

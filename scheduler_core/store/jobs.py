@@ -6,14 +6,13 @@ has no supervisor. A failed one is on the list of failed jobs until its `job_id`
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any
 
 from sqlalchemy import func, select
 
 from scheduler_core.store import runs
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.store.tables import runs as table
+from scheduler_core.store.transaction import Transaction, Where
 
 START_WITHIN = timedelta(hours=1)
 
@@ -34,14 +33,14 @@ def is_failed(run: Run) -> bool:
 
 def failed(tx: Transaction, limit: int | None, *, before: datetime | None = None) -> list[Run]:
     """Newest first."""
-    query = runs.select_runs.where(*_failed(tx))
+    query = runs.select_runs.where(_failed(tx))
     if before:
         query = query.where(table.c.finished_at <= before)
     return runs.fetch(tx, query.order_by(*runs.NEWEST_FIRST).limit(limit))
 
 
 def count_failed(tx: Transaction) -> int:
-    return tx.connection.scalar(select(func.count()).select_from(table).where(*_failed(tx))) or 0
+    return tx.connection.scalar(select(func.count()).select_from(table).where(_failed(tx))) or 0
 
 
 def dismiss_failed(tx: Transaction, failures: Iterable[Run]) -> None:
@@ -49,9 +48,5 @@ def dismiss_failed(tx: Transaction, failures: Iterable[Run]) -> None:
     runs.change(tx, {run.id: {"job_id": None} for run in failures})
 
 
-def _failed(tx: Transaction) -> tuple[Any, ...]:
-    return (
-        table.c.environment_id == tx.environment_id,
-        table.c.status.in_(FAILURES),
-        table.c.job_id.is_not(None),
-    )
+def _failed(tx: Transaction) -> Where:
+    return tx.ours(table) & table.c.status.in_(FAILURES) & table.c.job_id.is_not(None)

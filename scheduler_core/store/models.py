@@ -1,4 +1,4 @@
-"""What the store hands out. Plain values: importing them loads no database library."""
+"""The rows that the store returns. Plain values: importing them loads no database library."""
 
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
@@ -17,7 +17,7 @@ TROUBLE: tuple[str, ...] = (*FAILURES, "missed", "condition_error")
 
 
 class Run(NamedTuple):
-    """One row of a task's history: a run, or a stretch of skipped or missed slots."""
+    """One row of a task's history: a run, or a series of skipped or missed slots."""
 
     name: str
     id: int
@@ -136,7 +136,7 @@ class Host(NamedTuple):
 
 
 class Actor(NamedTuple):
-    """Who acts, and through which face."""
+    """Who acts, and through which interface."""
 
     name: str
     via: Literal["cli", "web", "api"]

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy import func, select
 
-from scheduler_core.store.database import Transaction
-from scheduler_core.store.helpers import batches
 from scheduler_core.store.tables import outbox
+from scheduler_core.store.transaction import Transaction
 
 # The kind of the alert that counts those which waited too long.
 EXPIRED = "expired"
 # A row of this kind is not sent. It stays for `doctor`, and `not_before` is when it was given up.
 _GIVEN_UP = "given_up"
+_IS_GIVEN_UP = outbox.c.kind == _GIVEN_UP
 
 
 class Alert(NamedTuple):
@@ -49,11 +49,8 @@ class GivenUp(NamedTuple):
 
 def add(tx: Transaction, alerts: Sequence[tuple[str, Alert]], **state: Any) -> None:
     """Each alert comes with the key of its destination."""
-    common = {"environment_id": tx.environment_id, "created_at": tx.now, "not_before": tx.now}
-    common |= {"tries": 0, **state}
-    rows = [{**common, "destination": to, **alert._asdict()} for to, alert in alerts]
-    if rows:
-        tx.connection.execute(insert(outbox), rows)
+    common = {"created_at": tx.now, "not_before": tx.now, "tries": 0, **state}
+    tx.insert(outbox, *({**common, "destination": to, **alert._asdict()} for to, alert in alerts))
 
 
 def prepend(tx: Transaction, backlog: Backlog, alert: Alert) -> None:
@@ -69,30 +66,28 @@ def backlogs(tx: Transaction) -> list[Backlog]:
         func.count(),
         func.min(row.created_at),
         *(func.max(column) for column in (row.tries, row.not_before, row.error, row.fault)),
-    ).where(_is_waiting(tx))
-    return [Backlog(*found) for found in tx.connection.execute(query.group_by(row.destination))]
+    ).where(tx.ours(outbox), ~_IS_GIVEN_UP)
+    return [Backlog(*found) for found in tx.execute(query.group_by(row.destination))]
 
 
 def waiting(tx: Transaction, destination: str, before: datetime | None = None) -> dict[int, Alert]:
     """A destination's alerts by id, oldest first."""
     query = select(outbox.c.id, *(outbox.c[field] for field in Alert._fields)).where(
-        _is_waiting(tx), outbox.c.destination == destination
+        tx.ours(outbox), ~_IS_GIVEN_UP, outbox.c.destination == destination
     )
     if before:
         query = query.where(outbox.c.created_at < before)
-    rows = tx.connection.execute(query.order_by(outbox.c.id))
+    rows = tx.execute(query.order_by(outbox.c.id))
     found = {alert_id: Alert(*rest) for alert_id, *rest in rows}
     return dict(sorted(found.items(), key=lambda item: item[1].kind != EXPIRED))
 
 
 def change(tx: Transaction, ids: Iterable[int], **values: Any) -> None:
-    for batch in batches(ids):
-        tx.connection.execute(update(outbox).where(outbox.c.id.in_(batch)).values(values))
+    tx.update_ids(outbox, ids, **values)
 
 
 def remove(tx: Transaction, ids: Iterable[int]) -> None:
-    for batch in batches(ids):
-        tx.connection.execute(delete(outbox).where(outbox.c.id.in_(batch)))
+    tx.delete_ids(outbox, ids)
 
 
 def give_up(tx: Transaction, ids: Iterable[int], error: str) -> None:
@@ -102,22 +97,15 @@ def give_up(tx: Transaction, ids: Iterable[int], error: str) -> None:
 def losses(tx: Transaction) -> dict[str, GivenUp]:
     """The alerts that were given up, by destination."""
     row = outbox.c
-    query = select(row.destination, row.title, row.not_before, row.error).where(_is_given_up(tx))
+    query = select(row.destination, row.title, row.not_before, row.error)
+    query = query.where(tx.ours(outbox), _IS_GIVEN_UP)
     titles: dict[str, list[str]] = {}
     found = {}
-    for to, title, at, error in tx.connection.execute(query.order_by(row.not_before, row.id)):
+    for to, title, at, error in tx.execute(query.order_by(row.not_before, row.id)):
         titles.setdefault(to, []).append(title)
         found[to] = GivenUp(titles[to], at, error)
     return found
 
 
 def delete_given_up(tx: Transaction, before: datetime) -> None:
-    tx.connection.execute(delete(outbox).where(_is_given_up(tx), outbox.c.not_before < before))
-
-
-def _is_waiting(tx: Transaction) -> ColumnElement[bool]:
-    return (outbox.c.environment_id == tx.environment_id) & (outbox.c.kind != _GIVEN_UP)
-
-
-def _is_given_up(tx: Transaction) -> ColumnElement[bool]:
-    return (outbox.c.environment_id == tx.environment_id) & (outbox.c.kind == _GIVEN_UP)
+    tx.delete(outbox, _IS_GIVEN_UP, outbox.c.not_before < before)

@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import func, select
 
-from scheduler_core.store.database import Transaction
-from scheduler_core.store.helpers import batches
 from scheduler_core.store.tables import output
+from scheduler_core.store.transaction import Transaction
 
 CHUNK = 128 * 1024
 # Room within the cap for the line that says what was left out.
@@ -44,18 +43,16 @@ def append(tx: Transaction, run_id: int, pieces: Iterable[Piece], cap: Cap) -> d
     """Store pieces that `cap` chose and drop what they push out. Returns the run's new sizes."""
     size = 0
     for piece in pieces:
-        row = {"run_id": run_id, "start": piece.start, "stop": piece.stop, "data": piece.data}
-        tx.connection.execute(insert(output), row)
+        tx.insert(output, {"run_id": run_id, "stop": piece.stop, **piece._asdict()})
         size = piece.stop
     if size > cap.head + cap.tail:
         cut = size - cap.tail
         middle = output.c.run_id == run_id, output.c.stop > cap.head, output.c.start >= cap.head
-        tx.connection.execute(delete(output).where(*middle, output.c.stop <= cut))
+        tx.delete(output, *middle, output.c.stop <= cut)
         first = select(output.c.start, output.c.stop, output.c.data).where(*middle)
-        start, stop, data = tx.connection.execute(first.order_by(output.c.stop).limit(1)).one()
+        start, stop, data = tx.execute(first.order_by(output.c.stop).limit(1)).one()
         if start < cut:
-            shortened = update(output).values(start=cut, data=data[cut - start :])
-            tx.connection.execute(shortened.where(output.c.run_id == run_id, output.c.stop == stop))
+            tx.update(output, *middle, output.c.stop == stop, start=cut, data=data[cut - start :])
     return {"output_size": size, "output_kept": min(size, cap.head + cap.tail)} if size else {}
 
 
@@ -70,7 +67,7 @@ def read(tx: Transaction, run_id: int, offset: int, limit: int) -> Piece | None:
     query = select(output.c.start, output.c.data).where(
         *later, output.c.stop <= max(first, offset) + limit + CHUNK
     )
-    rows = tx.connection.execute(query.order_by(output.c.stop)).all()
+    rows = tx.execute(query.order_by(output.c.stop)).all()
     if not rows:
         return None
     data, begin = bytearray(), rows[0].start
@@ -91,5 +88,4 @@ def stored_before(tx: Transaction, run_id: int, offset: int) -> int:
 
 
 def remove(tx: Transaction, run_ids: Iterable[int]) -> None:
-    for batch in batches(run_ids):
-        tx.connection.execute(delete(output).where(output.c.run_id.in_(batch)))
+    tx.delete_ids(output, run_ids, "run_id")

@@ -6,16 +6,15 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import and_, delete, insert, select, update
+from sqlalchemy import and_, select
 
 from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.store import runs, tables
-from scheduler_core.store.database import Transaction
-from scheduler_core.store.helpers import batches
 from scheduler_core.store.intervals import CLAIM_WINDOW
 from scheduler_core.store.models import NOT_STARTED, Run
 from scheduler_core.store.tables import environments, hosts, plans, tasks
+from scheduler_core.store.transaction import Transaction, batches
 
 _row = tables.runs.c
 
@@ -51,19 +50,18 @@ def _key(task: Task, host: str) -> tuple[str, str, str]:
     )
 
 
+def stored_task_ids(tx: Transaction, names: Iterable[str]) -> dict[str, int]:
+    query = select(tasks.c.name, tasks.c.id).where(tx.ours(tasks))
+    found = (tx.execute(query.where(tasks.c.name.in_(batch))) for batch in batches(names))
+    return {name: task_id for batch in found for name, task_id in batch}
+
+
 def task_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
     """The id for each name; a new name gets one."""
-    found: dict[str, int] = {}
-    for batch in batches(names):
-        query = select(tasks.c.name, tasks.c.id).where(
-            tasks.c.environment_id == tx.environment_id, tasks.c.name.in_(batch)
-        )
-        found.update((name, task_id) for name, task_id in tx.connection.execute(query))
-    if new := [name for name in names if name not in found]:
-        rows = [{"environment_id": tx.environment_id, "name": name} for name in new]
-        tx.connection.execute(insert(tasks), rows)
-        found |= task_ids(tx, new)
-    return found
+    found = stored_task_ids(tx, names)
+    new = [name for name in names if name not in found]
+    tx.insert(tasks, *({"name": name} for name in new))
+    return found | stored_task_ids(tx, new)
 
 
 def plans_for(
@@ -85,7 +83,7 @@ def plans_for(
             }
             for task in new
         ]
-        tx.connection.execute(insert(tables.plans), rows)
+        tx.insert(plans, *rows)
         found |= stored_plans(tx, new, host)
     return found
 
@@ -98,7 +96,6 @@ def first_owed(task: Task, minute: datetime, now: datetime) -> datetime:
 
 
 def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[str, Plan]:
-    plans = tables.plans
     found = {}
     for batch in batches(defined):
         wanted = {_key(task, host) for task in batch}
@@ -106,10 +103,10 @@ def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[st
             select(tasks.c.name, plans.c.scope, plans.c.timetable, plans.c.id, plans.c.task_id)
             .add_columns(plans.c.since, plans.c.settled_through, tasks.c.pruned_through)
             .join_from(tasks, plans, plans.c.task_id == tasks.c.id)
-            .where(tasks.c.environment_id == tx.environment_id)
+            .where(tx.ours(tasks))
             .where(tasks.c.name.in_([task.name for task in batch]), plans.c.scope.in_(["", host]))
         )
-        for row in tx.connection.execute(query):
+        for row in tx.execute(query):
             name, scope, timetable, plan_id, task_id, since, settled, pruned = row
             if (name, scope, timetable) in wanted:
                 found[name] = Plan(plan_id, task_id, scope, since, max(settled, pruned or settled))
@@ -117,38 +114,19 @@ def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[st
 
 
 def change_plans(tx: Transaction, plan_ids: Iterable[int], values: Mapping[str, datetime]) -> None:
-    for batch in batches(plan_ids):
-        tx.connection.execute(
-            update(tables.plans).where(tables.plans.c.id.in_(batch)).values(values)
-        )
+    tx.update_ids(plans, plan_ids, **values)
 
 
 def rewind(tx: Transaction, minute: datetime) -> None:
     """Forget what a clock that ran far ahead settled. Slots that did start stay claimed."""
-    plans = tables.plans
-    ours = plans.c.task_id.in_(
-        select(tasks.c.id).where(tasks.c.environment_id == tx.environment_id)
-    )
+    ours = plans.c.task_id.in_(select(tasks.c.id).where(tx.ours(tasks)))
     mark = minute - JUST
-    for statement in (
-        update(plans).where(ours, plans.c.settled_through > mark).values(settled_through=mark),
-        update(plans).where(ours, plans.c.since > minute).values(since=minute),
-        update(hosts)
-        .where(hosts.c.environment_id == tx.environment_id)
-        .values(settled_through=None),
-        update(environments)
-        .where(environments.c.id == tx.environment_id)
-        .values(settled_through=None),
-        update(tasks)
-        .where(tasks.c.environment_id == tx.environment_id, tasks.c.outcome_at > mark)
-        .values(outcome_at=mark),
-        delete(tables.runs).where(
-            _row.environment_id == tx.environment_id,
-            _row.status.in_(NOT_STARTED),
-            _row.due_at > mark,
-        ),
-    ):
-        tx.connection.execute(statement)
+    tx.update(plans, ours, plans.c.settled_through > mark, settled_through=mark)
+    tx.update(plans, ours, plans.c.since > minute, since=minute)
+    tx.update(hosts, settled_through=None)
+    tx.update_ids(environments, [tx.environment_id], settled_through=None)
+    tx.update(tasks, tasks.c.outcome_at > mark, outcome_at=mark)
+    tx.delete(tables.runs, _row.status.in_(NOT_STARTED), _row.due_at > mark)
     tx.settled_through = None
 
 
@@ -173,21 +151,9 @@ def unsettled_rows(
     return found
 
 
-def row_at_or_before(tx: Transaction, plan: Plan, instant: datetime) -> Run | None:
-    query = runs.select_runs.where(
-        _row.task_id == plan.task_id, _row.scope == plan.scope, _row.slot <= instant
-    )
-    return next(iter(runs.fetch(tx, query.order_by(_row.slot.desc()).limit(1))), None)
-
-
 def mark_host(tx: Transaction, host: str, fingerprint: str, through: datetime) -> None:
     # Two releases may share a host name; this applies only to the one that was recorded.
-    tx.connection.execute(
-        update(hosts)
-        .where(hosts.c.environment_id == tx.environment_id, hosts.c.name == host)
-        .where(hosts.c.fingerprint == fingerprint)
-        .values(settled_through=through)
-    )
+    this = hosts.c.name == host, hosts.c.fingerprint == fingerprint
+    tx.update(hosts, *this, settled_through=through)
     if tx.settled_through is None or tx.settled_through < through:
-        ours = environments.c.id == tx.environment_id
-        tx.connection.execute(update(environments).where(ours).values(settled_through=through))
+        tx.update_ids(environments, [tx.environment_id], settled_through=through)

@@ -2,14 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import func, select
 
 from scheduler_core.settings import Settings
 from scheduler_core.store import output, runs, tables
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.intervals import CLAIM_WINDOW
 from scheduler_core.store.models import LIVE, NOT_STARTED
 from scheduler_core.store.tables import activity, hosts, switches, tasks
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.store.types import EPOCH
 
 ALWAYS_KEPT = 10
@@ -20,14 +20,12 @@ _row = tables.runs.c
 
 
 def tasks_to_prune(tx: Transaction, limit: int) -> list[int]:
-    query = select(tasks.c.id).where(
-        tasks.c.environment_id == tx.environment_id, tasks.c.prune_at <= tx.now
-    )
+    query = select(tasks.c.id).where(tx.ours(tasks), tasks.c.prune_at <= tx.now)
     return list(tx.connection.scalars(query.order_by(tasks.c.prune_at).limit(limit)))
 
 
 def all_tasks(tx: Transaction) -> list[int]:
-    query = select(tasks.c.id).where(tasks.c.environment_id == tx.environment_id)
+    query = select(tasks.c.id).where(tx.ours(tasks))
     return list(tx.connection.scalars(query))
 
 
@@ -46,7 +44,7 @@ def prune_task(tx: Transaction, task_id: int, settings: Settings) -> int:
     )
     doomed: list[int] = []
     freed, started_through, next_look = 0, EPOCH, None
-    for run_id, slot, due_at, status, size in tx.connection.execute(oldest).all():
+    for run_id, slot, due_at, status, size in tx.execute(oldest).all():
         if due_at >= expired and freed >= excess:
             next_look = due_at + settings.keep_for
         elif due_at > tx.now - CLAIM_WINDOW:
@@ -61,11 +59,10 @@ def prune_task(tx: Transaction, task_id: int, settings: Settings) -> int:
             started_through = slot
     output.remove(tx, doomed)
     runs.remove(tx, doomed)
-    this = update(tasks).where(tasks.c.id == task_id)
-    tx.connection.execute(this.values(prune_at=next_look))
+    tx.update_ids(tasks, [task_id], prune_at=next_look)
     if started_through > EPOCH:
         behind = tasks.c.pruned_through.is_(None) | (tasks.c.pruned_through < started_through)
-        tx.connection.execute(this.where(behind).values(pruned_through=started_through))
+        tx.update(tasks, tasks.c.id == task_id, behind, pruned_through=started_through)
     return len(doomed)
 
 
@@ -78,12 +75,7 @@ def prune_records(tx: Transaction, settings: Settings) -> None:
     """Ended switches, long-gone hosts and old activity."""
     expired = tx.now - settings.keep_for
     long_ago = tx.now - max(settings.keep_for, _KEEP_ACTIVITY_AT_LEAST)
-    for table, is_old in (
-        (hosts, hosts.c.last_tick_at < expired),
-        # A yearly task's catch-up still has to see the pause that its slot fell in.
-        (switches, switches.c.ends_at < long_ago),
-        (activity, activity.c.at < long_ago),
-    ):
-        tx.connection.execute(
-            delete(table).where(table.c.environment_id == tx.environment_id, is_old)
-        )
+    tx.delete(hosts, hosts.c.last_tick_at < expired)
+    # A yearly task's catch-up still has to see the pause that its slot fell in.
+    tx.delete(switches, switches.c.ends_at < long_ago)
+    tx.delete(activity, activity.c.at < long_ago)

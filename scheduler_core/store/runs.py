@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Select, bindparam, case, delete, insert, or_, select, update
+from sqlalchemy import Select, bindparam, case, insert, or_, select, update
 
 from scheduler_core.reasons import Outcome
-from scheduler_core.store.database import Transaction
-from scheduler_core.store.helpers import batches, update_by_id
 from scheduler_core.store.models import LIVE, Run
 from scheduler_core.store.tables import locks, runs, tasks
+from scheduler_core.store.transaction import Transaction, batches
 from scheduler_core.store.types import Instant
 
 _STORED_FIELDS = Run._fields[1:-1]
@@ -26,7 +25,7 @@ NEWEST_FIRST = (runs.c.due_at.desc(), runs.c.id.desc())
 
 
 def fetch(tx: Transaction, query: "Select[*tuple[Any, ...]]") -> list[Run]:
-    return [Run(*row) for row in tx.connection.execute(query)]
+    return [Run(*row) for row in tx.execute(query)]
 
 
 def by_id(tx: Transaction, run_ids: Iterable[int]) -> dict[int, Run]:
@@ -44,7 +43,7 @@ def get(tx: Transaction, run_id: int) -> Run | None:
 
 
 def live(tx: Transaction) -> list[Run]:
-    query = select_runs.where(runs.c.environment_id == tx.environment_id, runs.c.status.in_(LIVE))
+    query = select_runs.where(tx.ours(runs), runs.c.status.in_(LIVE))
     return sorted(fetch(tx, query), key=lambda run: run.id)
 
 
@@ -55,9 +54,9 @@ def add(tx: Transaction, new: Sequence[Run]) -> list[Run]:
     shared = {"environment_id": tx.environment_id, "output_kept": 0}
     rows = [{**dict(zip(_STORED_FIELDS[1:], run[2:-1], strict=True)), **shared} for run in new]
     if len(rows) == 1:
-        key: Any = tx.connection.execute(insert(runs), rows[0]).inserted_primary_key
+        key: Any = tx.execute(insert(runs), rows[0]).inserted_primary_key
         return [new[0]._replace(id=key.id)]
-    tx.connection.execute(insert(runs), rows)
+    tx.execute(insert(runs), rows)
     # MySQL cannot return the ids of many rows.
     stored = at_slots(tx, [(run.task_id, run.scope, run.slot) for run in new])
     return [stored[run.task_id, run.scope, run.slot] for run in new]
@@ -83,18 +82,15 @@ def at_slots(tx: Transaction, keys: Iterable[SlotKey]) -> dict[SlotKey, Run]:
 
 
 def change(tx: Transaction, changes: Mapping[int, Mapping[str, Any]]) -> None:
-    update_by_id(tx, runs, changes)
+    tx.update_by_id(runs, changes)
 
 
 def remove(tx: Transaction, run_ids: Iterable[int]) -> None:
-    for batch in batches(run_ids):
-        tx.connection.execute(delete(runs).where(runs.c.id.in_(batch)))
+    tx.delete_ids(runs, run_ids)
 
 
 def renew(tx: Transaction, run_ids: Iterable[int]) -> None:
-    for batch in batches(run_ids):
-        renewal = update(runs).values(heartbeat_at=tx.now, lapsed_at=None)
-        tx.connection.execute(renewal.where(runs.c.id.in_(batch)))
+    tx.update_ids(runs, run_ids, heartbeat_at=tx.now, lapsed_at=None)
 
 
 def finish(tx: Transaction, ended: Sequence[Run]) -> None:
@@ -105,24 +101,19 @@ def finish(tx: Transaction, ended: Sequence[Run]) -> None:
 
 
 def close(tx: Transaction, ended: Sequence[Run]) -> None:
-    """Release the locks that these ended runs still own, and carry their outcomes over."""
-    if not ended:
-        return
-    tx.connection.execute(
-        delete(locks).where(
-            locks.c.task_id == bindparam("task"), locks.c.run_id == bindparam("owner")
-        ),
-        [{"task": run.task_id, "owner": run.id} for run in ended],
-    )
+    """Release the locks that these ended runs still own, and update their tasks."""
+    for batch in batches(ended):
+        of_tasks = locks.c.task_id.in_([run.task_id for run in batch])
+        tx.delete(locks, of_tasks, locks.c.run_id.in_([run.id for run in batch]))
     update_task_outcome(tx, ended)
 
 
 def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
-    """Carry rows that will change no more over to their tasks: health, and when to prune."""
+    """Note on the tasks of these ended rows their latest outcome, and when to prune."""
     if not ended:
         return
     prune_by = bindparam("prune_by", type_=Instant)
-    tx.connection.execute(
+    tx.execute(
         update(tasks)
         .where(tasks.c.id == bindparam("task"))
         .values(prune_at=case((tasks.c.prune_at < prune_by, tasks.c.prune_at), else_=prune_by)),
@@ -136,7 +127,7 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
     )
     if outcomes := [r for r in ended if r.status != "skipped" or r.cause == "condition_error"]:
         due_at = bindparam("due", type_=Instant)
-        tx.connection.execute(
+        tx.execute(
             update(tasks)
             .where(tasks.c.id == bindparam("task"))
             .where(or_(tasks.c.outcome_at.is_(None), tasks.c.outcome_at <= due_at))
@@ -144,7 +135,7 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
             [
                 {
                     "task": run.task_id,
-                    # A catch-up is news, however long ago it was due.
+                    # A catch-up is the latest outcome, however long ago it was due.
                     "due": run.started_at or run.due_at,
                     "outcome": run.outcome,
                     "outcome_run_id": run.id,
@@ -153,5 +144,5 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
             ],
         )
     for batch in batches(run.task_id for run in ended if run.cause == "condition"):
-        mended = tasks.c.id.in_(batch), tasks.c.outcome == "condition_error"
-        tx.connection.execute(update(tasks).where(*mended).values(outcome=None))
+        resolved = tasks.c.id.in_(batch), tasks.c.outcome == "condition_error"
+        tx.execute(update(tasks).where(*resolved).values(outcome=None))

@@ -1,18 +1,18 @@
 """Every table."""
 
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Boolean,
-    Column,
-    Index,
-    Integer,
-    LargeBinary,
-    Table,
-    UniqueConstraint,
-)
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, LargeBinary, Table
+from sqlalchemy.schema import SchemaItem, UniqueConstraint
 
 from scheduler_core.store.types import VERSION_TABLE, Id, Instant, Words, metadata
+
+
+def _table(name: str, *parts: SchemaItem, **options: Any) -> Table:
+    """One whose rows are numbered, and each belong to an environment."""
+    keys = Column("id", Id, primary_key=True), Column("environment_id", Id, nullable=False)
+    return Table(name, metadata, *keys, *parts, **options)
+
 
 # Every writing transaction locks its environment's row, so writers take turns on all databases.
 environments = Table(
@@ -41,11 +41,8 @@ hosts = Table(
     Column("settled_through", Instant),
 )
 
-tasks = Table(
+tasks = _table(
     "schedule_tasks",
-    metadata,
-    Column("id", Id, primary_key=True),
-    Column("environment_id", Id, nullable=False),
     Column("name", Words(255), nullable=False),
     # The latest result that says something of the task's health; most skips do not.
     Column("outcome", Words(16)),
@@ -73,11 +70,8 @@ plans = Table(
     UniqueConstraint("task_id", "scope", "timetable", name="schedule_plans_key"),
 )
 
-runs = Table(
+runs = _table(
     "schedule_runs",
-    metadata,
-    Column("id", Id, primary_key=True),
-    Column("environment_id", Id, nullable=False),
     Column("task_id", Id, nullable=False),
     Column("scope", Words(255), nullable=False),
     # Null for a run that somebody asked for.
@@ -138,12 +132,9 @@ output = Table(
     Column("data", LargeBinary(2**24 - 1), nullable=False),
 )
 
-# Ended holds stay, because a slot that fell in one is never made up.
-switches = Table(
+# Ended switches stay, because a slot that fell in one is never made up.
+switches = _table(
     "schedule_holds",
-    metadata,
-    Column("id", Id, primary_key=True),
-    Column("environment_id", Id, nullable=False),
     Column("kind", Words(16), nullable=False),
     Column("task", Words(255)),
     Column("reason", Words(500)),
@@ -153,11 +144,8 @@ switches = Table(
     Index("schedule_holds_ends_at", "environment_id", "ends_at"),
 )
 
-activity = Table(
+activity = _table(
     "schedule_activity",
-    metadata,
-    Column("id", Id, primary_key=True),
-    Column("environment_id", Id, nullable=False),
     Column("at", Instant, nullable=False),
     Column("actor", Words(255), nullable=False),
     Column("via", Words(16), nullable=False),
@@ -169,11 +157,8 @@ activity = Table(
 )
 
 
-accounts = Table(
+accounts = _table(
     "schedule_accounts",
-    metadata,
-    Column("id", Id, primary_key=True),
-    Column("environment_id", Id, nullable=False),
     Column("name", Words(255), nullable=False),
     Column("role", Words(16), nullable=False),
     Column("password_hash", Words(255), nullable=False),
@@ -200,11 +185,8 @@ setup_links = Table(
     Column("expires_at", Instant, nullable=False),
 )
 
-login_attempts = Table(
+login_attempts = _table(
     "schedule_login_attempts",
-    metadata,
-    Column("id", Id, primary_key=True),
-    Column("environment_id", Id, nullable=False),
     # Hashed, because people type their password into the wrong field.
     Column("name_hash", Words(64), nullable=False),
     Column("address", Words(64), nullable=False),
@@ -213,15 +195,12 @@ login_attempts = Table(
 )
 
 
-# One kind of trouble of one task. Closed rows stay, so that old news is not told again.
-incidents = Table(
+# One kind of problem of one task. Closed rows stay, so that an old problem is not alerted again.
+incidents = _table(
     "schedule_incidents",
-    metadata,
-    Column("id", Id, primary_key=True),
-    Column("environment_id", Id, nullable=False),
     Column("task", Words(255), nullable=False),
     Column("kind", Words(16), nullable=False),
-    # The host, for trouble that one host can have without the others; else empty.
+    # The host, for a problem that one host can have without the others; else empty.
     Column("scope", Words(255), nullable=False),
     Column("is_open", Boolean, nullable=False),
     Column("run_id", Id),
@@ -232,11 +211,8 @@ incidents = Table(
 )
 
 # One alert for one destination, until it has been sent.
-outbox = Table(
+outbox = _table(
     "schedule_outbox",
-    metadata,
-    Column("id", Id, primary_key=True),
-    Column("environment_id", Id, nullable=False),
     # A digest, because an Apprise URL is a secret.
     Column("destination", Words(16), nullable=False),
     Column("kind", Words(16), nullable=False),
@@ -257,11 +233,8 @@ outbox = Table(
 )
 
 
-tokens = Table(
+tokens = _table(
     "schedule_tokens",
-    metadata,
-    Column("id", Id, primary_key=True),
-    Column("environment_id", Id, nullable=False),
     Column("name", Words(255), nullable=False),
     Column("role", Words(16), nullable=False),
     Column("secret_hash", Words(64), nullable=False),

@@ -9,7 +9,7 @@ from sqlalchemy import type_coerce as treated_as
 
 from scheduler_core.reasons import Status
 from scheduler_core.store import tables
-from scheduler_core.store.database import Transaction
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.store.types import EPOCH
 
 _row = tables.runs.c
@@ -46,7 +46,7 @@ def buckets(
         .where(_row.task_id.in_(of_tasks), _row.due_at >= since)
         .group_by(_row.task_id, number)
     )
-    return [Bucket(task, int(n), *rest) for task, n, *rest in tx.connection.execute(query)]
+    return [Bucket(task, int(n), *rest) for task, n, *rest in tx.execute(query)]
 
 
 def run_times(
@@ -59,11 +59,11 @@ def run_times(
     """The rows with these statuses since an instant, and the successes that have these ids."""
     query = select(*(_row[field] for field in RunTimes._fields))
     by_status = query.where(
-        _row.environment_id == tx.environment_id,
+        tx.ours(tables.runs),
         _row.status.in_(statuses),
         _row.due_at >= since,
         # The sum keeps the planner on the index by status, which passes over the successes.
         (_row.task_id + 0).in_(of_tasks),
     )
     by_id = query.where(_row.id.in_(successes_among), _row.status == "succeeded")
-    return [RunTimes(*row) for row in tx.connection.execute(by_status.union_all(by_id))]
+    return [RunTimes(*row) for row in tx.execute(by_status.union_all(by_id))]

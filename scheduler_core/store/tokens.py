@@ -3,11 +3,9 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import delete, insert, select, update
-
 from scheduler_core.store.accounts import Role
-from scheduler_core.store.database import Transaction
 from scheduler_core.store.tables import tokens
+from scheduler_core.store.transaction import Transaction
 
 
 class Token(NamedTuple):
@@ -18,33 +16,22 @@ class Token(NamedTuple):
     used_at: datetime | None
 
 
-_select_tokens = select(*(tokens.c[field] for field in Token._fields))
-
-
 def list_all(tx: Transaction) -> list[Token]:
-    query = _select_tokens.where(tokens.c.environment_id == tx.environment_id)
-    return [Token(*row) for row in tx.connection.execute(query.order_by(tokens.c.name))]
+    return tx.select(Token, tokens, by=[tokens.c.name])
 
 
 def with_hash(tx: Transaction, secret_hash: str) -> Token | None:
-    query = _select_tokens.where(
-        tokens.c.environment_id == tx.environment_id, tokens.c.secret_hash == secret_hash
-    )
-    row = tx.connection.execute(query).first()
-    return Token(*row) if row else None
+    return next(iter(tx.select(Token, tokens, tokens.c.secret_hash == secret_hash)), None)
 
 
 def add(tx: Transaction, token: Token, secret_hash: str) -> None:
-    row = {"environment_id": tx.environment_id, "secret_hash": secret_hash, **token._asdict()}
-    tx.connection.execute(insert(tokens), row)
+    tx.insert(tokens, {"secret_hash": secret_hash, **token._asdict()})
 
 
 def mark_used(tx: Transaction, secret_hash: str) -> None:
-    this = tokens.c.secret_hash == secret_hash
-    tx.connection.execute(update(tokens).where(this).values(used_at=tx.now))
+    tx.update(tokens, tokens.c.secret_hash == secret_hash, used_at=tx.now)
 
 
 def remove(tx: Transaction, name: str) -> bool:
     """False if there was none."""
-    this = tokens.c.environment_id == tx.environment_id, tokens.c.name == name
-    return tx.connection.execute(delete(tokens).where(*this)).rowcount > 0
+    return tx.delete(tokens, tokens.c.name == name) > 0

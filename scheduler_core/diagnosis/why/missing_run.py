@@ -7,7 +7,7 @@ from scheduler_core.diagnosis.answers import INSTALL_CRON, SEE_DOCTOR, Explanati
 from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.scheduling.run_or_skip import has_callable_conditions
 from scheduler_core.status.ticks import TickHealth
-from scheduler_core.store import history
+from scheduler_core.store import plans
 from scheduler_core.store.intervals import CLAIM_WINDOW
 from scheduler_core.timing.durations import format_duration
 
@@ -37,7 +37,8 @@ def explain_ticks(context: WhyContext, ticks: TickHealth, opening: str) -> Expla
 
 def _explain(context: WhyContext, slot: datetime, ticks: TickHealth) -> Explanation:
     task, when = context.task, context.at(slot)
-    plan = history.plan_of(context.tx, task, ticks.latest.name) if ticks.latest else None
+    # None if no tick has had the task under its present timetable.
+    plan = ticks.latest and plans.stored_plans(context.tx, [task], ticks.latest.name).get(task.name)
     if plan and slot < plan.since:
         sentence = (
             f"{when} came before any tick had this task with this schedule, "
