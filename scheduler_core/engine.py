@@ -55,6 +55,15 @@ class Engine:
             self.app, self.settings.app
         ), self.flask_command.directory
 
+    @property
+    def database_address(self) -> str:
+        """Without its password. Raises if the setting can never work."""
+        return self.store.address
+
+    def migrate(self) -> None:
+        with self.store.read():
+            pass  # the first transaction of a process does it
+
     def process_start(self) -> datetime:
         """When this `flask` command began, so that a slow boot does not lose its minute.
 
@@ -70,7 +79,7 @@ class Engine:
             commands = Commands(self.app, self.flask_command, self._launcher)
             self._tasks = self.schedule.compile(
                 timezone=self.settings.zone.key,
-                has_command=commands.problem,
+                check_command=commands.problem,
                 find_command=commands.find,
                 app=self._app_number,
             )

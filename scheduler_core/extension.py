@@ -46,8 +46,6 @@ class Scheduler(Schedule):
             # In a worker, nothing else may refer to an app that a factory made.
             is_worker = "celery.bin.worker" in sys.modules
             celery_signals.worker_init.connect(mount.join_celery_worker, weak=not is_worker)
-        # `flask schedule user` asks here whether the app has an `authorize` function.
-        app.extensions["scheduler.dashboard"] = mount
         dashboard_blueprint().mount(app, mount.url_prefix)
         api_blueprint().mount(app, mount.url_prefix)
 

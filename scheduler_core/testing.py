@@ -18,9 +18,7 @@ from scheduler_core.runner.attempts import outcome_of
 from scheduler_core.runner.environment import RunEnvironment
 from scheduler_core.runner.execute import execute
 from scheduler_core.runner.hooks import call_hook, stages_of
-from scheduler_core.scheduling.conditions import first_refusal
-from scheduler_core.scheduling.run_or_skip import decide, invalid_message
-from scheduler_core.status.upcoming import slots_of
+from scheduler_core.scheduling.run_or_skip import decide, first_refusal
 from scheduler_core.store.models import Run
 from scheduler_core.timing.instants import parse_instant
 
@@ -38,7 +36,7 @@ def due_at(app: Flask, instant: datetime | str, *, conditions: bool = True) -> l
         return [
             task.name
             for task in _valid_tasks(engine)
-            if next(slots_of(task, slot - JUST), None) == slot
+            if next(task.slots_after(slot - JUST), None) == slot
             and not decide(task, engine.settings.environment, (), slot)
             and not (conditions and first_refusal(task))
         ]
@@ -47,7 +45,7 @@ def due_at(app: Flask, instant: datetime | str, *, conditions: bool = True) -> l
 def next_due(app: Flask, name: str, after: datetime | str) -> datetime | None:
     """The task's first slot strictly after an instant, in the app's timezone."""
     engine = _engine(app)
-    slot = next(slots_of(_valid_tasks(engine).find(name), _instant(engine, after)), None)
+    slot = next(_valid_tasks(engine).find(name).slots_after(_instant(engine, after)), None)
     return slot and slot.astimezone(engine.settings.zone)
 
 
@@ -82,7 +80,7 @@ def _engine(app: Flask) -> Engine:
 
 def _valid_tasks(engine: Engine) -> TaskSet:
     if invalid := engine.tasks.invalid:
-        raise RefusedError("\n".join(invalid_message(task) for task in invalid))
+        raise RefusedError("\n".join(task.invalid_message for task in invalid))
     return engine.tasks
 
 

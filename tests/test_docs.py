@@ -26,7 +26,7 @@ def test_an_example_runs_and_defines_only_valid_tasks(source, tmp_path, monkeypa
     names = {"__name__": "app", "app": app, "schedule": Scheduler(app)}
     exec(source, names)
     # The examples name commands of the reader's own app.
-    tasks = names["schedule"].compile(timezone="UTC", has_command=lambda arguments: None)
+    tasks = names["schedule"].compile(timezone="UTC", check_command=lambda arguments: None)
     assert [task.error for task in tasks.invalid] == []
     for name, function in names.items():
         if name.startswith("test_"):

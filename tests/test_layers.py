@@ -18,4 +18,4 @@ def test_views_and_commands_do_not_use_the_store(folder):
         if isinstance(node, ast.Attribute) and node.attr == "store"
     ]
     assert files
-    assert set(uses) <= {"cli/work.py: address = engine.store.address"}
+    assert uses == []

@@ -1,4 +1,4 @@
-"""Making, changing and removing the dashboard's accounts."""
+"""The dashboard's accounts: changing them, and the rules for names, roles and passwords."""
 
 import hashlib
 import secrets
@@ -7,14 +7,15 @@ from datetime import timedelta
 
 from werkzeug.security import generate_password_hash
 
-from scheduler_core.access.checks import valid_name, valid_role
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError, RefusedError
 from scheduler_core.store import accounts, activity
-from scheduler_core.store.accounts import Account
+from scheduler_core.store.accounts import Account, Role
 from scheduler_core.store.models import Actor
 from scheduler_core.store.transaction import Transaction
 
+ROLES: tuple[Role, ...] = ("admin", "viewer")
+_LONGEST_NAME = 128
 SHORTEST_PASSWORD = 8
 LONGEST_PASSWORD = 1024
 LINK_LIFE = timedelta(hours=1)
@@ -135,3 +136,18 @@ def _hash(password: str) -> str:
             f"A password must have {SHORTEST_PASSWORD} to {LONGEST_PASSWORD:,} characters."
         )
     return generate_password_hash(normal_password(password))
+
+
+def valid_name(name: str) -> str:
+    if not 0 < len(name) <= _LONGEST_NAME:
+        raise RefusedError(f"A name must have 1 to {_LONGEST_NAME} characters.")
+    # Persian spelling needs the zero-width non-joiner.
+    if not name.replace("\u200c", "").isprintable():
+        raise RefusedError("A name cannot hold control characters.")
+    return name
+
+
+def valid_role(role: str) -> Role:
+    if role not in ROLES:
+        raise RefusedError(f"The role must be admin or viewer, not {role!r}.")
+    return role

@@ -4,8 +4,7 @@ import secrets
 from contextlib import suppress
 from datetime import timedelta
 
-from scheduler_core.access.accounts import digest
-from scheduler_core.access.checks import valid_name, valid_role
+from scheduler_core.access.accounts import digest, valid_name, valid_role
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError, RefusedError, StoreError
 from scheduler_core.store import activity, tokens

@@ -10,7 +10,7 @@ from scheduler_core.queues import open_broker
 from scheduler_core.queues.overview import is_configured
 from scheduler_core.runs.history import require_run
 from scheduler_core.store import activity, jobs
-from scheduler_core.store.models import Actor, Run
+from scheduler_core.store.models import FAILURES, Actor, Run
 from scheduler_core.text import counted
 
 
@@ -22,7 +22,7 @@ def retry_job(engine: Engine, run_id: int, actor: Actor) -> Run:
     tasks = engine.tasks
     with engine.store.write() as tx:
         failure = require_run(tx, run_id)
-        if not jobs.is_failed(failure):
+        if failure.status not in FAILURES or failure.job_id is None:
             raise RefusedError(f"Run {run_id} is not on the list of failed jobs.")
         task = valid_task(tasks, failure.name)
         run = claim_manual_run(engine, tx, task, actor, "retry", detail=f"of run {run_id}")

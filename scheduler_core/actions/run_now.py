@@ -25,8 +25,7 @@ from scheduler_core.runs.output import FOLLOW_SECONDS, follow_log
 from scheduler_core.runs.recovery import Recovery, is_past_start_deadline
 from scheduler_core.scheduling.background import hand_over
 from scheduler_core.scheduling.dispatch import claimant
-from scheduler_core.scheduling.run_or_skip import invalid_message
-from scheduler_core.store import activity, claims, history, jobs, locks, runs
+from scheduler_core.store import activity, claims, history, locks, runs
 from scheduler_core.store.claims import Claim
 from scheduler_core.store.models import Actor, Run
 from scheduler_core.store.transaction import Transaction
@@ -57,7 +56,7 @@ def run_in_foreground(
             if on_queued and goes_to_queue(engine.settings, task):
                 yield from enqueue(supervisor, [(task, run)])
                 run = _check_job(supervisor, run)
-                if jobs.is_untaken(run):
+                if run.is_untaken_job:
                     on_queued(run)
                 wait = partial(_wait_for_job, supervisor, actor)
             else:
@@ -114,7 +113,7 @@ def wait_until_sent(engine: Engine, run: Run) -> Run:
 def valid_task(tasks: TaskSet, name: str) -> Task:
     task = tasks.find(name)
     if task.error:
-        raise RefusedError(invalid_message(task))
+        raise RefusedError(task.invalid_message)
     return task
 
 
@@ -175,7 +174,7 @@ def _check_job(supervisor: Supervisor, run: Run) -> Run:
 
 def _reap(engine: Engine, child: Child, run: Run) -> None:
     """Leave no zombie, and say at once if the app did not boot."""
-    code = child.wait()
+    code = child.poll(blocks=True)
     with suppress(StoreError):
         with engine.store.write() as tx:
             current = runs.get(tx, run.id)

@@ -8,7 +8,7 @@ from scheduler_core.reasons import Cause
 from scheduler_core.runner.liveness import liveness
 from scheduler_core.runs.finish import end_run
 from scheduler_core.runs.history import require_run
-from scheduler_core.store import activity, jobs, runs
+from scheduler_core.store import activity, runs
 from scheduler_core.store.models import Actor, Run
 from scheduler_core.store.transaction import Transaction
 
@@ -55,7 +55,7 @@ def _ask_to_stop(engine: Engine, tx: Transaction, run: Run, actor: Actor) -> Run
     runs.change(tx, {run.id: {"stop_requested_by": actor.name}})
     activity.log(tx, actor, "stop", task=run.name, run_id=run.id)
     run = run._replace(stop_requested_by=actor.name)
-    if jobs.is_untaken(run):
+    if run.is_untaken_job:
         # It has no supervisor to ask. The worker that gets its message drops it.
         return end_run(engine, tx, run, Cause.stop_request.outcome(who=actor.name))
     return run

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
-from scheduler_core.store import activity, jobs, runs, switches
+from scheduler_core.store import activity, runs, switches
 from scheduler_core.store.models import Actor, Run, Switch, SwitchKind
 from scheduler_core.timing.durations import format_duration
 
@@ -91,22 +91,30 @@ _VERBS = (
     ),
 )
 VERBS = {verb.word: verb for verb in _VERBS}
-TURNS_ON = {verb.kind: verb for verb in _VERBS if verb.turns_on}
 TURNS_OFF = {verb.kind: verb for verb in _VERBS if not verb.turns_on}
 
 
-def turn_on(
+class Result(NamedTuple):
+    # The switch that is on now, or None if it was turned off.
+    switch: Switch | None
+    changed: bool = True
+
+
+def set_switch(
     engine: Engine,
-    kind: SwitchKind,
+    verb: Verb,
     actor: Actor,
-    *,
     name: str | None = None,
     reason: str | None = None,
     duration: timedelta | None = None,
-) -> Switch:
-    """Disable the named task, pause all tasks, or begin maintenance mode."""
-    verb = TURNS_ON[kind]
-    task = engine.tasks.find(name or "").name if verb.takes_name else None
+) -> Result:
+    """Only `disable` and `enable` use the name, and only turning on the reason and duration."""
+    task = _task_name(engine, verb, name or "") if verb.takes_name else None
+    if not verb.turns_on:
+        with engine.store.write() as tx:
+            if was_on := switches.turn_off(tx, verb.kind, task):
+                activity.log(tx, actor, verb.word, task=task)
+        return Result(None, was_on)
     reason = " ".join((reason or "").split()) or None
     if reason and len(reason) > _LONGEST_REASON:
         raise RefusedError(f"A reason can be {_LONGEST_REASON} characters long at most.")
@@ -116,23 +124,17 @@ def turn_on(
     detail = ": ".join(filter(None, [length, reason]))
     with engine.store.write() as tx:
         ends_at = tx.now + duration if duration else None
-        switch = Switch(kind, task, reason, actor.name, tx.now, ends_at)
+        switch = Switch(verb.kind, task, reason, actor.name, tx.now, ends_at)
         switches.turn_on(tx, switch)
         activity.log(tx, actor, verb.word, task=task, detail=detail or None)
-    return switch
+    return Result(switch)
 
 
-def turn_off(engine: Engine, kind: SwitchKind, actor: Actor, *, name: str | None = None) -> bool:
-    """False if it was not on. A task can be enabled after it has left the code."""
-    verb = TURNS_OFF[kind]
-    if verb.takes_name:
-        with engine.store.read() as tx:
-            is_disabled = any(switch.task == name for switch in switches.active(tx))
-        name = name if is_disabled else engine.tasks.find(name or "").name
-    with engine.store.write() as tx:
-        if was_on := switches.turn_off(tx, kind, name):
-            activity.log(tx, actor, verb.word, task=name)
-    return was_on
+def _task_name(engine: Engine, verb: Verb, typed: str) -> str:
+    """A task can be enabled after it has left the code."""
+    with engine.store.read() as tx:
+        is_disabled = any(switch.task == typed for switch in switches.active(tx))
+    return typed if is_disabled and not verb.turns_on else engine.tasks.find(typed).name
 
 
 def interrupt(engine: Engine, actor: Actor) -> list[Run]:
@@ -142,4 +144,4 @@ def interrupt(engine: Engine, actor: Actor) -> list[Run]:
         switches.turn_on(tx, Switch("interrupted", None, None, actor.name, tx.now, ends_at))
         activity.log(tx, actor, "interrupt")
         # A job that waits in a queue runs no code yet.
-        return [run for run in runs.live(tx) if not jobs.is_untaken(run)]
+        return [run for run in runs.live(tx) if not run.is_untaken_job]

@@ -70,7 +70,7 @@ class Alerter:
     def _record_and_send(self) -> Steps[None]:
         supervisor, now = self._supervisor, self._engine.clock.monotonic
         until = now() + _GROUP_WITHIN_SECONDS
-        while supervisor.writer.supervised_runs and now() < until:
+        while supervisor.writer.live and now() < until:
             yield None
         # The runs that ended last reach `note_ended` in the supervisor's next turn.
         yield 0

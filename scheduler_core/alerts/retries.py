@@ -8,13 +8,8 @@ from collections.abc import Callable, Mapping
 from datetime import timedelta
 from itertools import chain
 
-from scheduler_core.alerts.grouping import (
-    MAX_LISTED,
-    AlertGroup,
-    group_alerts,
-    indexes_by_task,
-    title_with_counts,
-)
+from scheduler_core.alerts import grouping
+from scheduler_core.alerts.grouping import AlertGroup
 from scheduler_core.notify.send_failure import Failure
 from scheduler_core.runner.steps import Steps
 from scheduler_core.settings import Settings
@@ -78,7 +73,9 @@ class SendAttempt:
 
         A task's alerts stay in one part, so that an older one never arrives after a newer one.
         """
-        listed = indexes_by_task([self._alerts[each] for each in ids])[:MAX_LISTED]
+        listed = grouping.indexes_by_task([self._alerts[each] for each in ids])[
+            : grouping.MAX_LISTED
+        ]
         parts, accepted = [listed], 0
         while parts and accepted < _MAX_PARTS:
             tasks = parts.pop(0)
@@ -113,7 +110,7 @@ class SendAttempt:
 
     def _send_notice(self, ids: list[int], remark: str) -> Steps[bool]:
         """A notice holds only counts, and no name, reason or link that could be refused."""
-        title = title_with_counts([self._alerts[each] for each in ids])
+        title = grouping.title_with_counts([self._alerts[each] for each in ids])
         alerts = [Alert("notice", title, f"{title}. {remark}", "")]
         group = self._group(ids)._replace(
             title=title, alerts=alerts, total=1, max_bytes=_TINY_BYTES
@@ -129,4 +126,4 @@ class SendAttempt:
         return True
 
     def _group(self, ids: list[int]) -> AlertGroup:
-        return group_alerts(self._settings, [self._alerts[each] for each in ids])
+        return grouping.group_alerts(self._settings, [self._alerts[each] for each in ids])

@@ -13,7 +13,6 @@ from scheduler_core.alerts.incidents import Incidents
 from scheduler_core.engine import Engine
 from scheduler_core.store import history, hosts, runs
 from scheduler_core.store.incidents import Incident, tasks_with_open_incidents
-from scheduler_core.store.intervals import HOST_RETIRED_AFTER
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.store.transaction import Transaction
 
@@ -141,11 +140,7 @@ def _close_ended_incidents(
     engine: Engine, tx: Transaction, incidents: Incidents, names: set[str], live: set[int]
 ) -> None:
     tasks, here = engine.tasks, engine.settings.host
-    since = tx.now - HOST_RETIRED_AFTER
-    active_scopes = {
-        "",
-        *(host.name for host in hosts.latest_first(tx) if host.last_tick_at > since),
-    }
+    active_scopes = {"", *(h.name for h in hosts.latest_first(tx) if not h.is_retired(tx.now))}
     for name in names:
         task = tasks.get(name)
         # While a `define` function fails, a task that is absent may still exist.

@@ -59,9 +59,9 @@ def _delivery_problems(engine: Engine) -> dict[str, str]:
     """By destination, the alerts that are stuck or were recently given up."""
     found, zone = {}, engine.settings.zone
     with suppress(StoreError), engine.store.read() as tx:
-        for key, loss in outbox.losses(tx).items():
-            if undelivered.is_fresh(loss, tx.now):
-                found[key] = undelivered.describe_loss(loss, zone)
+        for key, loss in outbox.given_up(tx).items():
+            if undelivered.is_recent(loss, tx.now):
+                found[key] = undelivered.describe_given_up(loss, zone)
         for backlog in outbox.backlogs(tx):
             if undelivered.is_stuck(backlog, tx.now):
                 found[backlog.destination] = undelivered.describe_backlog(backlog, zone)

@@ -39,7 +39,7 @@ def is_stuck(backlog: Backlog, now: datetime) -> bool:
     return bool(backlog.error) or now - backlog.since > _STUCK_AFTER
 
 
-def is_fresh(loss: GivenUp, now: datetime) -> bool:
+def is_recent(loss: GivenUp, now: datetime) -> bool:
     return now - loss.at < _RECENT_FOR
 
 
@@ -51,8 +51,13 @@ def describe_backlog(backlog: Backlog, zone: tzinfo) -> str:
     )
 
 
-def describe_loss(loss: GivenUp, zone: tzinfo) -> str:
+def describe_given_up(loss: GivenUp, zone: tzinfo) -> str:
     return (
         f"{counted(len(loss.titles), 'alert')} had to be given up ({listed(loss.titles)}), "
         f"the last at {moment(loss.at, zone)}: {loss.error}"
     )
+
+
+def count_waiting(engine: Engine) -> int:
+    with engine.store.read() as tx:
+        return sum(backlog.size for backlog in outbox.backlogs(tx))

@@ -13,36 +13,14 @@ if TYPE_CHECKING:
 
 ENGINE_KEY = "scheduler_core.engine"
 
-# The command's name, and its module and attribute in this package.
-_COMMANDS = {
-    "run": "run:run",
-    "work": "work:work",
-    "serve": "serve:serve",
-    "list": "list:list_tasks",
-    "upcoming": "upcoming:upcoming",
-    "test": "run_now:test",
-    "history": "history:history",
-    "logs": "logs:logs",
-    "stop": "stop:stop",
-    "clear-cache": "clear_cache:clear_cache",
-    "disable": "switches:disable",
-    "enable": "switches:enable",
-    "pause": "switches:pause",
-    "resume": "switches:resume",
-    "down": "switches:down",
-    "up": "switches:up",
-    "interrupt": "interrupt:interrupt",
-    "why": "why:why",
-    "doctor": "doctor:doctor",
-    "test-alert": "send_test_alert:test_alert",
-    "crontab": "crontab:crontab",
-    "queue": "queue:queue",
-    "user": "user:user",
-    "token": "token:token",
-    "prune": "prune:prune",
-    "migrate": "migrate:migrate",
-    "child": "child:child",
-}
+# Each is in the module of its name, with underscores, unless `_MODULES` names another.
+_COMMANDS = (
+    *("run", "work", "serve", "list", "upcoming", "test", "history", "logs", "stop", "clear-cache"),
+    *("disable", "enable", "pause", "resume", "down", "up", "interrupt", "why", "doctor"),
+    *("test-alert", "crontab", "queue", "user", "token", "prune", "migrate", "child"),
+)
+_MODULES = {"test": "run_now", "test-alert": "send_test_alert"}
+_MODULES |= dict.fromkeys(("disable", "enable", "pause", "resume", "down", "up"), "switches")
 
 
 class ScheduleGroup(click.Group):
@@ -67,8 +45,9 @@ class ScheduleGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module, attribute = _COMMANDS[cmd_name].split(":")
-        command: click.Command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        module = import_module(f"{__name__}.{_MODULES.get(cmd_name, cmd_name.replace('-', '_'))}")
+        commands = (each for each in vars(module).values() if isinstance(each, click.Command))
+        command = next(each for each in commands if each.name == cmd_name)
         # In a list of commands, click would cut a summary short.
         for each in (command, *getattr(command, "commands", {}).values()):
             each.short_help = " ".join((each.help or "").partition("\n\n")[0].split())

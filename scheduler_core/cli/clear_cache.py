@@ -1,5 +1,3 @@
-"""`clear-cache`: freeing overlap locks."""
-
 import click
 
 from scheduler_core.actions.locks import clear_locks

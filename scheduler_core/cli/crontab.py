@@ -1,15 +1,17 @@
-"""`crontab`: showing, installing and removing the crontab line."""
-
 import os
+from typing import BinaryIO
 
 import click
 
-from scheduler_core.cli.crontab_import import import_command
 from scheduler_core.cli.options import pass_engine
 from scheduler_core.cli.printing import warn
 from scheduler_core.crontab import install, installed
+from scheduler_core.crontab.machine import machine_timezone, own_home
 from scheduler_core.crontab.trial import answer_trial
 from scheduler_core.engine import Engine
+from scheduler_core.errors import RefusedError
+from scheduler_core.text import counted
+from scheduler_core.timing.zones import find_zone
 
 _every_option = click.option(
     "--every",
@@ -23,9 +25,6 @@ _every_option = click.option(
 @click.group()
 def crontab() -> None:
     """Manage the one crontab line, or turn a crontab into Python."""
-
-
-crontab.add_command(import_command)
 
 
 @crontab.command()
@@ -88,3 +87,53 @@ def _print_line(text: str) -> None:
     # As bytes, because a path need not be valid in the encoding of `sys.stdout`.
     with open(1, "wb", closefd=False) as output:
         output.write(os.fsencode(f"{text}\n"))
+
+
+@crontab.command("import")
+@click.argument("file", type=click.File("rb"), default="-")
+@click.option("--system", is_flag=True, help="Lines have a user column, as in /etc/cron.d.")
+@click.option(
+    "--timezone", metavar="ZONE", help="The zone that cron ran in, if not this machine's."
+)
+def import_command(file: BinaryIO, system: bool, timezone: str | None) -> None:
+    """Print a crontab as Python. Runs and changes nothing.
+
+    Reads FILE or standard input: crontab -l | flask schedule crontab import
+    """
+    # Every tick loads this module, and none needs these.
+    from scheduler_core.crontab import importer, parse
+
+    if file.isatty():
+        raise click.UsageError(
+            "Name a file, or pipe one in: crontab -l | flask schedule crontab import"
+        )
+    path = os.path.abspath(str(getattr(file, "name", "")))
+    system = system or path == "/etc/crontab" or os.path.dirname(path) == "/etc/cron.d"
+    try:
+        text = parse.read_text(file)
+        zone = find_zone(timezone).key if timezone else machine_timezone()
+        home = own_home()
+        imported = importer.import_crontab(text, system=system, timezone=zone, home=home)
+    except (RefusedError, ValueError, OSError) as error:
+        raise click.ClickException(str(error)) from None
+
+    # As bytes, because Python source is UTF-8 whatever the locale.
+    click.echo(imported.python.encode(), nl=False)
+    summary = [
+        *imported.notes,
+        *imported.problems,
+        f"Converted {counted(imported.converted, 'job')}.",
+    ]
+    if imported.problems:
+        summary.append(f"Could not convert {counted(len(imported.problems), 'line')}.")
+    summary += [
+        f"Left out line {number}, which is Tickboard's own." for number in imported.own_lines
+    ]
+    if imported.converted:
+        summary.append(
+            "The old lines still run until you remove them from the crontab;"
+            " with both in place, each job runs twice."
+        )
+    click.echo("\n".join(summary), err=True)
+    if imported.problems:
+        raise SystemExit(1)

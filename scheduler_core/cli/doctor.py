@@ -1,13 +1,10 @@
-"""`doctor`: checking the installation."""
-
 import click
 
 from scheduler_core.cli import ENGINE_KEY
 from scheduler_core.cli.options import json_option
 from scheduler_core.cli.printing import print_json
 from scheduler_core.cli.why import print_fix
-from scheduler_core.diagnosis.answers import Finding
-from scheduler_core.diagnosis.as_json import finding_json
+from scheduler_core.diagnosis.answers import Finding, finding_json
 from scheduler_core.diagnosis.doctor import examine, wrong_setting
 from scheduler_core.errors import SettingError
 

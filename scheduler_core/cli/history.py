@@ -1,8 +1,6 @@
-"""`history`: past runs, skips and misses."""
-
 import click
 
-from scheduler_core.cli.options import json_option, pass_engine
+from scheduler_core.cli.options import json_option, number_option, pass_engine
 from scheduler_core.cli.printing import outcome, print_json, print_table, when
 from scheduler_core.engine import Engine
 from scheduler_core.runs.history import list_runs, stored_name
@@ -12,13 +10,7 @@ from scheduler_core.store.models import Run
 
 @click.command()
 @click.argument("name", required=False)
-@click.option(
-    "--limit",
-    type=click.IntRange(1, 1_000_000),
-    default=50,
-    show_default=True,
-    help="How many rows.",
-)
+@number_option("--limit", 50, 1, 1_000_000, "How many rows.")
 @json_option
 @pass_engine
 def history(engine: Engine, name: str | None, limit: int, as_json: bool) -> None:

@@ -1,5 +1,3 @@
-"""`interrupt`: ending the sub-minute loops after a deploy."""
-
 import click
 
 from scheduler_core.actions import switches

@@ -1,5 +1,3 @@
-"""`list`: the tasks, and how each is doing."""
-
 from datetime import datetime, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -8,10 +6,8 @@ import click
 from scheduler_core.cli.options import ZONE, json_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, report_invalid, warn, when
 from scheduler_core.engine import Engine
-from scheduler_core.scheduling.run_or_skip import has_callable_conditions
 from scheduler_core.status.as_json import task_json
-from scheduler_core.status.database import unshared_store_warning
-from scheduler_core.status.tasks import TaskStatus, task_statuses
+from scheduler_core.status.tasks import TaskStatus, task_statuses, unshared_store_warning
 from scheduler_core.timing.durations import format_duration
 
 
@@ -52,7 +48,7 @@ def _row(status: TaskStatus, zone: tzinfo, now: datetime) -> tuple[str, ...]:
             "locked" if each.liveness == "alive" else f"locked by a {each.liveness} run"
             for each in status.locks
         ),
-        has_callable_conditions(task) and "conditional",
+        task.has_callable_conditions and "conditional",
     ]
     if task.timetable:
         schedule = task.timetable.signature.replace(f" {zone}", "", 1)

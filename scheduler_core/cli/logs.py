@@ -1,5 +1,3 @@
-"""`logs`: the output of a run."""
-
 import click
 
 from scheduler_core.cli.options import pass_engine

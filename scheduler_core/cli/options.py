@@ -1,7 +1,6 @@
 """What the commands have in common: the engine, who is asking, and kinds of option."""
 
 import os
-import pwd
 from collections.abc import Callable
 from datetime import datetime
 from functools import wraps
@@ -12,13 +11,22 @@ import click
 from scheduler_core.cli import ENGINE_KEY
 from scheduler_core.engine import Engine
 from scheduler_core.store.models import Actor
+from scheduler_core.system.processes import user_name
 from scheduler_core.timing.durations import parse_duration
+from scheduler_core.timing.instants import parse_instant
 from scheduler_core.timing.zones import find_zone
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+
+
+def number_option(name: str, default: int, least: int, most: int, meaning: str) -> _Decorator:
+    kind = click.IntRange(least, most)
+    return click.option(name, type=kind, default=default, show_default=True, help=meaning)
 
 
 def pass_engine(command: Callable[Concatenate[Engine, P], T]) -> Callable[P, T]:
@@ -30,17 +38,11 @@ def pass_engine(command: Callable[Concatenate[Engine, P], T]) -> Callable[P, T]:
 
 
 def actor() -> Actor:
-    try:
-        user = pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        user = f"uid {os.getuid()}"
+    user = user_name(os.getuid()).replace("#", "uid ")
     return Actor(os.environ.get("SUDO_USER") or user, "cli")
 
 
 def instant_option(engine: Engine, option: str, text: str) -> datetime:
-    # Every tick loads this module, and none needs this.
-    from scheduler_core.timing.instants import parse_instant
-
     try:
         return parse_instant(text, engine.settings.zone, engine.clock.now())
     except ValueError as error:

@@ -10,7 +10,6 @@ import click
 
 from scheduler_core.definition.task import Task
 from scheduler_core.runner.steps import Reporter
-from scheduler_core.scheduling.run_or_skip import invalid_message
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.text import moment
 from scheduler_core.timing.durations import format_duration
@@ -73,7 +72,7 @@ def warn(message: str) -> None:
 def report_invalid(tasks: Iterable[Task]) -> None:
     for task in tasks:
         if task.error:
-            warn(invalid_message(task))
+            warn(task.invalid_message)
 
 
 class TickPrinter(Reporter):

@@ -1,5 +1,3 @@
-"""`prune`: deleting old history."""
-
 import click
 
 from scheduler_core.cli.options import pass_engine

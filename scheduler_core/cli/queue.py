@@ -1,18 +1,16 @@
-"""`queue`: workers and failed jobs."""
-
 from datetime import timedelta
 
 import click
 
 from scheduler_core.actions import failed_jobs
 from scheduler_core.actions.run_now import wait_until_sent
-from scheduler_core.cli.options import Parsed, actor, json_option, pass_engine
+from scheduler_core.cli.options import Parsed, actor, json_option, number_option, pass_engine
 from scheduler_core.cli.printing import TickPrinter, outcome, print_json, print_table, warn, when
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError, RefusedError
 from scheduler_core.queues import overview, workers
 from scheduler_core.queues.receive import supervise_job
-from scheduler_core.queues.worker_protocol import send_verdict
+from scheduler_core.queues.worker_protocol import send_result
 from scheduler_core.status.as_json import run_json
 from scheduler_core.store.models import Run
 from scheduler_core.system.processes import ProcessId, leave_an_init_behind
@@ -137,12 +135,8 @@ def _retry_one(engine: Engine, run_id: int) -> bool:
 
 
 @queue.command("prune-failed")
-@click.option(
-    "--hours",
-    type=click.IntRange(0, _HOURS_IN_A_CENTURY),
-    default=24,
-    show_default=True,
-    help="Keep the jobs that failed within this many hours.",
+@number_option(
+    "--hours", 24, 0, _HOURS_IN_A_CENTURY, "Keep the jobs that failed within this many hours."
 )
 @pass_engine
 def prune_failed(engine: Engine, hours: int) -> None:
@@ -160,4 +154,4 @@ def supervise(engine: Engine, workers: tuple[str, ...], run_id: int, job_id: str
     """The entry point of the process that a queue's worker starts for a job."""
     waiting = [process for each in workers if (process := ProcessId.local(each))]
     reporter = TickPrinter(engine.settings.zone, quiet=True)
-    send_verdict(supervise_job(engine, run_id, job_id, waiting, reporter))
+    send_result(supervise_job(engine, run_id, job_id, waiting, reporter))

@@ -1,5 +1,3 @@
-"""`test`: running a task now."""
-
 import sys
 from contextlib import suppress
 from functools import partial

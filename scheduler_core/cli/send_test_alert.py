@@ -1,5 +1,3 @@
-"""`test-alert`: trying the destinations of alerts."""
-
 import click
 
 from scheduler_core.alerts.send_test import send_test_alert

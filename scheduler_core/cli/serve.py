@@ -9,7 +9,7 @@ import click
 from flask import Flask
 
 from scheduler_core.access.accounts import has_accounts
-from scheduler_core.cli.options import pass_engine
+from scheduler_core.cli.options import number_option, pass_engine
 from scheduler_core.cli.user import host_decides, offer_first_account
 from scheduler_core.engine import Engine
 from scheduler_core.settings import url_prefix
@@ -30,13 +30,7 @@ _GUNICORN = {
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=8000,
-    show_default=True,
-    help="The port to listen on.",
-)
+@number_option("--port", 8000, 0, 65535, "The port to listen on.")
 @click.option("--listener", type=int, hidden=True)
 @pass_engine
 def serve(engine: Engine, host: str, port: int, listener: int | None) -> None:

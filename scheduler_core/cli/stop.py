@@ -1,5 +1,3 @@
-"""`stop`: stopping a task's live runs."""
-
 import click
 
 from scheduler_core.actions.stop import stop_task, wait_until_stopped

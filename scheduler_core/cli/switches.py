@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from scheduler_core.actions.switches import TURNS_OFF, VERBS, Verb, turn_off, turn_on
+from scheduler_core.actions.switches import TURNS_OFF, VERBS, Verb, set_switch
 from scheduler_core.cli.options import DURATION, actor, pass_engine
 from scheduler_core.cli.printing import when
 from scheduler_core.engine import Engine
@@ -19,22 +19,17 @@ def _command(verb: Verb) -> click.Command:
             click.Option(["--for", "duration"], type=DURATION, help=ends),
             click.Option(["--reason"], help="Why; shown with every slot that is skipped."),
         ]
-    callback = partial(_turn_on if verb.turns_on else _turn_off, verb)
-    return click.Command(verb.word, callback=callback, params=params, help=verb.help)
+    return click.Command(verb.word, callback=partial(_set, verb), params=params, help=verb.help)
 
 
 @pass_engine
-def _turn_on(engine: Engine, /, verb: Verb, **options: Any) -> None:
-    switch = turn_on(engine, verb.kind, actor(), **options)
-    undo = f"`flask schedule {TURNS_OFF[verb.kind].word}`"
-    end = when(switch.ends_at, engine.settings.zone) if switch.ends_at else undo
-    click.echo(verb.done.format(name=switch.task, until=f" until {end}"))
-
-
-@pass_engine
-def _turn_off(engine: Engine, verb: Verb, name: str | None = None) -> None:
-    was_on = turn_off(engine, verb.kind, actor(), name=name)
-    click.echo((verb.done if was_on else verb.unchanged).format(name=name))
+def _set(engine: Engine, /, verb: Verb, **options: Any) -> None:
+    switch, changed = set_switch(engine, verb, actor(), **options)
+    end = f"`flask schedule {TURNS_OFF[verb.kind].word}`"
+    if switch and switch.ends_at:
+        end = when(switch.ends_at, engine.settings.zone)
+    name = switch.task if switch else options.get("name")
+    click.echo((verb.done if changed else verb.unchanged).format(name=name, until=f" until {end}"))
 
 
 # The group looks each command up here, by its name.

@@ -1,9 +1,7 @@
-"""`token`: the bearer tokens of the API and the metrics."""
-
 import click
 
 from scheduler_core.access import tokens
-from scheduler_core.access.checks import ROLES
+from scheduler_core.access.accounts import ROLES
 from scheduler_core.cli.options import actor, json_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, warn, when
 from scheduler_core.engine import Engine

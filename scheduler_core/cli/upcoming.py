@@ -1,26 +1,18 @@
-"""`upcoming`: the next slots."""
-
-from itertools import islice
+from heapq import merge
+from itertools import islice, repeat
 
 import click
 
-from scheduler_core.cli.options import instant_option, json_option, pass_engine
+from scheduler_core.cli.options import instant_option, json_option, number_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, report_invalid, when
 from scheduler_core.engine import Engine
 from scheduler_core.status.as_json import iso
-from scheduler_core.status.upcoming import upcoming_slots
 
 
 @click.command()
 @click.argument("name", required=False)
 @click.option("--from", "start", metavar="TIME", help="Start after this ISO 8601 time, not now.")
-@click.option(
-    "--count",
-    type=click.IntRange(1, 100_000),
-    default=10,
-    show_default=True,
-    help="How many slots.",
-)
+@number_option("--count", 10, 1, 100_000, "How many slots.")
 @json_option
 @pass_engine
 def upcoming(
@@ -33,7 +25,9 @@ def upcoming(
     zone = engine.settings.zone
     after = instant_option(engine, "--from", start) if start else engine.clock.now()
     tasks = list(engine.tasks) if name is None else [engine.tasks.find(name)]
-    slots = list(islice(upcoming_slots(tasks, after), count))
+    # In order of time, and then of definition.
+    of_tasks = (zip(task.slots_after(after), repeat(task)) for task in tasks)
+    slots = list(islice(merge(*of_tasks, key=lambda pair: pair[0]), count))
     if as_json:
         print_json({"name": task.name, "due": iso(slot, zone)} for slot, task in slots)
     else:

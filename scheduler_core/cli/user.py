@@ -1,11 +1,9 @@
-"""`user`: the dashboard's accounts."""
-
 import sys
 
 import click
 
 from scheduler_core.access import accounts
-from scheduler_core.access.checks import ROLES
+from scheduler_core.access.accounts import ROLES
 from scheduler_core.cli.options import actor, json_option, pass_engine
 from scheduler_core.cli.printing import print_json, print_table, warn, when
 from scheduler_core.engine import Engine
@@ -112,7 +110,7 @@ def link(engine: Engine, url: str | None) -> None:
 
 
 def host_decides(engine: Engine) -> bool:
-    return engine.app.extensions["scheduler.dashboard"].authorizer() is not None
+    return engine.app.extensions["scheduler"].authorizer() is not None
 
 
 def offer_first_account(engine: Engine, address: str) -> bool:

@@ -1,11 +1,8 @@
-"""`why`: the reason that a task did or did not run."""
-
 import click
 
 from scheduler_core.cli.options import instant_option, json_option, pass_engine
 from scheduler_core.cli.printing import print_json
-from scheduler_core.diagnosis.answers import Fix
-from scheduler_core.diagnosis.as_json import explanation_json
+from scheduler_core.diagnosis.answers import Fix, explanation_json
 from scheduler_core.diagnosis.why import explain
 from scheduler_core.engine import Engine
 

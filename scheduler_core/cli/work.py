@@ -27,7 +27,7 @@ def work(engine: Engine, quiet: bool, max_time: timedelta | None) -> None:
     and then stops them. A second Ctrl-C stops them at once.
     """
     # A database setting that can never work ends it here, and not in every tick.
-    address = engine.store.address
+    address = engine.database_address
     if not quiet:
         click.echo(f"Ticking every minute. The database is {address}.")
     if code := MinuteLoop(engine, warn, quiet=quiet, max_time=max_time).run():

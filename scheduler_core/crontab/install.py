@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from scheduler_core.crontab import user_file
-from scheduler_core.crontab.installed import installed_lines, lines_in, user_name, wanted_line
+from scheduler_core.crontab.installed import installed_lines, lines_in, wanted_line
 from scheduler_core.crontab.line import TickLine, variables_above
 from scheduler_core.crontab.trial import try_under_cron
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
+from scheduler_core.system.processes import user_name
 
 
 class Change(NamedTuple):

@@ -1,7 +1,6 @@
 """This project's crontab line: what it should be, what is installed, and what it has logged."""
 
 import os
-import pwd
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -16,7 +15,7 @@ from scheduler_core.crontab.machine import own_home
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError, SettingError
 from scheduler_core.settings import read_env_files
-from scheduler_core.store.intervals import TICK_OVERDUE_AFTER
+from scheduler_core.store.models import Host
 from scheduler_core.system.command_line import (
     deploy_safe_value,
     is_python,
@@ -101,16 +100,9 @@ def current_failure(engine: Engine, lines: list[TickLine] | None = None) -> Logg
     """The latest failure, unless cron has had the time to come again and has logged no other."""
     period = max((line.period or MINUTE for line in lines or ()), default=MINUTE)
     # The shell stamps the log, so this goes by the machine's clock and not the engine's.
-    since = datetime.now(UTC) - (period - MINUTE) - TICK_OVERDUE_AFTER
+    since = datetime.now(UTC) - Host.overdue_after(period)
     failures = (error for error in latest_errors(engine, lines) if error.exit_code)
     return next((error for error in failures if error.at >= since), None)
-
-
-def user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return f"#{uid}"
 
 
 def _is_ours(engine: Engine, line: TickLine) -> bool:

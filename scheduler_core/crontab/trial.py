@@ -12,13 +12,14 @@ from pathlib import Path
 from click.core import ParameterSource
 from flask.cli import cli as flask_cli
 
-from scheduler_core.crontab.installed import flask_words, user_name
+from scheduler_core.crontab.installed import flask_words
 from scheduler_core.crontab.line import in_directory
 from scheduler_core.crontab.machine import own_home
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.runner.environment import search_path
 from scheduler_core.system.flask_command import original_environment
+from scheduler_core.system.processes import user_name
 
 # The app may print as it loads.
 _ANSWER_PREFIX = "tickboard-trial: "
@@ -81,8 +82,7 @@ def answer_trial(engine: Engine, question: str) -> str:
     different = [name for name, digest in facts.items() if expected.get(name) != digest]
     if not different:
         # Only now, since opening another database would create tables in it.
-        with engine.store.read():
-            pass
+        engine.migrate()
     without_program = [
         task.name
         for task in engine.tasks

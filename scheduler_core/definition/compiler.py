@@ -33,12 +33,12 @@ class Compiler:
         self,
         defaults: Sequence[Chain],
         timezone: str,
-        has_command: CommandCheck,
+        check_command: CommandCheck,
         find_command: CommandFinder,
     ) -> None:
         self._defaults = defaults
         self._timezone = find_zone(timezone).key
-        self._check_command = has_command
+        self._check_command = check_command
         self._find_command = find_command
         self._lines = LineNumbers()
         self._inherited = cache(self._inherit)

@@ -144,7 +144,7 @@ class Schedule:
         self,
         *,
         timezone: str,
-        has_command: CommandCheck,
+        check_command: CommandCheck,
         find_command: CommandFinder = lambda _line: None,
         app: int = 0,
     ) -> TaskSet:
@@ -160,7 +160,7 @@ class Schedule:
             if id(chain) not in others:
                 own._extend(chain)
         defaults.insert(0, own)
-        compile_task = Compiler(defaults, timezone, has_command, find_command).compile
+        compile_task = Compiler(defaults, timezone, check_command, find_command).compile
         tasks = [entry if isinstance(entry, Task) else compile_task(entry) for entry in entries]
         complete = not (self._dynamic and any(isinstance(entry, Task) for entry in entries))
         return TaskSet(with_unique_names(tasks), complete=complete)

@@ -1,7 +1,7 @@
 """A task: the settings that its definition compiles to."""
 
-from collections.abc import Callable, Mapping
-from datetime import timedelta
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime, timedelta
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -81,3 +81,20 @@ class Task(NamedTuple):
     @property
     def location(self) -> str:
         return f"{self.file}:{self.line}"
+
+    @property
+    def invalid_message(self) -> str:
+        return f"{self.location}: {self.name} is invalid: {self.error}"
+
+    @property
+    def has_callable_conditions(self) -> bool:
+        return any(callable(condition.test) for condition in self.conditions)
+
+    @property
+    def is_sub_minute(self) -> bool:
+        return self.timetable is not None and self.timetable.every_seconds is not None
+
+    def slots_after(self, instant: datetime) -> Iterator[datetime]:
+        """An invalid or on-demand task has none."""
+        if self.timetable and not self.error:
+            yield from self.timetable.slots_after(instant)

@@ -38,6 +38,11 @@ class TaskSet:
         advice = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
         raise NotFoundError(f"No task is named {name!r}.{advice}")
 
+    def get_or_invalid(self, name: str) -> Task:
+        """For a run that another process claimed, which may have had other definitions."""
+        error = "a fresh start of the app does not define it; restart the app, or set SCHEDULE_APP"
+        return self.get(name) or Task(name, "call", None, "", 0, error=error)
+
     def position(self, task: Task) -> int:
         return self._positions[task.name]
 

@@ -1,10 +1,11 @@
-"""What `why` and `doctor` answer with."""
+"""What `why` and `doctor` answer with, as values and as JSON."""
 
 import shlex
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Literal, NamedTuple
 
 from scheduler_core.actions.switches import TURNS_OFF
+from scheduler_core.status.as_json import JsonObject, iso, run_json
 from scheduler_core.store.models import Run, Switch
 
 Severity = Literal["problem", "notice"]
@@ -63,3 +64,22 @@ def turn_off_fix(switch: Switch) -> Fix | None:
     if verb := TURNS_OFF.get(switch.kind):
         return Fix(verb.advice, command(verb.word, name=switch.task), verb.word, switch.task)
     return None
+
+
+# Three causes are published under two codes, which scripts may depend on.
+_IN_WHY = {"ticks_stopped": "cron_stopped"}
+_IN_DOCTOR = {"invalid": "invalid_task", "in_queue": "queue_unserved"}
+
+
+def explanation_json(found: Explanation, zone: tzinfo) -> JsonObject:
+    return found._asdict() | {
+        "cause": _IN_WHY.get(found.cause, found.cause),
+        "fix": found.fix and found.fix._asdict(),
+        "slot": iso(found.slot, zone),
+        "run": found.run and run_json(found.run, zone),
+    }
+
+
+def finding_json(finding: Finding) -> JsonObject:
+    code = _IN_DOCTOR.get(finding.code, finding.code)
+    return finding._asdict() | {"code": code, "fix": finding.fix._asdict()}

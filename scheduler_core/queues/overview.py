@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
@@ -16,6 +16,7 @@ from scheduler_core.store.models import Run
 
 # A worker that the schedule starts every minute is absent for most of it.
 _SCHEDULED_WORKER_OVERDUE = timedelta(minutes=3)
+_FAILED_SHOWN = 50
 
 
 class QueueState(NamedTuple):
@@ -49,23 +50,17 @@ class Overview(NamedTuple):
     failed_count: int
 
 
-class Problem(NamedTuple):
-    level: Literal["error", "warning"]
-    message: str
-    fix: str
-
-
 def is_configured(engine: Engine) -> bool:
     return engine.settings.queue is not None
 
 
-def overview(engine: Engine, *, failed_limit: int = 50) -> Overview | None:
+def overview(engine: Engine) -> Overview | None:
     """None when no queue is set. Call this module's functions outside a transaction."""
     if not is_configured(engine):
         return None
-    report = _QueueReport(engine)
+    report = QueueReport(engine)
     with engine.store.read() as tx:
-        failed, failed_count = jobs.failed(tx, failed_limit), jobs.count_failed(tx)
+        failed, failed_count = jobs.failed(tx, _FAILED_SHOWN), jobs.count_failed(tx)
     return Overview(
         report.library,
         report.broker.address,
@@ -80,50 +75,30 @@ def overview(engine: Engine, *, failed_limit: int = 50) -> Overview | None:
 
 def waiting_reason(engine: Engine, run: Run) -> str | None:
     """Why no worker has this run, as a clause. None unless it waits in a queue."""
-    if not jobs.is_untaken(run):
+    if not run.is_untaken_job:
         return None
     if not is_configured(engine):
         return f"it was sent to queue {run.queue}, and SCHEDULE_QUEUE is not set here"
-    return _QueueReport(engine).reason_for(run.queue)
+    return QueueReport(engine).reason_for(run.queue)
 
 
 def obstacle(engine: Engine, task: Task) -> str | None:
     """What would keep this task's next job from a worker, as a clause."""
     if not goes_to_queue(engine.settings, task):
         return None
-    report = _QueueReport(engine)
+    report = QueueReport(engine)
     queue = report.broker.routes.get(task.name)
     error = report.broker.error or report.broker.misrouted.get(task.name)
     return error or (report.state_of(queue).warning if queue else None)
 
 
-def problems(engine: Engine) -> list[Problem]:
-    if not is_configured(engine):
-        return []
-    report = _QueueReport(engine)
-    if error := report.broker.error:
-        fix = "Start the broker, or correct" if report.broker.address else "Correct"
-        return [Problem("error", error, f"{fix} SCHEDULE_QUEUE. Until then every job fails.")]
-    found = [
-        Problem("error", error, "Correct its on_queue(), or Celery's task_queues and task_routes.")
-        for error in report.broker.misrouted.values()
-    ]
-    for queue in report.queues:
-        if warning := report.state_of(queue).warning:
-            is_needed_now = any(run.queue == queue for run in report.waiting)
-            found.append(
-                Problem("error" if is_needed_now else "warning", warning, report.fix(queue))
-            )
-    return found
-
-
-def failed_jobs(engine: Engine, limit: int | None = None) -> list[Run]:
+def failed_jobs(engine: Engine) -> list[Run]:
     """Those that failed, timed out or were lost, and are not yet retried or pruned."""
     with engine.store.read() as tx:
-        return jobs.failed(tx, limit)
+        return jobs.failed(tx, None)
 
 
-class _QueueReport:
+class QueueReport:
     """The jobs in the database, compared with the workers that the broker knows."""
 
     def __init__(self, engine: Engine) -> None:
@@ -132,7 +107,7 @@ class _QueueReport:
         self._now: datetime = tx.now
         self._scheduled_worker = next(filter(_starts_a_worker, engine.tasks), None)
         self._running = [run for run in live if run.status == "running"]
-        self.waiting = [run for run in live if jobs.is_untaken(run)]
+        self.waiting = [run for run in live if run.is_untaken_job]
         in_use = {run.queue for run in live if run.queue}
         self.broker = ask_broker(engine, in_use)
         self.queues = sorted({*in_use, *self.broker.routes.values()})
@@ -150,7 +125,7 @@ class _QueueReport:
             for run in self.waiting
         )
         warning = None if expects_worker else self._warning_for(queue)
-        return QueueState(queue, length, len(self._workers_on(queue)), warning)
+        return QueueState(queue, length, len(self.workers_on(queue)), warning)
 
     def reason_for(self, queue: str | None) -> str:
         if self.broker.error:
@@ -158,27 +133,16 @@ class _QueueReport:
         if queue is None:
             return "it is being sent to its queue"
         if warning := self._warning_for(queue):
-            if self._scheduled_worker and not self._workers_on(queue):
+            if self._scheduled_worker and not self.workers_on(queue):
                 return f"{warning} until the task {self._scheduled_worker.name!r} starts one"
             return warning
-        if all(worker.state == "busy" for worker in self._workers_on(queue)):
+        if all(worker.state == "busy" for worker in self.workers_on(queue)):
             return f"every worker on queue {queue} is busy"
         return f"it waits for its turn on queue {queue}"
 
-    def fix(self, queue: str) -> str:
-        if self._workers_without_app(queue):
-            return (
-                "Start it with an -A module that imports the Flask app, or add that to `imports`."
-            )
-        if self._workers_on(queue):
-            return "Run `rq resume`."
-        if self.library == "celery":
-            return f"Start one: celery -A <your module> worker -Q {queue}"
-        return f"Start one: flask schedule queue work --queue {queue}"
-
     def _warning_for(self, queue: str) -> str | None:
-        workers = self._workers_on(queue)
-        if without_app := self._workers_without_app(queue):
+        workers = self.workers_on(queue)
+        if without_app := self.workers_without_app(queue):
             return (
                 f"the worker {without_app[0].name} has not loaded the Flask app, "
                 f"so it discards the jobs on queue {queue}"
@@ -189,11 +153,11 @@ class _QueueReport:
         is_working = self.library == "celery" and any(r.queue == queue for r in self._running)
         return None if workers or is_working else f"no worker is listening on queue {queue}"
 
-    def _workers_on(self, queue: str) -> list[QueueWorker]:
+    def workers_on(self, queue: str) -> list[QueueWorker]:
         return [worker for worker in self.workers if queue in worker.queues]
 
-    def _workers_without_app(self, queue: str) -> list[QueueWorker]:
-        return [worker for worker in self._workers_on(queue) if not worker.has_loaded_app]
+    def workers_without_app(self, queue: str) -> list[QueueWorker]:
+        return [worker for worker in self.workers_on(queue) if not worker.has_loaded_app]
 
 
 def _starts_a_worker(task: Task) -> bool:

@@ -21,16 +21,9 @@ _FAILURE_FRESH_SECONDS = 5
 _ABANDON_AFTER_SECONDS = 60
 # An answer this recent is reused while the next is slow, so that a polling page does not flicker.
 _REUSE_SECONDS = 15
-
-
-class _Timeouts(NamedTuple):
-    total: float
-    # Celery's workers answer a broadcast. Nobody knows how many there are, so all of this is spent.
-    for_workers: float
-
-
-_REQUEST_TIMEOUTS = _Timeouts(1.0, 0.4)
-_COMMAND_TIMEOUTS = _Timeouts(SOCKET_SECONDS + 2, 1.0)
+# In all, and for Celery's workers. Nobody knows how many will answer, so all of that is spent.
+_REQUEST_SECONDS = 1.0, 0.4
+_COMMAND_SECONDS = SOCKET_SECONDS + 2, 1.0
 
 
 class BrokerReport(NamedTuple):
@@ -79,7 +72,7 @@ _starting = threading.Lock()
 def ask_broker(engine: Engine, more_queues: Collection[str] = ()) -> BrokerReport:
     """Waits a second at most in a request. A command waits longer, to learn the cause."""
     is_request = has_request_context()
-    timeouts = _REQUEST_TIMEOUTS if is_request else _COMMAND_TIMEOUTS
+    timeout, listen = _REQUEST_SECONDS if is_request else _COMMAND_SECONDS
     with _starting:
         probe = _probes.get(engine.store)
         if probe is None or time.monotonic() >= probe.stale_at:
@@ -92,11 +85,11 @@ def ask_broker(engine: Engine, more_queues: Collection[str] = ()) -> BrokerRepor
                 return BrokerReport(None, {}, {}, error=str(error))
             queues = {*routed.routes.values(), *more_queues}
             last = probe
-            probe = _probes[engine.store] = _Probe(broker, routed, queues, timeouts.for_workers)
+            probe = _probes[engine.store] = _Probe(broker, routed, queues, listen)
             if last and last.report.state and probe.began_at < last.began_at + _REUSE_SECONDS:
                 probe.previous = last.report
             probe.start()
-    left = max(0, probe.began_at + timeouts.total - time.monotonic())
+    left = max(0, probe.began_at + timeout - time.monotonic())
     if is_request:
         has_ended = probe.has_ended.wait(left)
         if probe.previous and not has_ended and time.monotonic() < probe.began_at + SOCKET_SECONDS:

@@ -1,6 +1,5 @@
 """Taking a queued run on a worker's host, and supervising it like any other."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
@@ -15,11 +14,10 @@ from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import end_run, new_supervisor
 from scheduler_core.runs.recovery import is_past_start_deadline, never_taken
-from scheduler_core.runs.take_over import refuse_invalid, task_of
-from scheduler_core.store import jobs, runs
+from scheduler_core.store import runs
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.system.processes import ProcessId
+from scheduler_core.system.processes import ProcessId, this_process
 
 # The worker waits no longer, because it may have the app's own jobs to do.
 _WAIT_FOR_DATABASE = timedelta(minutes=5)
@@ -46,7 +44,7 @@ def supervise_job(
             # A failure that is requeued with the queue's own tools remains one.
             return JobResult(run.status in FAILURES, f"dropped: {_summary(run)}")
         if run.is_live:
-            (supervised,) = refuse_invalid(supervisor.supervise([(task_of(tasks, run), run)]))
+            (supervised,) = supervisor.supervise([(tasks.get_or_invalid(run.name), run)])
             supervisor.start(_end_with_workers(supervisor, supervised, workers))
             supervisor.wait()
             run = supervised.run
@@ -67,7 +65,7 @@ def record_failed_boot(engine: Engine, run_id: int, job_id: str, last_output: st
     outcome = Cause.worker_boot.outcome(host=engine.settings.host, error=last_line)
     with suppress(StoreError), engine.store.write() as tx:
         run = runs.get(tx, run_id)
-        if run and run.job_id == job_id and jobs.is_untaken(run):
+        if run and run.job_id == job_id and run.is_untaken_job:
             end_run(engine, tx, run, outcome)
     # The worker may fork.
     engine.store.close()
@@ -91,23 +89,16 @@ def _take_with_retries(
 
 def _take(engine: Engine, tx: Transaction, run_id: int, job_id: str) -> tuple[Run | None, bool]:
     """The message's run, and whether this process is the one that supervises it."""
-    me = str(ProcessId.of(os.getpid()))
     run = runs.get(tx, run_id)
     if run is None or run.job_id != job_id:
         return None, False
-    if not jobs.is_untaken(run):
+    if not run.is_untaken_job:
         # Our own commit may have gone through although its answer never came.
-        return run, run.is_live and run.supervisor == me
+        return run, run.is_live and run.supervisor == this_process()
     if is_past_start_deadline(run, tx.now):
         return end_run(engine, tx, run, never_taken(run)), True
-    changes = {
-        "status": "running",
-        "started_at": engine.clock.now(),
-        "host": engine.settings.host,
-        "supervisor": me,
-        "deadline": None,
-    }
-    runs.change(tx, {run.id: changes})
+    taker = {"host": engine.settings.host, "supervisor": this_process(), "deadline": None}
+    runs.change(tx, {run.id: {"status": "running", "started_at": engine.clock.now(), **taker}})
     runs.renew(tx, [run.id])
     return runs.get(tx, run.id), True
 

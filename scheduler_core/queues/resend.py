@@ -14,7 +14,7 @@ from scheduler_core.queues import library_of, open_broker
 from scheduler_core.queues.broker import Message
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.supervisor import Supervisor
-from scheduler_core.store import jobs, runs
+from scheduler_core.store import runs
 from scheduler_core.store.models import Run
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ def _resend(engine: Engine, run_ids: dict[str, int]) -> None:
         with engine.store.read() as tx:
             stored = runs.by_id(tx, [run_ids[job_id] for job_id in lost])
         for _, run in sorted(stored.items()):
-            if jobs.is_in_queue(run) and run.queue and run.deadline and run.deadline > tx.now:
+            waits = run.is_untaken_job and not run.supervisor
+            if waits and run.queue and run.deadline and run.deadline > tx.now:
                 message = Message(run, run.deadline - tx.now, engine.settings.keep_for)
                 broker.send_again(run.queue, message)

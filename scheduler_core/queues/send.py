@@ -115,7 +115,7 @@ def _record_results(engine: Engine, tx: Transaction, sent: dict[int, _SendResult
         queue, error = sent[run.id]
         if queue:
             runs.change(tx, {run.id: {"queue": queue}})
-        if not jobs.is_untaken(run):
+        if not run.is_untaken_job:
             continue
         if error:
             # Should the message have gone through after all, its worker will drop it.

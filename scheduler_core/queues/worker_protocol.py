@@ -24,7 +24,7 @@ class JobResult(NamedTuple):
     summary: str
 
 
-def send_verdict(result: JobResult) -> None:
+def send_result(result: JobResult) -> None:
     # Not through `sys.stdout`, which the app may have replaced.
     os.write(_STANDARD_OUTPUT, f"{_RESULT_MARK}{json.dumps(result)}\n".encode())
 

@@ -9,7 +9,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError, StoreError
 from scheduler_core.queues import library_of, open_broker
 from scheduler_core.queues.probe import find_routes
-from scheduler_core.store import activity, jobs, runs
+from scheduler_core.store import activity, runs
 from scheduler_core.store.models import Actor
 from scheduler_core.text import counted
 
@@ -65,6 +65,6 @@ def _wait_for_senders(engine: Engine) -> None:
         while engine.clock.monotonic() < give_up_at:
             with engine.store.read() as tx:
                 live = runs.live(tx)
-            if not any(jobs.is_untaken(run) and run.supervisor for run in live):
+            if not any(run.is_untaken_job and run.supervisor for run in live):
                 return
             engine.clock.sleep(0.05)

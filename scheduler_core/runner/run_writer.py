@@ -68,7 +68,7 @@ class RunWriter:
         self._engine = engine
         self._reporter = reporter
         # By run id, until each one's end is committed.
-        self.supervised_runs: dict[int, SupervisedRun] = {}
+        self.live: dict[int, SupervisedRun] = {}
         self._unsaved: dict[int, SupervisedRun] = {}
         self._notes: dict[int, list[str]] = {}
         now = engine.clock.monotonic()
@@ -82,8 +82,9 @@ class RunWriter:
         return bool(self._unsaved or self._notes)
 
     def add(self, task: Task, run: Run) -> SupervisedRun:
-        self.supervised_runs[run.id] = SupervisedRun(task, run)
-        return self.supervised_runs[run.id]
+        stop = Cause.start_failed.outcome(error=task.error) if task.error else None
+        self.live[run.id] = SupervisedRun(task, run, stop=stop)
+        return self.live[run.id]
 
     def save(self, supervised: SupervisedRun, **changes: Any) -> None:
         """`supervised.unsaved` is empty again once these are committed."""
@@ -97,11 +98,11 @@ class RunWriter:
     def sync(self) -> bool:
         """At most one transaction. Returns whether it gave the runs anything to react to."""
         now = self._engine.clock.monotonic()
-        polling = bool(self.supervised_runs) and now >= self._poll_at
+        polling = bool(self.live) and now >= self._poll_at
         if now < self._retry_at or not (polling or self.has_unsaved):
             return False
         renewing = polling and now >= self._renew_at
-        batch = list((self.supervised_runs if polling else self._unsaved).values())
+        batch = list((self.live if polling else self._unsaved).values())
         has_output = any(each.spool and each.spool.size > each.run.output_size for each in batch)
         writing = self.has_unsaved or renewing or has_output
         store = self._engine.store
@@ -113,7 +114,7 @@ class RunWriter:
                 if writing:
                     self._write(tx, batch, stored)
                 if renewing:
-                    runs.renew(tx, self.supervised_runs)
+                    runs.renew(tx, self.live)
         except StoreError as error:
             if self.outage is None:
                 self._reporter.warning(f"{error} Runs go on, and are recorded when it is back.")
@@ -150,7 +151,7 @@ class RunWriter:
         for each in batch:
             each.run = stored.get(each.run.id) or each.run._replace(**each.unsaved)
             if each.has_ended:
-                del self.supervised_runs[each.run.id]
+                del self.live[each.run.id]
             each.unsaved = {}
         self._unsaved.clear()
         self._notes.clear()

@@ -46,19 +46,14 @@ class Child:
         """Have it exit without doing anything."""
         os.close(self._gate)
 
-    def poll(self) -> int | None:
+    def poll(self, *, blocks: bool = False) -> int | None:
         """Its exit code, negative for a signal; None while it runs."""
         if self._popen:
-            return self._popen.poll()
+            return self._popen.wait() if blocks else self._popen.poll()
         if self._code is None:
-            pid, status = os.waitpid(self.id.pid, os.WNOHANG)
+            pid, status = os.waitpid(self.id.pid, 0 if blocks else os.WNOHANG)
             self._code = os.waitstatus_to_exitcode(status) if pid else None
         return self._code
-
-    def wait(self) -> int:
-        if self._popen:
-            return self._popen.wait()
-        return os.waitstatus_to_exitcode(os.waitpid(self.id.pid, 0)[1])
 
 
 class Piped(NamedTuple):
@@ -100,11 +95,8 @@ def start_interpreter(
     engine: Engine, output: int, variables: Mapping[str, str] | None = None
 ) -> Child:
     command, directory = engine.how_to_start()
-    environment = {
-        **engine.flask_command.environment(directory),
-        "PYTHONUNBUFFERED": "1",
-        **(variables or {}),
-    }
+    environment = engine.flask_command.environment(directory)
+    environment |= {"PYTHONUNBUFFERED": "1", **(variables or {})}
     return _spawn([*command, "schedule", "child"], output, env=environment, cwd=directory)
 
 

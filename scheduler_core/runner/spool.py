@@ -22,11 +22,7 @@ _MACOS_F_PUNCHHOLE = 99
 
 
 def spool_folder(settings: Settings) -> Path:
-    return settings.make_state_dir(_folder_name(settings))
-
-
-def _folder_name(settings: Settings) -> str:
-    return f"spool-{quote(settings.environment, safe='')}"
+    return settings.make_state_dir(f"spool-{quote(settings.environment, safe='')}")
 
 
 class Spool:
@@ -39,12 +35,7 @@ class Spool:
     @classmethod
     def for_run(cls, run: Run, settings: Settings) -> "Spool":
         name = f"{run.id}-{os.urandom(4).hex()}.log"
-        path = run.spool or f"{settings.state_dir}/{_folder_name(settings)}/{name}"
-        try:
-            return cls(path, settings)
-        except FileNotFoundError:
-            spool_folder(settings)
-            return cls(path, settings)
+        return cls(run.spool or str(spool_folder(settings) / name), settings)
 
     @property
     def size(self) -> int:

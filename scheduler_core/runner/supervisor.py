@@ -93,7 +93,7 @@ class Supervisor:
     def let_runs_start(self) -> Steps[None]:
         """Wait a moment, so that other work does not delay the runs that are starting."""
         until = self._now() + _HEAD_START_SECONDS
-        while self.writer.supervised_runs and self._now() < until:
+        while self.writer.live and self._now() < until:
             yield None
 
     def wait(self) -> None:
@@ -157,7 +157,7 @@ class Supervisor:
                 self.writer.note(run, f"{hook.label} failed: {reply.error}")
 
     def _end_stopped_waiting_runs(self) -> None:
-        for supervised in self.writer.supervised_runs.values():
+        for supervised in self.writer.live.values():
             if supervised.stop and not supervised.has_begun:
                 supervised.has_begun = True
                 self.start(self._execute(supervised))
@@ -171,7 +171,7 @@ class Supervisor:
             self._shutdown = Cause.shutdown.outcome(signal=signal.Signals(number).name)
 
     def _stop_everything(self, overdue: float) -> None:
-        for supervised in self.writer.supervised_runs.values():
+        for supervised in self.writer.live.values():
             supervised.stop = supervised.stop or self._shutdown
         limit = self.engine.settings.stop_grace.total_seconds() + _WAIT_FOR_DATABASE_SECONDS
         if self.writer.outage and overdue > limit:

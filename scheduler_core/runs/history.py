@@ -1,31 +1,19 @@
 """Past runs: listing them in pages and with filters, and finding one."""
 
-from collections.abc import Collection
 from datetime import datetime
+from typing import Any
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError
 from scheduler_core.store import history, runs
-from scheduler_core.store.history import Cursor
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
 
 
-def list_runs(
-    engine: Engine,
-    limit: int,
-    *,
-    name: str | None = None,
-    statuses: Collection[str] = (),
-    started: bool = False,
-    until: datetime | None = None,
-    before: Cursor | None = None,
-) -> list[Run]:
-    """Newest first, in the order that store/history.py describes. `name` must be exact."""
+def list_runs(engine: Engine, limit: int, **filters: Any) -> list[Run]:
+    """Newest first. `history.page_of_runs` has the filters and the order."""
     with engine.store.read() as tx:
-        return history.page_of_runs(
-            tx, limit, name=name, statuses=statuses, started=started, until=until, before=before
-        )
+        return history.page_of_runs(tx, limit, **filters)
 
 
 def is_removed(engine: Engine, name: str) -> bool:

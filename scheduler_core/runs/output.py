@@ -8,15 +8,9 @@ from typing import NamedTuple
 
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
+from scheduler_core.runner import log_text
 from scheduler_core.runner.liveness import liveness
-from scheduler_core.runner.log_text import (
-    PAGE,
-    LogPage,
-    plain_text,
-    read_page,
-    readable,
-    stored_pages,
-)
+from scheduler_core.runner.log_text import LogPage
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.tee import output_path
 from scheduler_core.runs.history import find_run, require_run, reread
@@ -49,7 +43,7 @@ def follow_log(
     offset, goes_on = 0, True
     while True:
         with suppress(*ignoring):
-            for page in stored_pages(engine.store, run, offset):
+            for page in log_text.stored_pages(engine.store, run, offset):
                 write(page.text)
                 offset = page.next_offset
         if not (wait and goes_on and run.is_live):
@@ -70,13 +64,15 @@ def write_log(engine: Engine, run: Run, write: Callable[[str], None], *, follow:
 
 
 def whole_log(engine: Engine, run_id: int) -> str:
-    return plain_text(engine.store, find_run(engine, run_id))
+    return log_text.plain_text(engine.store, find_run(engine, run_id))
 
 
-def log_from(engine: Engine, run_id: int, offset: int, size: int = PAGE) -> tuple[Run, LogPage]:
+def log_from(
+    engine: Engine, run_id: int, offset: int, size: int = log_text.PAGE
+) -> tuple[Run, LogPage]:
     with engine.store.read() as tx:
         run = require_run(tx, run_id)
-        return run, read_page(tx, run, offset, size)
+        return run, log_text.read_page(tx, run, offset, size)
 
 
 def log_before(engine: Engine, run_id: int, end: int | None, size: int) -> tuple[Run, LogPage]:
@@ -106,7 +102,7 @@ def _page_before(tx: Transaction, run: Run, end: int, size: int) -> LogPage:
         start, first = output.stored_before(tx, run.id, piece.start), piece.start
     else:
         start = first = start + (_to_line_start(piece.data[: end - start]) if start else 0)
-    page = read_page(tx, run, start, end - first)
+    page = log_text.read_page(tx, run, start, end - first)
     return page._replace(text=page.text.removeprefix("\r"), start=start)
 
 
@@ -128,7 +124,7 @@ def _tail(path: str, size: int) -> FileTail:
     except OSError as error:
         return FileTail(path, problem=f"It cannot be read: {error.strerror}.")
     data = data[_to_line_start(data) :] if start else data
-    return FileTail(path, readable(data.decode(errors="replace")))
+    return FileTail(path, log_text.readable(data.decode(errors="replace")))
 
 
 def _to_line_start(data: bytes) -> int:

@@ -40,7 +40,7 @@ class Recovery:
         if is_past_start_deadline(run, tx.now):
             self._end(tx, run, never_taken(run))
             return
-        if jobs.is_in_queue(run):
+        if run.is_untaken_job and not run.supervisor:
             self.waiting_jobs.append(run)
             return
         supervisor = ProcessId.local(run.supervisor)
@@ -84,7 +84,7 @@ class Recovery:
 
 
 def is_past_start_deadline(run: Run, now: datetime) -> bool:
-    return jobs.is_untaken(run) and run.deadline is not None and now >= run.deadline
+    return run.is_untaken_job and run.deadline is not None and now >= run.deadline
 
 
 def never_taken(run: Run) -> Outcome:

@@ -11,11 +11,10 @@ from scheduler_core.runner.spawn import Child, ChildCall
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import new_supervisor
-from scheduler_core.runs.take_over import refuse_invalid, task_of
 from scheduler_core.scheduling.start_runs import start_runs
 from scheduler_core.store import runs
 from scheduler_core.store.models import Run
-from scheduler_core.system.processes import ProcessId
+from scheduler_core.system.processes import this_process
 
 
 def send_to_background(supervisor: Supervisor, claimed: Sequence[tuple[Task, Run]]) -> Steps[None]:
@@ -48,13 +47,12 @@ def hand_over(
 
 
 def _supervise_own_runs(engine: Engine, replaces_job: str | None) -> int:
-    me = str(ProcessId.of(os.getpid()))
     tasks = engine.tasks
     with new_supervisor(engine, Reporter()) as supervisor:
         with engine.store.read() as tx:
-            own = [run for run in runs.live(tx) if run.supervisor == me]
+            own = [run for run in runs.live(tx) if run.supervisor == this_process()]
         if replaces_job:
             supervisor.start(forget_job(supervisor, replaces_job))
-        refuse_invalid(start_runs(supervisor, [(task_of(tasks, run), run) for run in own]))
+        start_runs(supervisor, [(tasks.get_or_invalid(run.name), run) for run in own])
         supervisor.wait()
     return 0

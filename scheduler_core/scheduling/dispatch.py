@@ -1,6 +1,5 @@
 """From due slots to runs: decide on each, ask its conditions, claim it, and start it."""
 
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,14 +10,13 @@ from scheduler_core.reasons import Skip
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.scheduling.background import send_to_background
-from scheduler_core.scheduling.conditions import ask_conditions
-from scheduler_core.scheduling.run_or_skip import decide, has_callable_conditions
+from scheduler_core.scheduling.run_or_skip import ask_conditions, decide
 from scheduler_core.scheduling.start_runs import start_runs
 from scheduler_core.store import claims, switches
 from scheduler_core.store.claims import Claim, Claimant
 from scheduler_core.store.models import Run, Switch
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.system.processes import ProcessId
+from scheduler_core.system.processes import this_process
 
 
 class Claimed(NamedTuple):
@@ -28,7 +26,7 @@ class Claimed(NamedTuple):
 
 
 def claimant(engine: Engine) -> Claimant:
-    return Claimant(engine.settings.host, str(ProcessId.of(os.getpid())), engine.clock.now())
+    return Claimant(engine.settings.host, this_process(), engine.clock.now())
 
 
 class Dispatcher:
@@ -45,7 +43,7 @@ class Dispatcher:
         """Claim at once what has no condition to wait for. Pass the result to `begin`."""
         decided = self._decided(tx, wanted, in_force)
         conditional = [
-            each for each in decided if not each.skip and has_callable_conditions(each.task)
+            each for each in decided if not each.skip and each.task.has_callable_conditions
         ]
         names = {each.task.name for each in conditional}
         lanes = {each.task.lane for each in conditional if each.task.lane}
@@ -99,7 +97,7 @@ class Dispatcher:
         answered = []
         for each in group:
             skip: Skip | None = each.skip
-            if not skip and has_callable_conditions(each.task):
+            if not skip and each.task.has_callable_conditions:
                 skip = yield from ask_conditions(self._supervisor.child_calls, each.task)
             answered.append(each._replace(skip=skip))
         if self._supervisor.is_shutting_down:

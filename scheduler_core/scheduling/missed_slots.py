@@ -18,6 +18,8 @@ from scheduler_core.store.plans import Plan
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.timing.timetable import Span, Timetable
 
+_MISSED = Cause.no_tick.outcome()._asdict()
+
 
 def settle(engine: Engine, tx: Transaction, tasks: Sequence[Task], through: datetime) -> list[Run]:
     """Give every slot of these tasks up to `through` its row. Returns the new misses."""
@@ -81,20 +83,9 @@ class _UnclaimedSlots:
         for stop in (*sorted(e - JUST for e in edges if gap.first < e <= gap.last), gap.last):
             if span := timetable.span(after, stop):
                 skip = decide(task, self._engine.settings.environment, holding, span.first)
-                yield Run(
-                    name=task.name,
-                    id=0,
-                    task_id=plan.task_id,
-                    scope=plan.scope,
-                    slot=span.first,
-                    due_at=span.last,
-                    slot_count=span.count,
-                    trigger="schedule",
-                    status="skipped" if skip else "missed",
-                    cause=skip.cause if skip else Cause.no_tick.name,
-                    reason=skip.reason if skip else Cause.no_tick.words(),
-                    host=plan.scope or None,
-                )
+                why = {"status": "skipped", **skip._asdict()} if skip else _MISSED
+                row = plan.new_row(task.name, span.first, span.last, **why)
+                yield row._replace(slot_count=span.count, host=plan.scope or None)
             after = stop
 
     def _fold_repeats(self, rows: list[Run], stored: list[Run]) -> None:
@@ -148,7 +139,5 @@ def _recount(timetable: Timetable, plan: Plan, row: Run) -> Run:
 
 
 def _can_fold(first: Run, other: Run) -> bool:
-    return first.status in NOT_STARTED and (first.status, first.reason) == (
-        other.status,
-        other.reason,
-    )
+    is_equal = (first.status, first.reason) == (other.status, other.reason)
+    return first.status in NOT_STARTED and is_equal

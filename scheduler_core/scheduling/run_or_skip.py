@@ -1,10 +1,17 @@
-"""Whether a slot runs or is skipped. The tick, the task list and `why` all ask here."""
+"""Whether a slot runs or is skipped: by environment, switch, or `when()` and `skip()` condition.
+
+The tick, the task list and `why` all ask here. The lock is checked later, in store/claims.py.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
 
 from scheduler_core.definition.task import Condition, Task
+from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Skip
+from scheduler_core.runner.call_in_child import ChildCalls
+from scheduler_core.runner.execute import call
+from scheduler_core.runner.steps import Steps
 from scheduler_core.store.models import Switch
 
 
@@ -30,24 +37,17 @@ def blocking_switch(task: Task, switches: Iterable[Switch], at: datetime) -> Swi
 
 
 def _applies(switch: Switch, task: Task) -> bool:
-    match switch.kind:
-        case "disabled":
-            return switch.task == task.name
-        case "paused":
-            return not task.even_when_paused
-        case "maintenance":
-            return not task.even_in_maintenance_mode
-        case "interrupted":
-            return is_sub_minute(task)
+    return {
+        "disabled": switch.task == task.name,
+        "paused": not task.even_when_paused,
+        "maintenance": not task.even_in_maintenance_mode,
+        "interrupted": task.is_sub_minute,
+    }[switch.kind]
 
 
 def describe_switch(switch: Switch) -> str:
     note = f": {switch.reason}" if switch.reason else ""
     return Cause[switch.kind].words(who=switch.set_by, note=note)
-
-
-def invalid_message(task: Task) -> str:
-    return f"{task.location}: {task.name} is invalid: {task.error}"
 
 
 def refusal(condition: Condition, answer: object) -> Skip | None:
@@ -56,9 +56,20 @@ def refusal(condition: Condition, answer: object) -> Skip | None:
     return Cause.condition.skip(method=condition.word, answer=str(bool(answer)).lower())
 
 
-def has_callable_conditions(task: Task) -> bool:
-    return any(callable(condition.test) for condition in task.conditions)
+def ask_conditions(child_calls: ChildCalls, task: Task) -> Steps[Skip | None]:
+    """In a child, since they are the app's code."""
+    reply = yield from child_calls.run(_ask_by_name, task.name)
+    if reply.error:
+        return Cause.condition_error.skip(error_type=reply.error_type, error=reply.error)
+    return Skip(*reply.result) if reply.result else None
 
 
-def is_sub_minute(task: Task) -> bool:
-    return task.timetable is not None and task.timetable.every_seconds is not None
+def first_refusal(task: Task) -> Skip | None:
+    for condition in task.conditions:
+        if callable(condition.test) and (skip := refusal(condition, call(condition.test))):
+            return skip
+    return None
+
+
+def _ask_by_name(engine: Engine, name: str) -> Skip | None:
+    return first_refusal(engine.tasks.find(name))

@@ -6,18 +6,16 @@ from contextlib import suppress
 from scheduler_core.definition.task import Task
 from scheduler_core.errors import StoreError
 from scheduler_core.queues.send import enqueue, goes_to_queue
-from scheduler_core.runner.run_writer import SupervisedRun
 from scheduler_core.runner.steps import Steps, pause
 from scheduler_core.runner.supervisor import Supervisor
-from scheduler_core.store import runs
+from scheduler_core.runs.history import reread
 from scheduler_core.store.models import Run
 
 _Claimed = Sequence[tuple[Task, Run]]
 _POLL_SECONDS = 0.5
 
 
-def start_runs(supervisor: Supervisor, claimed: _Claimed) -> list[SupervisedRun]:
-    """Returns the runs that are neither jobs nor in a lane with one."""
+def start_runs(supervisor: Supervisor, claimed: _Claimed) -> None:
     settings = supervisor.engine.settings
     lanes: dict[str, list[tuple[Task, Run]]] = {
         task.lane: [] for task, _ in claimed if task.lane and goes_to_queue(settings, task)
@@ -34,12 +32,12 @@ def start_runs(supervisor: Supervisor, claimed: _Claimed) -> list[SupervisedRun]
         supervisor.start(enqueue(supervisor, jobs))
     for lane in lanes.values():
         supervisor.start(_run_lane_with_jobs(supervisor, lane))
-    return supervisor.supervise(here)
+    supervisor.supervise(here)
 
 
 def _run_lane_with_jobs(supervisor: Supervisor, lane: _Claimed) -> Steps[None]:
     """One after the other, wherever each runs. Nobody waits for a job that is the last."""
-    supervised_runs = supervisor.writer.supervised_runs
+    supervised_runs = supervisor.writer.live
     # Supervised from the start, so that their leases are renewed and they can be stopped.
     waiting = [supervisor.writer.add(task, run) for task, run in lane]
     while waiting:
@@ -58,7 +56,6 @@ def _run_lane_with_jobs(supervisor: Supervisor, lane: _Claimed) -> Steps[None]:
 
 
 def _is_live(supervisor: Supervisor, run: Run) -> bool:
-    with suppress(StoreError), supervisor.engine.store.read() as tx:
-        stored = runs.get(tx, run.id)
-        return stored is not None and stored.is_live
+    with suppress(StoreError):
+        return reread(supervisor.engine, run)[0].is_live
     return True

@@ -1,6 +1,6 @@
 """Sub-minute tasks: one loop starts each slot on its second."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from scheduler_core.clock import JUST, MINUTE
@@ -47,7 +47,9 @@ class SubMinuteLoop:
                 and _period(task) < lateness
             ):
                 end += min(lateness, MINUTE / 2)
-            for slot in _slots_between(task, minute, end):
+            for slot in task.timetable.slots_after(minute - JUST) if task.timetable else ():
+                if slot >= end:
+                    break
                 self._slots.setdefault(slot, []).append(task)
 
     def take_due(self) -> list[list[Claim]]:
@@ -98,10 +100,3 @@ class SubMinuteLoop:
 
 def _period(task: Task) -> timedelta:
     return _SECOND * ((task.timetable and task.timetable.every_seconds) or 60)
-
-
-def _slots_between(task: Task, start: datetime, end: datetime) -> Iterator[datetime]:
-    for slot in task.timetable.slots_after(start - JUST) if task.timetable else ():
-        if slot >= end:
-            return
-        yield slot

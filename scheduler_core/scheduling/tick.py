@@ -1,7 +1,8 @@
 """The tick: one minute of the scheduler.
 
 One transaction records the tick, recovers runs whose supervisor died, and claims the due slots.
-While the supervisor runs those, the tick records missed slots and prunes old history.
+While the supervisor runs those, the tick records missed slots, prunes old history, has alerts
+sent, and pings SCHEDULE_HEARTBEAT_URL.
 """
 
 from datetime import datetime, timedelta
@@ -18,10 +19,9 @@ from scheduler_core.scheduling import retention
 from scheduler_core.scheduling.dispatch import Dispatcher
 from scheduler_core.scheduling.due import DueWork, find_due_work
 from scheduler_core.scheduling.early_start import prepare_for_minute, refuse_if_stale
-from scheduler_core.scheduling.heartbeat import ping_heartbeat_url
 from scheduler_core.scheduling.hosts import note_fork_obstacle, record_tick
 from scheduler_core.scheduling.missed_slots import settle
-from scheduler_core.scheduling.run_or_skip import blocking_switch, is_sub_minute
+from scheduler_core.scheduling.run_or_skip import blocking_switch
 from scheduler_core.scheduling.sub_minute import SubMinuteLoop
 from scheduler_core.store import locks, plans, switches
 from scheduler_core.store.claims import Claim
@@ -130,7 +130,7 @@ class _Tick:
         ticked_a_minute_ago = previous and minute_number(self.minute) - 1 in previous.recent_minutes
         return SubMinuteLoop(
             self._engine,
-            [task for task in work.due if is_sub_minute(task)],
+            [task for task in work.due if task.is_sub_minute],
             minute=self.minute,
             started=self._started,
             skew=timedelta(milliseconds=host.skew),
@@ -141,7 +141,7 @@ class _Tick:
         self, tx: Transaction, work: DueWork, loop: SubMinuteLoop
     ) -> list[list[Claim]]:
         """Lists of claims, each with a task at most once, in the order of definition."""
-        first = [Claim(task, self.minute) for task in work.due if not is_sub_minute(task)]
+        first = [Claim(task, self.minute) for task in work.due if not task.is_sub_minute]
         if work.catch_ups:
             past = switches.since(tx, min(each.slot or tx.now for each in work.catch_ups))
             first += [
@@ -181,7 +181,7 @@ class _Tick:
             self.alerts.check_and_send(prunes=hourly)
         # A failing `define` function leaves a schedule that is not the app's.
         if engine.settings.heartbeat_url and engine.tasks.complete and not self._dispatcher.failure:
-            yield from ping_heartbeat_url(supervisor)
+            yield from _send_heartbeat(supervisor)
 
     def _note_forking(self, tx: Transaction, work: DueWork) -> None:
         """For `doctor`. Only a tick with Python to run has the answer at no cost."""
@@ -200,3 +200,16 @@ class _Tick:
         retention.prune_some_tasks(engine, tx)
         if hourly:
             retention.sweep(engine, tx)
+
+
+def _send_heartbeat(supervisor: Supervisor) -> Steps[None]:
+    """A monitor notices a dead cron when these pings stop."""
+    reply = yield from supervisor.child_calls.run(_ping)
+    if reply.error:
+        supervisor.reporter.warning(f"The ping to SCHEDULE_HEARTBEAT_URL failed: {reply.error}")
+
+
+def _ping(engine: Engine) -> None:
+    from scheduler_core.notify.ping import ping
+
+    ping(engine.settings.heartbeat_url or "")

@@ -3,7 +3,6 @@
 from datetime import datetime, tzinfo
 from typing import Any
 
-from scheduler_core.scheduling.run_or_skip import has_callable_conditions
 from scheduler_core.status.tasks import TaskStatus
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store.models import Host, Lock, Run, Switch
@@ -30,7 +29,7 @@ def task_json(status: TaskStatus, zone: tzinfo) -> JsonObject:
         "error": f"{task.location}: {task.error}" if task.error else None,
         "description": task.description,
         "tags": list(task.tags),
-        "conditional": has_callable_conditions(task),
+        "conditional": task.has_callable_conditions,
         "skip_reason": status.skip.reason if status.skip else None,
     }
 

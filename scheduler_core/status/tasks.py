@@ -12,10 +12,8 @@ from scheduler_core.reasons import Skip
 from scheduler_core.runner.liveness import Liveness, liveness
 from scheduler_core.scheduling.run_or_skip import blocking_switch, decide
 from scheduler_core.status.ticks import TickHealth
-from scheduler_core.status.upcoming import slots_of
 from scheduler_core.store import history, locks, runs, switches
 from scheduler_core.store.models import TROUBLE, Lock, Run, RunSummary, Switch
-from scheduler_core.store.transaction import Transaction
 
 
 class LockStatus(NamedTuple):
@@ -60,18 +58,6 @@ class Snapshot:
     locks: dict[str, list[LockStatus]]
     switches: list[Switch]
 
-    @classmethod
-    def read(cls, engine: Engine, tx: Transaction) -> "Snapshot":
-        in_force = [switch for switch in switches.active(tx) if switch.kind != "interrupted"]
-        bad_outcomes = history.outcomes(tx, TROUBLE)
-        snapshot = cls(engine, tx.now, TickHealth.read(tx), bad_outcomes, {}, {}, in_force)
-        for run in runs.live(tx):
-            snapshot.live.setdefault(run.name, []).append(run)
-        for lock in locks.held(tx):
-            status = LockStatus(lock, liveness(lock.run, tx.now))
-            snapshot.locks.setdefault(lock.run.name, []).append(status)
-        return snapshot
-
     @cached_property
     def problems(self) -> dict[str, str]:
         """What is wrong with each task that needs attention, by name."""
@@ -100,16 +86,23 @@ def task_state(snapshot: Snapshot, task: Task, skip: Skip | None, outcome: Run |
 
 def read_snapshot(engine: Engine) -> Snapshot:
     with engine.store.read() as tx:
-        return Snapshot.read(engine, tx)
+        in_force = [switch for switch in switches.active(tx) if switch.kind != "interrupted"]
+        bad_outcomes = history.outcomes(tx, TROUBLE)
+        snapshot = Snapshot(engine, tx.now, TickHealth.read(tx), bad_outcomes, {}, {}, in_force)
+        for run in runs.live(tx):
+            snapshot.live.setdefault(run.name, []).append(run)
+        for lock in locks.held(tx):
+            status = LockStatus(lock, liveness(lock.run, tx.now))
+            snapshot.locks.setdefault(lock.run.name, []).append(status)
+    return snapshot
 
 
 def task_statuses(
     engine: Engine, tasks: Iterable[Task], snapshot: Snapshot | None = None, *, recent: int = 0
 ) -> list[TaskStatus]:
     """Pass the `snapshot` if one has been read. `recent` asks for so many rows of each task."""
-    tasks = list(tasks)
+    tasks, snapshot = list(tasks), snapshot or read_snapshot(engine)
     with engine.store.read() as tx:
-        snapshot = snapshot or Snapshot.read(engine, tx)
         latest = history.latest_rows(tx, [task.name for task in tasks], recent)
     switches_by_task: dict[str | None, list[Switch]] = {}
     for switch in snapshot.switches:
@@ -125,7 +118,7 @@ def task_statuses(
             TaskStatus(
                 task=task,
                 state=task_state(snapshot, task, skip, rows.outcome),
-                next_due=next(slots_of(task, now), None),
+                next_due=next(task.slots_after(now), None),
                 enabled=not own,
                 switch=blocking_switch(task, applying, snapshot.now),
                 skip=skip,
@@ -137,3 +130,15 @@ def task_statuses(
             )
         )
     return statuses
+
+
+def unshared_store_warning(engine: Engine) -> str | None:
+    """`on_one_server()` says that there are several servers, and they cannot share a file."""
+    names = [] if engine.store.is_shareable else [t.name for t in engine.tasks if t.on_one_server]
+    if not names:
+        return None
+    more = f" and {len(names) - 1} more" if len(names) > 1 else ""
+    return (
+        f"on_one_server() is set on {names[0]}{more}, but servers cannot share a SQLite file, so "
+        "each would run it. Set SCHEDULE_DATABASE_URL to a PostgreSQL or MySQL database."
+    )

@@ -112,19 +112,8 @@ def _may_replace(wanted: Claim, row: Run) -> bool:
 
 
 def _row(tx: Transaction, won: Claim, plan: Plan, by: Claimant) -> Run:
-    run = Run(
-        name=won.task.name,
-        id=0,
-        task_id=plan.task_id,
-        scope=plan.scope,
-        slot=won.slot,
-        due_at=won.slot or tx.now,
-        slot_count=1,
-        trigger=won.trigger,
-        status="queued",
-        requested_by=won.requested_by,
-        host=by.host,
-    )
+    run = plan.new_row(won.task.name, won.slot, won.slot or tx.now, host=by.host)
+    run = run._replace(trigger=won.trigger, requested_by=won.requested_by)
     if won.skip:
         return run._replace(status="skipped", **won.skip._asdict())
     return run._replace(supervisor=by.supervisor, heartbeat_at=tx.now)

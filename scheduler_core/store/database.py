@@ -39,7 +39,6 @@ class Store:
         self._settings = settings
         self._clock = clock
         self._engine: Engine | None = None
-        self._may_be_connected = False
         self._preparing = threading.Lock()
 
     @cached_property
@@ -63,13 +62,11 @@ class Store:
 
     def close(self) -> None:
         """Close every connection, as a fork requires. The next transaction opens a new one."""
-        if self._engine is not None and self._may_be_connected:
-            self._may_be_connected = False
+        if self._engine is not None:
             self._engine.pool.dispose()
 
     @contextmanager
     def _transaction(self, *, writing: bool) -> Iterator[Transaction]:
-        self._may_be_connected = True
         try:
             with (self._engine or self._prepare()).begin() as conn:
                 if writing and conn.dialect.name == "sqlite":

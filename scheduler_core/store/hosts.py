@@ -1,6 +1,5 @@
 """The record of each host that ticks."""
 
-
 from scheduler_core.store.models import Host
 from scheduler_core.store.tables import hosts
 from scheduler_core.store.transaction import Transaction

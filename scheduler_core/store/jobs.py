@@ -17,20 +17,6 @@ from scheduler_core.store.transaction import Transaction, Where
 START_WITHIN = timedelta(hours=1)
 
 
-def is_untaken(run: Run) -> bool:
-    """Whether no worker has it yet: it is in a queue, or on its way there."""
-    return run.status == "queued" and run.job_id is not None
-
-
-def is_in_queue(run: Run) -> bool:
-    """Whether it has been sent, and waits for a worker."""
-    return is_untaken(run) and run.supervisor is None
-
-
-def is_failed(run: Run) -> bool:
-    return run.status in FAILURES and run.job_id is not None
-
-
 def failed(tx: Transaction, limit: int | None, *, before: datetime | None = None) -> list[Run]:
     """Newest first."""
     query = runs.select_runs.where(_failed(tx))

@@ -70,6 +70,11 @@ class Run(NamedTuple):
         return self.cause if self.status == "skipped" and self.cause else self.status
 
     @property
+    def is_untaken_job(self) -> bool:
+        """Whether no worker has it yet. It has a supervisor only while it is being sent."""
+        return self.status == "queued" and self.job_id is not None
+
+    @property
     def attempt(self) -> int:
         return len(self.attempts or ()) + 1
 

@@ -94,7 +94,7 @@ def give_up(tx: Transaction, ids: Iterable[int], error: str) -> None:
     change(tx, ids, kind=_GIVEN_UP, not_before=tx.now, error=error)
 
 
-def losses(tx: Transaction) -> dict[str, GivenUp]:
+def given_up(tx: Transaction) -> dict[str, GivenUp]:
     """The alerts that were given up, by destination."""
     row = outbox.c
     query = select(row.destination, row.title, row.not_before, row.error)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import and_, select
 
@@ -31,6 +31,10 @@ class Plan(NamedTuple):
     def owed_after(self) -> datetime:
         """Slots after this are still to be accounted for."""
         return max(self.settled_through, self.since - JUST)
+
+    def new_row(self, name: str, slot: datetime | None, due_at: datetime, **fields: Any) -> Run:
+        row = Run(name, 0, self.task_id, self.scope, slot, due_at, 1, "schedule", "queued")
+        return row._replace(**fields)
 
 
 def scope_of(task: Task, host: str) -> str:

@@ -1,6 +1,7 @@
 """Naming, finding and signalling processes, in ways that a reused PID cannot fool."""
 
 import os
+import pwd
 import signal
 import subprocess
 import sys
@@ -70,6 +71,10 @@ class ProcessId(NamedTuple):
         if self.is_alive():
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(self.pid, signal_number)
+
+
+def this_process() -> str:
+    return str(ProcessId.of(os.getpid()))
 
 
 def group_exists(group: int) -> bool:
@@ -154,3 +159,10 @@ def _recorded_start(process: Any) -> float:
 
     options = {"monotonic": True} if psutil.version_info >= (7, 1) else {}
     return float(process._proc.create_time(**options))
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return f"#{uid}"

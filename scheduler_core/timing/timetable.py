@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from scheduler_core.timing.clock_changes import BLOCK_MINUTES, DAY_MINUTES, offset_periods
@@ -29,7 +28,10 @@ class Span:
     count: int
 
 
-class _Fields(NamedTuple):
+@dataclass(eq=False, slots=True, repr=False)
+class Timetable:
+    """Make one with `Timetable.of`, which gives equal schedules the same object."""
+
     expression: str
     zone: ZoneInfo
     every_seconds: int | None
@@ -42,18 +44,6 @@ class _Fields(NamedTuple):
     days: str
     # Neither minute nor hour starts with a star: the times are kept across a clock change.
     fixed: bool
-
-
-class Timetable(_Fields):
-    """Make one with `Timetable.of`, which gives equal schedules the same object.
-
-    It is a tuple because a tick may build thousands, and it is hashed and compared by identity.
-    """
-
-    __slots__ = ()
-    __hash__ = object.__hash__
-    __eq__ = object.__eq__
-    __ne__ = object.__ne__
 
     def __repr__(self) -> str:
         return f"<Timetable {self.signature}>"

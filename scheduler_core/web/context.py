@@ -42,10 +42,6 @@ class RequestState:
     def zone(self) -> ZoneInfo:
         return self.engine.settings.zone
 
-    @cached_property
-    def local_now(self) -> datetime:
-        return self.now.astimezone(self.zone)
-
     @property
     def is_admin(self) -> bool:
         return self.operator is not None and self.operator.role == "admin"

@@ -14,7 +14,7 @@ _DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
 
 def when(instant: datetime, *, inline: bool = False) -> str:
     """Such as "Today 03:00" or "Mon 8 Mar 03:00:15"; `inline` is for the middle of a sentence."""
-    now = current.local_now
+    now = current.now.astimezone(current.zone)
     local, today = instant.astimezone(now.tzinfo), now.date()
     day = _DAYS.get((local.date() - today).days)
     if day is None:
@@ -29,7 +29,7 @@ def exactly(instant: datetime) -> str:
     return f"{instant.astimezone(current.zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def zone_name(instant: datetime) -> str:
+def zone(instant: datetime) -> str:
     return instant.astimezone(current.zone).tzname() or ""
 
 

@@ -8,8 +8,7 @@ from flask import redirect, request
 from flask_htmx import make_response
 from werkzeug.wrappers import Response
 
-from scheduler_core.status.database import unshared_store_warning
-from scheduler_core.status.tasks import Snapshot, read_snapshot
+from scheduler_core.status.tasks import Snapshot, read_snapshot, unshared_store_warning
 from scheduler_core.web.context import current, htmx
 from scheduler_core.web.cookies import NOTICE_COOKIE, drop_cookie, set_cookie
 from scheduler_core.web.headers import mark_as_ours

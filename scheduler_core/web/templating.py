@@ -1,5 +1,6 @@
 """A Jinja environment of our own: the host's globals, filters and templates never meet ours."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,12 @@ from scheduler_core.timing.describe import describe
 from scheduler_core.web import assets, filters, labels, links
 from scheduler_core.web.context import current
 from scheduler_core.web.cookies import csrf_token
+
+_FILTERS: tuple[Callable[..., object], ...] = (
+    *(filters.when, filters.exactly, filters.zone, filters.relative, filters.ago, filters.age),
+    *(filters.duration, filters.size, filters.sentence, filters.with_code, filters.element_id),
+    *(labels.briefly, labels.action_label, labels.run_title),
+)
 
 
 def render(template: str, /, **context: Any) -> str:
@@ -38,21 +45,5 @@ _environment.globals.update(
     labels=labels.STATES,
     switch_verbs=VERBS,
 )
-_environment.filters.update(
-    when=filters.when,
-    exactly=filters.exactly,
-    zone=filters.zone_name,
-    relative=filters.relative,
-    ago=filters.ago,
-    briefly=labels.briefly,
-    age=filters.age,
-    duration=filters.duration,
-    size=filters.size,
-    count=counted,
-    sentence=filters.sentence,
-    with_code=filters.with_code,
-    in_words=describe,
-    action_label=labels.action_label,
-    run_title=labels.run_title,
-    element_id=filters.element_id,
-)
+_environment.filters.update({each.__name__: each for each in _FILTERS})
+_environment.filters.update(count=counted, in_words=describe)

@@ -3,7 +3,7 @@
 import pytest
 
 from scheduler_core.access.tokens import add_token
-from scheduler_core.actions.switches import TURNS_OFF, TURNS_ON
+from scheduler_core.actions.switches import TURNS_OFF, VERBS
 from scheduler_core.status.activity import list_activity
 from scheduler_core.status.tasks import read_snapshot
 from tests.support.dashboard import SHELL
@@ -11,6 +11,7 @@ from tests.web.conftest import client_of
 
 __all__ = ["client_of"]
 
+TURNS_ON = {verb.kind: verb for verb in VERBS.values() if verb.turns_on}
 ANSWERS = {
     "disabled": [
         "a {b} is disabled until `flask schedule enable`.",

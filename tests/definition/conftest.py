@@ -12,10 +12,10 @@ def schedule():
 def compiled(schedule):
     """Compiles `schedule` for an app that has every command but `missing`."""
 
-    def has_command(words):
+    def check_command(words):
         return "the app has no such command" if words[0] == "missing" else None
 
-    return lambda timezone="UTC": schedule.compile(timezone=timezone, has_command=has_command)
+    return lambda timezone="UTC": schedule.compile(timezone=timezone, check_command=check_command)
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def task_of():
         for group in groups:
             eval(f"schedule.group().{group}", {"schedule": schedule}).__enter__()
         eval(f"schedule.exec('true').{chain}", {"schedule": schedule})
-        [task] = schedule.compile(timezone="UTC", has_command=lambda words: None)
+        [task] = schedule.compile(timezone="UTC", check_command=lambda words: None)
         return task
 
     return build

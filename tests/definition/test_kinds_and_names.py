@@ -33,7 +33,7 @@ def test_each_command_line_is_checked(schedule):
     schedule.command("a b").daily()
     schedule.command(command, "--days", 7).daily()
 
-    task = schedule.compile(timezone="UTC", has_command=asked.append).find("report --days 7")
+    task = schedule.compile(timezone="UTC", check_command=asked.append).find("report --days 7")
     assert asked == [("a", "b"), (command, "--days", "7")]
     assert (task.target, task.args) == (command, ("--days", "7"))
 
@@ -128,7 +128,7 @@ def test_the_fingerprint_follows_slots_and_nothing_else():
     def fingerprint(chain):
         schedule = Schedule()
         chain(schedule.exec("true"))
-        return schedule.compile(timezone="UTC", has_command=lambda words: None).fingerprint
+        return schedule.compile(timezone="UTC", check_command=lambda words: None).fingerprint
 
     daily = fingerprint(lambda task: task.daily())
     assert len(daily) == 32

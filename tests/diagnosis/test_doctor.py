@@ -156,8 +156,10 @@ def test_alerts_that_cannot_be_delivered(project, doctor, http):
 
 
 def test_a_switch_whose_task_is_gone_and_a_pause(project, engine_of, doctor):
-    for kind in ("disabled", "paused"):
-        switches.turn_on(engine_of(project), kind, Actor("ops", "cli"), name="report")
+    for word in ("disable", "pause"):
+        switches.set_switch(
+            engine_of(project), switches.VERBS[word], Actor("ops", "cli"), name="report"
+        )
     project.define(OTHER)
     ticks(project, "03:00")
     assert severities(doctor()) == {"switch_orphaned": "problem", "paused": "notice"}

@@ -104,8 +104,9 @@ def test_a_switch_is_explained_with_who_why_and_until_when(project, engine_of, w
     project.define(HOURLY)
     ticks(project, "03:00")
     two_hours = timedelta(hours=2)
-    switches.turn_on(
-        engine_of(project), kind, OPS, name="report", reason="stock-take", duration=two_hours
+    verb = next(verb for verb in switches.VERBS.values() if verb.kind == kind and verb.turns_on)
+    switches.set_switch(
+        engine_of(project), verb, OPS, name="report", reason="stock-take", duration=two_hours
     )
     assert (why().cause, why().fix.action) == (kind, action)
     assert "will be skipped" in why(at="05:00").sentence
@@ -120,7 +121,7 @@ def test_a_switch_is_explained_with_who_why_and_until_when(project, engine_of, w
 def test_the_fix_is_a_command_that_works_whatever_the_name(project, engine_of, why):
     name = "-x $(touch owned) 'گزارش'/1"
     project.define(f'schedule.exec("true").name({name!r}).hourly()')
-    switches.turn_on(engine_of(project), "disabled", OPS, name=name)
+    switches.set_switch(engine_of(project), switches.VERBS["disable"], OPS, name=name)
     project.cli(*shlex.split(why(name).fix.command)[2:])
     assert why(name).cause == "never_ticked"
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from scheduler_core.diagnosis.doctor.queues import examine_queues
 from scheduler_core.queues import overview
 from tests.support.waiting import wait_until
 
@@ -66,9 +67,9 @@ def test_a_job_that_celery_cannot_route_fails_alone(celery):
     celery.tick()
     assert celery.statuses() == ["failed", "queued"]
     assert "'typo' missing from task_queues" in celery.run("astray").reason
-    misrouted, unserved = overview.problems(celery.engine())
-    assert misrouted.message.startswith("Celery cannot route astray")
-    assert unserved.message == "no worker is listening on queue celery"
+    misrouted, unserved = list(examine_queues(celery.engine()))
+    assert misrouted.message.startswith("Jobs cannot run: Celery cannot route astray")
+    assert unserved.message == "Jobs cannot run: no worker is listening on queue celery."
 
 
 def test_a_tasks_own_options_hold(celery):
@@ -172,9 +173,9 @@ def test_a_worker_that_has_not_loaded_the_app_is_pointed_out(celery):
         ("host-b", ("celery",)),
     ]
     (problem,) = wait_until(
-        lambda: [each for each in overview.problems(engine) if "has not loaded" in each.message]
+        lambda: [each for each in examine_queues(engine) if "has not loaded" in each.message]
     )
-    assert problem.message.startswith("the worker bare@host-a ")
+    assert problem.message.startswith("Jobs cannot run: the worker bare@host-a ")
 
 
 def test_work_and_restart_point_to_celerys_commands(celery):

@@ -3,6 +3,7 @@
 import os
 import signal
 
+from scheduler_core.diagnosis.doctor.queues import examine_queues
 from scheduler_core.queues import overview
 from tests.queues.brokers import PASSWORD, kill_family
 from tests.support.waiting import is_alive, wait_until
@@ -106,9 +107,9 @@ def test_a_job_that_nobody_takes_is_explained_and_lost_at_its_deadline(each_queu
     assert seen.queues == [("exports", 1, 0, nobody)]
     assert [(job.run.name, job.reason) for job in seen.waiting] == [("export", nobody)]
     assert overview.obstacle(engine, engine.tasks.find("export")) == nobody
-    (problem,) = overview.problems(engine)
-    assert problem[:2] == ("error", nobody)
-    assert problem.fix.endswith(" exports")
+    (problem,) = list(examine_queues(engine))
+    assert problem[1:3] == ("problem", f"Jobs cannot run: {nobody}.")
+    assert problem.fix.advice.endswith(" exports")
 
     project.tick("03:59")
     assert len(project.locks()) == 1
@@ -137,7 +138,7 @@ def test_a_broker_that_is_down_fails_its_jobs_and_nothing_else(each_queue):
     seen = overview.overview(engine)
     assert "refused" in seen.error
     assert seen.failed_count == 2
-    assert PASSWORD not in f"{printed}{project.runs()}{seen}{overview.problems(engine)}"
+    assert PASSWORD not in f"{printed}{project.runs()}{seen}{list(examine_queues(engine))}"
 
 
 def test_a_broker_that_hangs_delays_no_other_task_and_no_page(each_queue):

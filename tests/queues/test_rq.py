@@ -4,6 +4,7 @@ from rq import Queue, Worker
 from rq.serializers import JSONSerializer
 
 from scheduler_core.actions import run_now
+from scheduler_core.diagnosis.doctor.queues import examine_queues
 from scheduler_core.queues import overview
 from scheduler_core.store import activity
 from scheduler_core.store.models import Actor
@@ -119,7 +120,7 @@ def test_the_schedule_can_run_its_own_worker(rq):
     """)
     rq.tick()
     assert (rq.statuses(), rq.ledger()) == (["succeeded", "succeeded"], ["ran"])
-    assert overview.problems(rq.engine()) == []
+    assert list(examine_queues(rq.engine())) == []
 
 
 def test_a_lane_waits_for_its_jobs_except_the_last(rq):

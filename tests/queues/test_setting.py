@@ -1,5 +1,6 @@
 import pytest
 
+from scheduler_core.diagnosis.doctor.queues import examine_queues
 from scheduler_core.queues import overview
 from scheduler_core.testing import run_task
 from tests.support.project import BIN
@@ -15,7 +16,7 @@ def test_with_no_queue_a_job_runs_here_and_no_library_is_imported(project):
     assert (project.statuses(), project.ledger()) == (["succeeded"], ["loaded:"])
     assert "need no worker" in project.cli("queue", "work", code=1).stderr
     engine = project.load_app().extensions["scheduler"].engine()
-    assert (overview.overview(engine), overview.problems(engine)) == (None, [])
+    assert (overview.overview(engine), list(examine_queues(engine))) == (None, [])
 
 
 def test_the_tick_itself_imports_no_library_even_with_a_queue(rq):
@@ -44,7 +45,7 @@ def test_a_value_that_cannot_be_used_is_explained_and_not_repeated(project, valu
     project.env["SCHEDULE_QUEUE"] = value
     project.define(ONE_JOB)
     project.tick()
-    (problem,) = overview.problems(project.load_app().extensions["scheduler"].engine())
+    (problem,) = list(examine_queues(project.load_app().extensions["scheduler"].engine()))
     for text in (project.runs()[0].reason, problem.message):
         assert advice in text
         assert "s3cret" not in text

@@ -57,7 +57,7 @@ def examine_alerts(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
 def _examine_outbox(engine: Engine) -> Iterator[Finding]:
     destinations, zone = all_destinations(engine), engine.settings.zone
     with engine.store.read() as tx:
-        backlogs, losses, now = outbox.backlogs(tx), outbox.losses(tx), tx.now
+        backlogs, given_up, now = outbox.backlogs(tx), outbox.given_up(tx), tx.now
     for backlog in backlogs:
         if not undelivered.is_stuck(backlog, now):
             continue
@@ -71,9 +71,9 @@ def _examine_outbox(engine: Engine) -> Iterator[Finding]:
             message = f"A URL that is no longer set did not get {counted(backlog.size, 'alert')}."
             fix = Fix("Look for failures in the history.", command("history"))
             yield Finding("alerts_orphaned", "notice", message, fix)
-    for key, loss in losses.items():
+    for key, loss in given_up.items():
         if destination := destinations.get(key):
-            message = f"For {destination.label}, {undelivered.describe_loss(loss, zone)}"
-            severity: Severity = "problem" if undelivered.is_fresh(loss, now) else "notice"
+            message = f"For {destination.label}, {undelivered.describe_given_up(loss, zone)}"
+            severity: Severity = "problem" if undelivered.is_recent(loss, now) else "notice"
             fix = Fix("Look at those tasks, and at the destination's limits.", command("history"))
             yield Finding("alerts_given_up", severity, message, fix)

@@ -12,6 +12,7 @@ from scheduler_core.diagnosis.answers import Finding, Fix
 from scheduler_core.engine import Engine
 from scheduler_core.errors import SettingError
 from scheduler_core.store.models import Host
+from scheduler_core.system.processes import user_name
 from scheduler_core.text import listed
 
 
@@ -29,12 +30,12 @@ def examine_owners(engine: Engine, host: Host | None) -> Iterator[Finding]:
     if uid == 0:
         details.pop(folder, None)
     foreign = {
-        path: installed.user_name(about.st_uid)
+        path: user_name(about.st_uid)
         for path, about in details.items()
         if about.st_uid != uid and not about.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
     }
     if foreign:
-        user = installed.user_name(uid)
+        user = user_name(uid)
         message = (
             f"The scheduler runs as {user}, and state files are owned by another user: "
             f"{listed([f'{path} ({owner})' for path, owner in foreign.items()])}."

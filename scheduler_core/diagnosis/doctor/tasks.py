@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 from scheduler_core.diagnosis.answers import Finding, Fix, turn_off_fix
 from scheduler_core.engine import Engine
-from scheduler_core.scheduling.run_or_skip import describe_switch, invalid_message
-from scheduler_core.status.database import unshared_store_warning
-from scheduler_core.status.tasks import Snapshot
+from scheduler_core.scheduling.run_or_skip import describe_switch
+from scheduler_core.status.tasks import Snapshot, unshared_store_warning
 
 
 def examine_definitions(engine: Engine) -> Iterator[Finding]:
     for task in engine.tasks.invalid:
         fix = Fix(f"Correct its definition at {task.location}.")
-        yield Finding("invalid", "problem", invalid_message(task), fix)
+        yield Finding("invalid", "problem", task.invalid_message, fix)
 
 
 def examine_tasks(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:

@@ -10,7 +10,6 @@ from scheduler_core.diagnosis.why.run import explain_row
 from scheduler_core.engine import Engine
 from scheduler_core.queues import overview
 from scheduler_core.runs.history import is_removed
-from scheduler_core.scheduling.run_or_skip import is_sub_minute
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import history, runs
 from scheduler_core.store.intervals import TICK_OVERDUE_AFTER
@@ -118,7 +117,7 @@ def _at(context: WhyContext, instant: datetime) -> Explanation:
     task = context.task
     # "03:00:20" means the slot of 03:00, unless the task has several in a minute.
     start = minute_of(instant)
-    end = instant if is_sub_minute(task) else start + MINUTE - JUST
+    end = instant if task.is_sub_minute else start + MINUTE - JUST
     if task.timetable and (span := task.timetable.span(start - JUST, end)):
         return (
             _upcoming(context, span.last) if span.last > context.now else _slot(context, span.last)
@@ -181,6 +180,5 @@ def _not_due(context: WhyContext, instant: datetime) -> Explanation:
 
 
 def _on_demand(context: WhyContext) -> Explanation:
-    return context.answer(
-        "on_demand", "It is never due: it runs only on demand", context.test_run_fix
-    )
+    sentence = "It is never due: it runs only on demand"
+    return context.answer("on_demand", sentence, context.test_run_fix)

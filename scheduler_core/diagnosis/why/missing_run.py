@@ -5,7 +5,6 @@ from datetime import datetime
 from scheduler_core.clock import minute_number
 from scheduler_core.diagnosis.answers import INSTALL_CRON, SEE_DOCTOR, Explanation, Fix
 from scheduler_core.diagnosis.why.context import WhyContext
-from scheduler_core.scheduling.run_or_skip import has_callable_conditions
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import plans
 from scheduler_core.store.intervals import CLAIM_WINDOW
@@ -65,7 +64,7 @@ def _explain(context: WhyContext, slot: datetime, ticks: TickHealth) -> Explanat
     if context.now >= closes_at:
         sentence = f"{when} was missed: no tick claimed it, and a later one will record that"
         return context.answer("missed", sentence, context.test_run_fix)
-    asking = ticked and has_callable_conditions(task)
+    asking = ticked and task.has_callable_conditions
     state = "its conditions are being asked" if asking else "no tick has claimed it yet"
     sentence = f"{when} has not started: {state}, and it is missed at {context.at(closes_at)}"
     return context.answer("pending", sentence)

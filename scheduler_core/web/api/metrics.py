@@ -1,14 +1,15 @@
 """Prometheus metrics. All are read from the database, so every web worker gives the same."""
 
 from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
+from typing import Any
 
-from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client import Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from werkzeug.wrappers import Response
 
-from scheduler_core.engine import Engine
-from scheduler_core.status.alerts import snapshot_and_waiting_alerts
-from scheduler_core.status.tasks import Snapshot, TaskStatus, task_statuses
+from scheduler_core.alerts.undelivered import count_waiting
+from scheduler_core.status.tasks import Snapshot, TaskStatus, read_snapshot, task_statuses
 from scheduler_core.store.models import Run
 from scheduler_core.web.context import current
 
@@ -17,24 +18,16 @@ _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def expose() -> Response:
-    # Not through the global registry, which is the host's.
-    registry = CollectorRegistry()
-    registry.register(_Collector(current.engine))
+    snapshot = read_snapshot(current.engine)
+    statuses = task_statuses(current.engine, current.engine.tasks, snapshot)
+    metrics = [
+        *_of_scheduler(snapshot, count_waiting(current.engine)),
+        *_of_tasks(snapshot, statuses),
+        *_of_outcomes([status.outcome for status in statuses if status.outcome]),
+    ]
+    # Not the global registry, which is the host's.
+    registry: Any = SimpleNamespace(collect=lambda: metrics)
     return Response(generate_latest(registry), content_type=_CONTENT_TYPE)
-
-
-class _Collector:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-
-    def collect(self) -> list[Metric]:
-        snapshot, alerts_waiting = snapshot_and_waiting_alerts(self._engine)
-        statuses = task_statuses(self._engine, self._engine.tasks, snapshot)
-        return [
-            *_of_scheduler(snapshot, alerts_waiting),
-            *_of_tasks(snapshot, statuses),
-            *_of_outcomes([status.outcome for status in statuses if status.outcome]),
-        ]
 
 
 def _gauge(
@@ -81,15 +74,9 @@ def _of_tasks(snapshot: Snapshot, statuses: list[TaskStatus]) -> Iterator[Metric
 
 
 def _of_outcomes(outcomes: list[Run]) -> Iterator[Metric]:
-    yield _gauge(
-        "task_last_outcome_timestamp_seconds",
-        "When its latest outcome came about.",
-        "task outcome",
-        (
-            ((run.name, run.outcome), (run.finished_at or run.due_at).timestamp())
-            for run in outcomes
-        ),
-    )
+    times = (((r.name, r.outcome), (r.finished_at or r.due_at).timestamp()) for r in outcomes)
+    meaning = "When its latest outcome came about."
+    yield _gauge("task_last_outcome_timestamp_seconds", meaning, "task outcome", times)
     ran = [run for run in outcomes if run.duration is not None]
     for name, meaning, lengths in (
         ("duration", "How long that run took.", [run.duration for run in ran]),

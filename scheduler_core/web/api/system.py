@@ -1,7 +1,7 @@
 """The API's view of the whole scheduler: status, doctor, queues, activity and test alerts."""
 
 from scheduler_core.alerts.send_test import send_test_alert
-from scheduler_core.diagnosis.as_json import finding_json
+from scheduler_core.diagnosis.answers import finding_json
 from scheduler_core.diagnosis.doctor import examine
 from scheduler_core.queues import overview
 from scheduler_core.status.activity import list_activity

@@ -2,7 +2,7 @@
 
 from scheduler_core.actions import run_now
 from scheduler_core.actions.stop import stop_task
-from scheduler_core.diagnosis.as_json import explanation_json
+from scheduler_core.diagnosis.answers import explanation_json
 from scheduler_core.diagnosis.why import explain
 from scheduler_core.status.as_json import JsonObject, run_json, task_json
 from scheduler_core.status.tasks import task_statuses

@@ -31,14 +31,7 @@ def stop(run_id: int) -> Response:
 
 def switch() -> Response:
     verb = switches.VERBS[params.choice("to", _VERBS)]
-    name = params.text("name") if verb.takes_name else None
-    ends_at = None
-    if verb.turns_on:
-        reason, duration = params.text("reason"), params.duration("duration")
-        ends_at = switches.turn_on(
-            current.engine, verb.kind, current.actor, name=name, reason=reason, duration=duration
-        ).ends_at
-    else:
-        switches.turn_off(current.engine, verb.kind, current.actor, name=name)
-    until = f" until {when(ends_at, inline=True)}" if ends_at else ""
+    name, reason, duration = params.text("name"), params.text("reason"), params.duration("duration")
+    on, _ = switches.set_switch(current.engine, verb, current.actor, name, reason, duration)
+    until = f" until {when(on.ends_at, inline=True)}" if on and on.ends_at else ""
     return done((verb.done_on_page or verb.done).format(name=name, until=until))

@@ -10,7 +10,6 @@ from scheduler_core.runs.history import is_removed, list_runs
 from scheduler_core.runs.output import log_tail, output_file_tails
 from scheduler_core.status.task_filter import all_tags, names_by_filter, select_tasks
 from scheduler_core.status.tasks import read_snapshot, task_statuses
-from scheduler_core.status.upcoming import slots_of
 from scheduler_core.store.models import FAILURES
 from scheduler_core.web import ansi, charts, params, task_details
 from scheduler_core.web.context import current
@@ -62,7 +61,7 @@ def show() -> Response:
         location=task_details.location_of(task),
         target=task_details.target_of(task),
         settings=task_details.settings_of(task),
-        slots=list(islice(slots_of(task, current.now), 5)),
+        slots=list(islice(task.slots_after(current.now), 5)),
         history=history[:_ROWS_LISTED],
         chart=charts.durations(history),
         successes=sum(run.succeeded for run in judged),

@@ -3,7 +3,7 @@ import inspect
 import pytest
 from click.testing import CliRunner
 
-from scheduler_core.cli.crontab_import import import_command
+from scheduler_core.cli.crontab import import_command
 from scheduler_core.definition.schedule import Schedule
 
 # Before 8.2, click has to be told to keep standard error apart.
@@ -24,7 +24,7 @@ def imported():
         schedule = Schedule()
         # With no builtins, anything but calls on `schedule` fails.
         exec(result.stdout_bytes, {"schedule": schedule, "__builtins__": {}})
-        tasks = schedule.compile(timezone="UTC", has_command=lambda words: None)
+        tasks = schedule.compile(timezone="UTC", check_command=lambda words: None)
         assert tasks.invalid == ()
         result.tasks = list(tasks)
         return result

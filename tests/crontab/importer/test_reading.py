@@ -2,7 +2,7 @@ import pytest
 import tzlocal
 from click.testing import CliRunner
 
-from scheduler_core.cli.crontab_import import import_command
+from scheduler_core.cli.crontab import import_command
 
 CRONTAB = "A=1\n# پشتیبان‌گیری\n30 2 * * * backup --all\n"
 
