@@ -51,9 +51,8 @@ class Engine:
         """The arguments and the directory with which to start the app as its ticks do."""
         if launcher := known_launcher(self.flask_command, self.settings):
             return launcher.command, launcher.directory
-        return self.flask_command.arguments(
-            self.app, self.settings.app
-        ), self.flask_command.directory
+        command = self.flask_command
+        return command.arguments(self.app, self.settings.app), command.directory
 
     @property
     def database_address(self) -> str:

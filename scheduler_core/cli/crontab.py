@@ -5,7 +5,7 @@ import click
 
 from scheduler_core.cli.options import pass_engine
 from scheduler_core.cli.printing import warn
-from scheduler_core.crontab import install, installed
+from scheduler_core.crontab import importer, install, installed, parse
 from scheduler_core.crontab.machine import machine_timezone, own_home
 from scheduler_core.crontab.trial import answer_trial
 from scheduler_core.engine import Engine
@@ -100,9 +100,6 @@ def import_command(file: BinaryIO, system: bool, timezone: str | None) -> None:
 
     Reads FILE or standard input: crontab -l | flask schedule crontab import
     """
-    # Every tick loads this module, and none needs these.
-    from scheduler_core.crontab import importer, parse
-
     if file.isatty():
         raise click.UsageError(
             "Name a file, or pipe one in: crontab -l | flask schedule crontab import"
@@ -119,16 +116,11 @@ def import_command(file: BinaryIO, system: bool, timezone: str | None) -> None:
 
     # As bytes, because Python source is UTF-8 whatever the locale.
     click.echo(imported.python.encode(), nl=False)
-    summary = [
-        *imported.notes,
-        *imported.problems,
-        f"Converted {counted(imported.converted, 'job')}.",
-    ]
+    summary = [*imported.notes, *imported.problems]
+    summary.append(f"Converted {counted(imported.converted, 'job')}.")
     if imported.problems:
         summary.append(f"Could not convert {counted(len(imported.problems), 'line')}.")
-    summary += [
-        f"Left out line {number}, which is Tickboard's own." for number in imported.own_lines
-    ]
+    summary += [f"Left out line {n}, which is Tickboard's own." for n in imported.own_lines]
     if imported.converted:
         summary.append(
             "The old lines still run until you remove them from the crontab;"

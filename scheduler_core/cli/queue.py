@@ -64,11 +64,8 @@ def restart(engine: Engine) -> None:
     For the end of a deploy. Whatever supervises them starts them again.
     """
     count = workers.restart(engine, actor())
-    click.echo(
-        f"{counted(count, 'worker')} will exit after the current job."
-        if count
-        else "No worker is running."
-    )
+    exiting = f"{counted(count, 'worker')} will exit after the current job."
+    click.echo(exiting if count else "No worker is running.")
 
 
 @queue.command()

@@ -42,15 +42,9 @@ def list_users(engine: Engine, as_json: bool) -> None:
     """List the accounts."""
     found, zone = accounts.list_accounts(engine), engine.settings.zone
     if as_json:
-        print_json(
-            {
-                "name": a.name,
-                "role": a.role,
-                "sessions": n,
-                "signed_in_at": iso(a.signed_in_at, zone),
-            }
-            for a, n in found
-        )
+        fields = ("name", "role", "sessions", "signed_in_at")
+        values = ((a.name, a.role, n, iso(a.signed_in_at, zone)) for a, n in found)
+        print_json(dict(zip(fields, each, strict=True)) for each in values)
         return
     rows = [(a.name, a.role, str(n), when(a.signed_in_at, zone)) for a, n in found]
     if_empty = "There is no account. Make one with `flask schedule user add NAME`."

@@ -31,13 +31,8 @@ _ADVICE = "Cron does not have this shell's variables: put those that the app nee
 
 def try_under_cron(engine: Engine, variables: Mapping[str, str]) -> list[str]:
     """Raise if ticks would fail or differ, given the crontab's variables. Returns warnings."""
-    environment = {
-        "HOME": own_home(),
-        "LOGNAME": user_name(os.getuid()),
-        "PATH": "/usr/bin:/bin",
-        "SHELL": "/bin/sh",
-        **variables,
-    }
+    environment = {"HOME": own_home(), "LOGNAME": user_name(os.getuid())}
+    environment |= {"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh", **variables}
     if Path(environment["SHELL"]).name not in _POSIX_SHELLS:
         raise RefusedError(
             f"The crontab sets SHELL={environment['SHELL']}, and the line needs a POSIX shell. "

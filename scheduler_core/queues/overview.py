@@ -1,7 +1,7 @@
 """The queues as an operator sees them: workers, waiting jobs and failed jobs."""
 
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
 from scheduler_core.definition.task import Task
@@ -104,7 +104,7 @@ class QueueReport:
     def __init__(self, engine: Engine) -> None:
         with engine.store.read() as tx:
             live = [run for run in runs.live(tx) if run.job_id]
-        self._now: datetime = tx.now
+        self._now = tx.now
         self._scheduled_worker = next(filter(_starts_a_worker, engine.tasks), None)
         self._running = [run for run in live if run.status == "running"]
         self.waiting = [run for run in live if run.is_untaken_job]

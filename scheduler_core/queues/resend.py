@@ -44,7 +44,6 @@ def _resend(engine: Engine, run_ids: dict[str, int]) -> None:
         with engine.store.read() as tx:
             stored = runs.by_id(tx, [run_ids[job_id] for job_id in lost])
         for _, run in sorted(stored.items()):
-            waits = run.is_untaken_job and not run.supervisor
-            if waits and run.queue and run.deadline and run.deadline > tx.now:
+            if run.is_in_queue and run.queue and run.deadline and run.deadline > tx.now:
                 message = Message(run, run.deadline - tx.now, engine.settings.keep_for)
                 broker.send_again(run.queue, message)

@@ -41,6 +41,7 @@ class RQBroker(Broker):
         self._password = options.get("password")
         self.runs_inline = not self._app_queue.is_async
         self.default_queue: str = self._app_queue.name
+        self._like_the_app = {k: getattr(self._app_queue, k) for k in ("job_class", "serializer")}
 
     def queue_for(self, task: Task) -> str:
         return task.queue or self.default_queue
@@ -75,13 +76,8 @@ class RQBroker(Broker):
 
     def read_state(self, queues: Collection[str], listen_seconds: float) -> BrokerState:
         with self._broker_errors():
-            workers = [
-                QueueWorker(each.name, each.hostname, tuple(each.queue_names()), _state(each))
-                for each in self._live_workers()
-            ]
-            return BrokerState(
-                workers, {name: self._queue(name, self._redis).count for name in queues}
-            )
+            lengths = {name: self._queue(name, self._redis).count for name in queues}
+            return BrokerState([_describe(worker) for worker in self._live_workers()], lengths)
 
     def forget(self, job_ids: Collection[str]) -> None:
         app_queue = self._app_queue
@@ -101,16 +97,12 @@ class RQBroker(Broker):
         return len(workers)
 
     def work(self, queues: Sequence[str], *, burst: bool, max_time: timedelta | None) -> None:
-        app_queue = self._app_queue
+        connection = self._app_queue.connection
         with self._broker_errors():
             self._redis.ping()
             self.close()
-            worker = _TimedWorker(
-                [self._queue(name, app_queue.connection) for name in queues],
-                connection=app_queue.connection,
-                job_class=app_queue.job_class,
-                serializer=app_queue.serializer,
-            )
+            listened = [self._queue(name, connection) for name in queues]
+            worker = _TimedWorker(listened, connection=connection, **self._like_the_app)
             if max_time is not None:
                 worker.stop_at = time.monotonic() + max_time.total_seconds()
             worker.work(burst=burst, logging_level="INFO")
@@ -121,13 +113,7 @@ class RQBroker(Broker):
         self._redis.connection_pool.disconnect(inuse_connections=False)
 
     def _queue(self, name: str, connection: Redis) -> Queue:
-        app_queue = self._app_queue
-        return Queue(
-            name,
-            connection=connection,
-            job_class=app_queue.job_class,
-            serializer=app_queue.serializer,
-        )
+        return Queue(name, connection=connection, **self._like_the_app)
 
     def _live_workers(self) -> list[BaseWorker]:
         listed = Worker.all(self._redis, serializer=self._app_queue.serializer)
@@ -179,8 +165,9 @@ def _enqueue(queue: Queue, message: Message, pipeline: Any = None) -> None:
     queue.enqueue_many([job], pipeline)
 
 
-def _state(worker: BaseWorker) -> str:
-    return next((state for state in ("busy", "suspended") if worker.get_state() == state), "idle")
+def _describe(worker: BaseWorker) -> QueueWorker:
+    state = next((each for each in ("busy", "suspended") if worker.get_state() == each), "idle")
+    return QueueWorker(worker.name, worker.hostname, tuple(worker.queue_names()), state)
 
 
 def _queue_at(url: str) -> Queue:
@@ -201,9 +188,6 @@ def _with_short_timeouts(redis: Redis) -> Redis:
         # Sentinel's pool cannot be copied.
         return redis
     options = {k: v for k, v in pool.connection_kwargs.items() if not k.startswith(_POOL_STATE)}
-    options |= {
-        "socket_timeout": SOCKET_SECONDS,
-        "socket_connect_timeout": SOCKET_SECONDS,
-        "retry": Retry(NoBackoff(), 0),
-    }
+    options |= dict.fromkeys(("socket_timeout", "socket_connect_timeout"), SOCKET_SECONDS)
+    options["retry"] = Retry(NoBackoff(), 0)
     return Redis(connection_pool=ConnectionPool(pool.connection_class, **options))

@@ -143,14 +143,8 @@ class PythonSpawner:
 
 def _spawn(command: list[str], output: int, **options: Any) -> Child:
     with _gate() as (waiting_end, our_end):
-        popen = subprocess.Popen(
-            command,
-            stdin=waiting_end,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-            **options,
-        )
+        streams: dict[str, Any] = {"stdin": waiting_end, "stdout": output, "stderr": output}
+        popen = subprocess.Popen(command, start_new_session=True, **streams, **options)
         return Child(popen.pid, our_end, popen)
 
 

@@ -40,7 +40,7 @@ class Recovery:
         if is_past_start_deadline(run, tx.now):
             self._end(tx, run, never_taken(run))
             return
-        if run.is_untaken_job and not run.supervisor:
+        if run.is_in_queue:
             self.waiting_jobs.append(run)
             return
         supervisor = ProcessId.local(run.supervisor)

@@ -28,7 +28,7 @@ class DueWork:
 
 
 def find_due_work(
-    tasks: TaskSet, *, minute: datetime, settled_through: datetime | None, settle_to: datetime
+    tasks: TaskSet, minute: datetime, settled_through: datetime | None, settle_to: datetime
 ) -> DueWork:
     """Without this host's `settled_through`, every task may have missed slots.
 

@@ -30,6 +30,6 @@ def refuse_if_stale(engine: Engine, tx: Transaction, started: datetime) -> None:
     """An interrupt, or the end of maintenance mode, since the boot means that there is new code."""
     booted = tx.now - (engine.clock.now() - started)
     for switch in switches.since(tx, booted):
-        interrupted = switch.kind == "interrupted" and switch.started_at >= booted
-        if interrupted or (switch.kind == "maintenance" and not switch.covers(tx.now)):
+        maintenance_ended = switch.kind == "maintenance" and not switch.covers(tx.now)
+        if switch.interrupts(booted) or maintenance_ended:
             raise StaleTickError("A deploy came after this tick had booted.")

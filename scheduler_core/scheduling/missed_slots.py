@@ -25,20 +25,17 @@ def settle(engine: Engine, tx: Transaction, tasks: Sequence[Task], through: date
     """Give every slot of these tasks up to `through` its row. Returns the new misses."""
     minute = minute_of(engine.clock.now())
     plan_of = plans.plans_for(tx, tasks, host=engine.settings.host, minute=minute)
-    behind = [
-        (task, plan_of[task.name]) for task in tasks if plan_of[task.name].settled_through < through
-    ]
+    planned = [(task, plan_of[task.name]) for task in tasks]
+    behind = [(task, plan) for task, plan in planned if plan.settled_through < through]
     if not behind:
         return []
-    unclaimed_slots = _UnclaimedSlots(
-        engine, tx, min(plan.owed_after for _, plan in behind), through
-    )
+    slots = _UnclaimedSlots(engine, tx, min(plan.owed_after for _, plan in behind), through)
     rows = plans.unsettled_rows(tx, [plan.id for _, plan in behind], through)
     for task, plan in behind:
         if task.timetable:
-            unclaimed_slots.add(task, task.timetable, plan, rows.get(plan.task_id, []))
+            slots.add(task, task.timetable, plan, rows.get(plan.task_id, []))
     plans.change_plans(tx, [plan.id for _, plan in behind], {"settled_through": through})
-    return unclaimed_slots.write()
+    return slots.write()
 
 
 class _UnclaimedSlots:
@@ -69,9 +66,7 @@ class _UnclaimedSlots:
                 gaps = list(_gaps(timetable, plan.owed_after, rows, self._through))
         unclaimed = [row for gap in gaps for row in self._rows_for_gap(task, timetable, plan, gap)]
         recounted = [_recount(timetable, plan, row) for row in rows]
-        self._fold_repeats(
-            sorted([*recounted, *unclaimed], key=lambda row: row.due_at), stored=rows
-        )
+        self._fold(sorted([*recounted, *unclaimed], key=lambda row: row.due_at), stored=rows)
 
     def _rows_for_gap(
         self, task: Task, timetable: Timetable, plan: Plan, gap: Span
@@ -88,7 +83,7 @@ class _UnclaimedSlots:
                 yield row._replace(slot_count=span.count, host=plan.scope or None)
             after = stop
 
-    def _fold_repeats(self, rows: list[Run], stored: list[Run]) -> None:
+    def _fold(self, rows: list[Run], stored: list[Run]) -> None:
         stored_counts = {row.id: row.slot_count for row in stored}
         groups: list[list[Run]] = []
         for row in rows:

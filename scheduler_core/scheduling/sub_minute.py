@@ -12,7 +12,6 @@ from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.scheduling.dispatch import Dispatcher
 from scheduler_core.store import switches
 from scheduler_core.store.claims import Claim
-from scheduler_core.store.models import Switch
 
 # A slot that is overtaken by the next one still starts if it is no later than this.
 _LATE_ALLOWANCE = timedelta(seconds=5)
@@ -80,7 +79,7 @@ class SubMinuteLoop:
             try:
                 with store.write() if due else store.read() as tx:
                     in_force = switches.since(tx, self._started_by_database)
-                    if self._is_interrupted(in_force):
+                    if any(each.interrupts(self._started_by_database) for each in in_force):
                         return
                     claimed = [dispatcher.claim(tx, second, in_force) for second in due]
             except StoreError as error:
@@ -90,12 +89,6 @@ class SubMinuteLoop:
                 for each in claimed:
                     dispatcher.begin(each)
             yield 0
-
-    def _is_interrupted(self, in_force: Sequence[Switch]) -> bool:
-        return any(
-            switch.kind == "interrupted" and switch.started_at >= self._started_by_database
-            for switch in in_force
-        )
 
 
 def _period(task: Task) -> timedelta:

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from scheduler_core.clock import minute_number, minute_of
 from scheduler_core.engine import Engine
 from scheduler_core.errors import SettingError, StoreError
+from scheduler_core.queues.resend import resend_lost_messages
 from scheduler_core.runner.liveness import lease_lapsed
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.supervisor import Supervisor
@@ -89,12 +90,7 @@ class _Tick:
             recovery = Recovery(engine, tx)
             # A host whose clock runs ahead must not close slots that others have yet to reach.
             settle_to = minute_of(min(self.minute, tx.now)) - CLAIM_WINDOW
-            work = find_due_work(
-                engine.tasks,
-                minute=self.minute,
-                settled_through=host.settled_through,
-                settle_to=settle_to,
-            )
+            work = find_due_work(engine.tasks, self.minute, host.settled_through, settle_to)
             if work.catch_ups:
                 held = locks.held(tx)
                 work.defer({lock.run.name for lock in held if lease_lapsed(lock.run, tx.now)})
@@ -114,13 +110,9 @@ class _Tick:
             dispatcher.begin(each)
         supervisor.start(loop.run(supervisor, dispatcher))
         if recovery.waiting_jobs:
-            from scheduler_core.queues.resend import resend_lost_messages
-
             supervisor.start(resend_lost_messages(supervisor, recovery.waiting_jobs))
-        is_new_hour = (
-            not previous or previous.recent_minutes[-1] // 60 != host.recent_minutes[-1] // 60
-        )
-        supervisor.start(self._settle_and_prune(work, settle_to, hourly=is_new_hour))
+        hourly = not previous or previous.recent_minutes[-1] // 60 != host.recent_minutes[-1] // 60
+        supervisor.start(self._settle_and_prune(work, settle_to, hourly=hourly))
         supervisor.wait()
         if dispatcher.failure:
             raise dispatcher.failure

@@ -84,11 +84,8 @@ def _winners(
     stored = runs.at_slots(tx, [key for _, key in keyed])
     with_rows = [(each, stored.get(key)) for each, key in keyed]
     # A lane stays on the host that began it.
-    begun = {
-        each.task.lane
-        for each, row in with_rows
-        if each.task.lane and row and row.status != "skipped"
-    }
+    taken = (each for each, row in with_rows if row and row.status != "skipped")
+    begun = {each.task.lane for each in taken if each.task.lane}
     won, replaced = [], []
     for each, row in with_rows:
         if row is None:

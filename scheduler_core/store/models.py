@@ -71,8 +71,13 @@ class Run(NamedTuple):
 
     @property
     def is_untaken_job(self) -> bool:
-        """Whether no worker has it yet. It has a supervisor only while it is being sent."""
+        """Whether no worker has it yet: it is in a queue, or on its way there."""
         return self.status == "queued" and self.job_id is not None
+
+    @property
+    def is_in_queue(self) -> bool:
+        """Whether it is a job that has been sent, and waits for a worker."""
+        return self.is_untaken_job and self.supervisor is None
 
     @property
     def attempt(self) -> int:
@@ -116,6 +121,9 @@ class Switch(NamedTuple):
 
     def covers(self, instant: datetime) -> bool:
         return self.started_at <= instant and (self.ends_at is None or instant < self.ends_at)
+
+    def interrupts(self, tick_started: datetime) -> bool:
+        return self.kind == "interrupted" and self.started_at >= tick_started
 
 
 class Host(NamedTuple):

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import and_, select
+from sqlalchemy import select
 
 from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
@@ -47,11 +47,8 @@ def _digest(signature: str) -> str:
 
 
 def _key(task: Task, host: str) -> tuple[str, str, str]:
-    return (
-        task.name,
-        scope_of(task, host),
-        _digest(task.timetable.signature if task.timetable else ""),
-    )
+    signature = task.timetable.signature if task.timetable else ""
+    return task.name, scope_of(task, host), _digest(signature)
 
 
 def stored_task_ids(tx: Transaction, names: Iterable[str]) -> dict[str, int]:
@@ -137,18 +134,12 @@ def rewind(tx: Transaction, minute: datetime) -> None:
 def unsettled_rows(
     tx: Transaction, plan_ids: Iterable[int], through: datetime
 ) -> dict[int, list[Run]]:
-    """Each task's rows above its plan's mark, by task id, in the order of their slots."""
-    above_mark = and_(
-        _row.task_id == plans.c.task_id,
-        _row.scope == plans.c.scope,
-        _row.slot > plans.c.settled_through,
-    )
+    """Each task's rows that its plan has not settled, by task id, in the order of their slots."""
+    same_task = (_row.task_id == plans.c.task_id) & (_row.scope == plans.c.scope)
+    query = runs.select_runs.join(plans, same_task & (_row.slot > plans.c.settled_through))
     found: dict[int, list[Run]] = {}
     for batch in batches(plan_ids):
-        query = runs.select_runs.join(plans, above_mark).where(
-            plans.c.id.in_(batch), _row.slot <= through
-        )
-        for run in runs.fetch(tx, query):
+        for run in runs.fetch(tx, query.where(plans.c.id.in_(batch), _row.slot <= through)):
             found.setdefault(run.task_id, []).append(run)
     for rows in found.values():
         rows.sort(key=lambda run: run.due_at)

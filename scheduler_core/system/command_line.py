@@ -30,11 +30,8 @@ def split_script(words: Sequence[str]) -> tuple[list[str], list[str]]:
                 break
             continue
         flags, option, value = valued.groups()
-        script += [
-            *([f"-{flags}"] if flags else []),
-            f"-{option}",
-            value or (rest.pop(0) if rest else ""),
-        ]
+        script += [f"-{flags}", f"-{option}"] if flags else [f"-{option}"]
+        script.append(value or (rest.pop(0) if rest else ""))
         if option in "mc":
             break
     return script, rest

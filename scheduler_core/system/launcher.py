@@ -48,10 +48,8 @@ def remember_launcher(
     # The tick's work does not depend on it.
     with suppress(OSError):
         if flask_command.has_own_launcher:
-            command, directory = (
-                flask_command.deploy_safe_arguments(app, None),
-                flask_command.deploy_safe_directory,
-            )
+            command = flask_command.deploy_safe_arguments(app, None)
+            directory = flask_command.deploy_safe_directory
             valid = (task for task in tasks if task.kind == "command" and not task.error)
             has = sorted({task.target[0] for task in valid if isinstance(task.target, tuple)})
             if _read_note(path) != Launcher(command, directory, has):

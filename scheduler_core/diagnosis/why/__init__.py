@@ -55,10 +55,9 @@ def _add_queue_state(context: WhyContext, found: Explanation, *, looks_ahead: bo
     if run and (reason := overview.waiting_reason(engine, run)):
         sentence = f"Run {run.id} has been queued for {context.since(run.due_at)}: {reason}."
         waiting = found._replace(cause="in_queue", sentence=sentence, fix=SEE_DOCTOR)
-        limit = (
-            run.deadline and f"It is lost unless a worker takes it by {context.at(run.deadline)}."
-        )
-        return waiting.adding(limit) if limit else waiting
+        if run.deadline is None:
+            return waiting
+        return waiting.adding(f"It is lost unless a worker takes it by {context.at(run.deadline)}.")
     if looks_ahead and (obstacle := overview.obstacle(engine, context.task)):
         return found.adding(f"Its next job will not start: {obstacle}.")
     return found
@@ -119,9 +118,7 @@ def _at(context: WhyContext, instant: datetime) -> Explanation:
     start = minute_of(instant)
     end = instant if task.is_sub_minute else start + MINUTE - JUST
     if task.timetable and (span := task.timetable.span(start - JUST, end)):
-        return (
-            _upcoming(context, span.last) if span.last > context.now else _slot(context, span.last)
-        )
+        return (_upcoming if span.last > context.now else _slot)(context, span.last)
     # It may have had another schedule then.
     scope = scope_of(task, context.engine.settings.host)
     row = history.row_through(context.tx, task.name, scope, end)
@@ -138,11 +135,8 @@ def _slot(context: WhyContext, slot: datetime) -> Explanation:
     ticks = context.ticks
     if not (context.task.on_every_server and ticks.latest):
         return _slot_in(context, slot, "", ticks)
-    expected = [
-        host
-        for host in ticks.hosts
-        if minute_of(host.first_tick_at) <= slot and not host.is_retired(slot)
-    ]
+    known = (host for host in ticks.hosts if minute_of(host.first_tick_at) <= slot)
+    expected = [host for host in known if not host.is_retired(slot)]
     answers = {
         host.name: _slot_in(context, slot, host.name, ticks.of(host))
         for host in sorted(expected or ticks.in_service or [ticks.latest], key=lambda h: h.name)

@@ -44,11 +44,8 @@ class WhyContext:
     def nearest_slots(self, instant: datetime) -> str:
         """In the task's own zone."""
         timetable, zone = self.task.timetable, find_zone(self.task.timezone)
-        slots = (
-            (timetable.latest_through(instant - JUST), timetable.next_after(instant))
-            if timetable
-            else ()
-        )
+        before = timetable and timetable.latest_through(instant - JUST)
+        slots = (before, timetable and timetable.next_after(instant))
         return " and ".join(moment(slot, zone) for slot in slots if slot)
 
     def skip_at(self, instant: datetime) -> Skip | None:

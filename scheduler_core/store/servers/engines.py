@@ -1,8 +1,9 @@
-"""What the engines for both servers have in common."""
+"""What both servers have in common: choosing a driver that is installed, and making the engine."""
 
 import json
 import re
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event
@@ -15,6 +16,20 @@ ANSWER_SECONDS = 60
 
 # Given the driver's own `connect`, with the URL's arguments filled in, returns a ready connection.
 Opener = Callable[[Callable[..., Any]], Any]
+# Each one's module and package, by SQLAlchemy's name for it, in the order of preference.
+_DRIVERS = {
+    "postgresql": {
+        "psycopg": ("psycopg", "'psycopg[binary]'"),
+        "psycopg2": ("psycopg2", "psycopg2-binary"),
+        "pg8000": ("pg8000", "pg8000"),
+    },
+    "mysql": {
+        "pymysql": ("pymysql", "pymysql"),
+        "mysqldb": ("MySQLdb", "mysqlclient"),
+        "mysqlconnector": ("mysql.connector", "mysql-connector-python"),
+        "mariadbconnector": ("mariadb", "mariadb"),
+    },
+}
 
 
 def server_engine(url: URL, defaults: dict[str, Any], opener: Opener, **options: Any) -> Engine:
@@ -71,3 +86,27 @@ def _to_json(value: object) -> str:
     """In ASCII, and without the lone surrogates that servers refuse."""
     cleaned = json.dumps(value, ensure_ascii=False).encode(errors="replace")
     return json.dumps(json.loads(cleaned))
+
+
+def with_driver(url: URL) -> URL:
+    """The URL with the driver that it names, or else with the first one that loads."""
+    # SQLAlchemy's own default changed in 2.1.
+    backend, _, named = url.drivername.partition("+")
+    known = _DRIVERS[backend]
+    if named and named not in known:
+        raise SettingError(
+            f"SCHEDULE_DATABASE_URL: the driver {named} is not supported. Remove +{named}, "
+            f"or name one of these: {', '.join(known)}."
+        )
+    candidates = [named] if named else list(known)
+    causes = []
+    for name in candidates:
+        try:
+            import_module(known[name][0])
+        except ImportError as error:
+            causes.append(str(error).partition("\n")[0])
+        else:
+            return url.set(drivername=f"{backend}+{name}")
+    raise SettingError(
+        f"The database driver is missing ({causes[0]}). Run: pip install {known[candidates[0]][1]}"
+    )

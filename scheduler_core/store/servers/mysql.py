@@ -9,8 +9,12 @@ from sqlalchemy import URL, Engine
 
 from scheduler_core.errors import SettingError
 from scheduler_core.store.intervals import STALL_SECONDS, TURN_SECONDS
-from scheduler_core.store.servers.drivers import with_driver
-from scheduler_core.store.servers.engines import ANSWER_SECONDS, CONNECT_SECONDS, server_engine
+from scheduler_core.store.servers.engines import (
+    ANSWER_SECONDS,
+    CONNECT_SECONDS,
+    server_engine,
+    with_driver,
+)
 from scheduler_core.store.servers.options import without_ignored_options
 from scheduler_core.store.servers.tls import Mode, NoTlsError, Tls, is_no_tls_error, pop_tls_options
 

@@ -9,8 +9,12 @@ from sqlalchemy import URL, Connection, Engine, event, func, select, text
 
 from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.store.intervals import TURN_SECONDS
-from scheduler_core.store.servers.drivers import with_driver
-from scheduler_core.store.servers.engines import ANSWER_SECONDS, CONNECT_SECONDS, server_engine
+from scheduler_core.store.servers.engines import (
+    ANSWER_SECONDS,
+    CONNECT_SECONDS,
+    server_engine,
+    with_driver,
+)
 from scheduler_core.store.servers.options import pop_options, without_ignored_options
 from scheduler_core.store.servers.tls import Mode, Tls, is_no_tls_error, pop_tls_options
 from scheduler_core.store.tables import TABLE_NAMES

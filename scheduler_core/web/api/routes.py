@@ -14,7 +14,7 @@ def api_blueprint() -> LazyBlueprint:
     blueprint.after_request(add_api_headers)
     add = blueprint.add
 
-    add("GET /healthz", "healthz", "api.health.check", "anyone")
+    add("GET /healthz", "healthz", "api.system.healthz", "anyone")
 
     add("GET /metrics", "metrics", "api.metrics.expose", "viewer")
     add("GET /api/status", "status", "api.system.status", "viewer")

@@ -1,12 +1,16 @@
-"""The API's view of the whole scheduler: status, doctor, queues, activity and test alerts."""
+"""The API's view of the whole scheduler: status, doctor, queues, activity, alerts and healthz."""
+
+from werkzeug.wrappers import Response
 
 from scheduler_core.alerts.send_test import send_test_alert
 from scheduler_core.diagnosis.answers import finding_json
 from scheduler_core.diagnosis.doctor import examine
+from scheduler_core.errors import SchedulerError
 from scheduler_core.queues import overview
 from scheduler_core.status.activity import list_activity
 from scheduler_core.status.as_json import JsonObject, host_json, iso, run_json, switch_json
 from scheduler_core.status.tasks import read_snapshot
+from scheduler_core.status.ticks import tick_health
 from scheduler_core.web import params
 from scheduler_core.web.context import current
 
@@ -47,7 +51,15 @@ def activity_log() -> list[JsonObject]:
 
 
 def test_alert() -> list[JsonObject]:
-    return [
-        each._asdict()
-        for each in send_test_alert(current.engine, current.actor, params.optional("name"))
-    ]
+    sent = send_test_alert(current.engine, current.actor, params.optional("name"))
+    return [each._asdict() for each in sent]
+
+
+def healthz() -> Response:
+    """It is open to anyone, and its status is all that it reveals."""
+    try:
+        is_healthy = tick_health(current.engine).state == "ticking"
+    except SchedulerError:
+        is_healthy = False
+    text, code = ("ok\n", 200) if is_healthy else ("unhealthy\n", 503)
+    return Response(text, code, mimetype="text/plain")

@@ -13,9 +13,5 @@ _PAGE_SIZE = 50
 def index() -> Response:
     before = params.number("before")
     entries = list_activity(current.engine, _PAGE_SIZE + 1, before)
-    return page(
-        "activity",
-        entries=entries[:_PAGE_SIZE],
-        has_older=len(entries) > _PAGE_SIZE,
-        is_first_page=before is None,
-    )
+    shown, has_older = entries[:_PAGE_SIZE], len(entries) > _PAGE_SIZE
+    return page("activity", entries=shown, has_older=has_older, is_first_page=before is None)
