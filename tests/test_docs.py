@@ -77,3 +77,14 @@ def test_the_table_of_run_states_names_exactly_the_states_that_a_run_can_have():
     states = get_args(get_type_hints(Run)["status"])
     section = (ROOT / "docs/concepts.md").read_text().split("## Run states")[1].split("\n## ")[0]
     assert sorted(re.findall(r"^\| `(\w+)` \|", section, re.M)) == sorted(states)
+
+
+def test_the_map_names_every_folder_and_only_files_that_exist():
+    package = ROOT / "scheduler_core"
+    named = set(re.findall(r"`([\w/]+(?:/|\.py))`", (ROOT / "docs/development.md").read_text()))
+    assert [
+        path for path in named if not ((package / path).exists() or (ROOT / path).exists())
+    ] == []
+    folders = {f"{path.parent.name}/" for path in package.glob("*/__init__.py")}
+    assert "runner/" in folders
+    assert folders - named == set()

@@ -1,11 +1,22 @@
 """A timetable in plain words."""
 
+import re
 from functools import lru_cache
 
 from scheduler_core.timing.fields import DAY, HOUR, MONTH, WEEKDAY, field_values
 from scheduler_core.timing.timetable import Timetable
 
 _LAST_DAYS = {"L": "on the last day of the month", "LW": "on the last weekday of the month"}
+_ABBREVIATIONS = (
+    (r"^At (\d) minutes? past", r"At 0\1 minutes past"),
+    (r"^At (\d\d) minutes past the hour, every (\d+ hours)", r"Every \2 at :\1"),
+    (r"^At (\d\d) minutes past the hour", r"Hourly at :\1"),
+    (r"^At (\d\d:\d\d(?: and \d\d:\d\d)?)$", r"Daily at \1"),
+    (r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\w*day through (\w{3})\w*", r"\1–\2"),
+    (r"between (\d\d:\d\d) and ", r"\1–"),
+    (r", (?:only )?on (?:the )?", ", "),
+    (r"of the month", "of month"),
+)
 
 
 def describe(timetable: Timetable) -> str:
@@ -91,3 +102,11 @@ def _in_words(expression: str) -> str:
     options.use_24hour_time_format = True
     options.locale_code = "en_US"
     return str(get_description(expression, options))
+
+
+@lru_cache(maxsize=4096)
+def briefly(schedule_in_words: str) -> str:
+    """What `describe` says, shortened for a narrow column."""
+    for pattern, shorter in _ABBREVIATIONS:
+        schedule_in_words = re.sub(pattern, shorter, schedule_in_words)
+    return schedule_in_words

@@ -9,6 +9,7 @@ from scheduler_core.text import counted
 from scheduler_core.timing.durations import format_duration
 from scheduler_core.web.context import current
 
+_SECOND = timedelta(seconds=1)
 _DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
 
 
@@ -40,16 +41,15 @@ def age(instant: datetime) -> str:
 
 
 def relative(instant: datetime) -> str:
-    distance = age(instant)
-    if distance == "0 s":
+    if abs(current.now - instant) < _SECOND:
         return "now" if instant > current.now else "just now"
-    return f"in {distance}" if instant > current.now else f"{distance} ago"
+    return f"in {age(instant)}" if instant > current.now else f"{age(instant)} ago"
 
 
 def ago(instant: datetime) -> str:
     """In the largest unit only, for a narrow column."""
-    distance = age(instant).split()[:2]
-    return "just now" if distance[0] == "0" else f"{' '.join(distance)} ago"
+    is_now = abs(current.now - instant) < _SECOND
+    return "just now" if is_now else f"{' '.join(age(instant).split()[:2])} ago"
 
 
 def duration(length: timedelta | None) -> str:

@@ -1,7 +1,5 @@
-"""The label and icon of each state, and the short wording of actions and schedules."""
+"""The label and icon of each state, and the short wording of actions."""
 
-import re
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from scheduler_core.store.models import RunSummary
@@ -66,27 +64,10 @@ _ACTIONS = {
     "set-role": "Changed a role",
     "end-sessions": "Ended an account's sessions",
 }
-_ABBREVIATIONS = (
-    (r"^At (\d) minutes? past", r"At 0\1 minutes past"),
-    (r"^At (\d\d) minutes past the hour, every (\d+ hours)", r"Every \2 at :\1"),
-    (r"^At (\d\d) minutes past the hour", r"Hourly at :\1"),
-    (r"^At (\d\d:\d\d(?: and \d\d:\d\d)?)$", r"Daily at \1"),
-    (r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\w*day through (\w{3})\w*", r"\1–\2"),
-    (r"between (\d\d:\d\d) and ", r"\1–"),
-    (r", (?:only )?on (?:the )?", ", "),
-    (r"of the month", "of month"),
-)
 
 
 def action_label(action: str) -> str:
     return _ACTIONS.get(action) or action.replace("-", " ").capitalize()
-
-
-@lru_cache(maxsize=4096)
-def briefly(schedule_in_words: str) -> str:
-    for pattern, shorter in _ABBREVIATIONS:
-        schedule_in_words = re.sub(pattern, shorter, schedule_in_words)
-    return schedule_in_words
 
 
 def run_title(run: RunSummary) -> str:

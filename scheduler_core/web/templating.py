@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from scheduler_core.actions.switches import VERBS
 from scheduler_core.text import counted
-from scheduler_core.timing.describe import describe
+from scheduler_core.timing.describe import briefly, describe
 from scheduler_core.web import assets, filters, labels, links
 from scheduler_core.web.context import current
 from scheduler_core.web.cookies import csrf_token
@@ -17,7 +17,7 @@ from scheduler_core.web.cookies import csrf_token
 _FILTERS: tuple[Callable[..., object], ...] = (
     *(filters.when, filters.exactly, filters.zone, filters.relative, filters.ago, filters.age),
     *(filters.duration, filters.size, filters.sentence, filters.with_code, filters.element_id),
-    *(labels.briefly, labels.action_label, labels.run_title),
+    *(briefly, labels.action_label, labels.run_title),
 )
 
 

@@ -129,4 +129,5 @@ def test_a_wrong_name_gets_the_closest_match(project, command):
 def test_every_command_explains_itself():
     group = ScheduleGroup(None, None)
     context = click.Context(group)
+    assert "run" in group.list_commands(context)
     assert all(group.get_command(context, name).help for name in group.list_commands(context))

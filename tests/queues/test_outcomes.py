@@ -34,6 +34,7 @@ def test_a_run_follows_its_job_to_its_outcome_on_the_worker(each_queue):
     }
     assert project.ledger() == []
     client = project.redis.client
+    assert client.dbsize()
     assert not any(b"kept-at-home" in client.dump(key) for key in client.scan_iter())
 
     project.worker()

@@ -24,6 +24,7 @@ _NOT_LIBRARIES = (
     "runner/test_hooks",
     "runner/test_outcomes",
     "runner/test_output",
+    "runner/test_stalled_supervisor",
     "runner/test_without_shell",
 )
 # These work on rows, and other tests start the same processes.
@@ -40,6 +41,7 @@ _NOT_INTERPRETER = (
     "queues/test_given_up",
     "queues/test_resend",
     "queues/test_rq",
+    "runs/test_history",
     "upgrade/",
 )
 # With both, one file or so for each library is enough.

@@ -6,10 +6,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from scheduler_core.timing.describe import describe
+from scheduler_core.timing.describe import briefly, describe
 from scheduler_core.timing.fields import DAY, FIELDS, WEEKDAY
 from scheduler_core.timing.timetable import Timetable
-from scheduler_core.web.labels import briefly
 
 UTC = ZoneInfo("UTC")
 
