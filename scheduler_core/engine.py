@@ -11,11 +11,11 @@ from scheduler_core.definition.schedule import Schedule
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.settings import load_settings
 from scheduler_core.store.database import Store
-from scheduler_core.store.intervals import CLAIM_WINDOW
 from scheduler_core.system.find_command import Commands
 from scheduler_core.system.flask_command import FlaskCommand
 from scheduler_core.system.launcher import Launcher, known_launcher
 from scheduler_core.system.processes import own_age
+from scheduler_core.time_limits import CLAIM_WINDOW
 
 _DEFINITIONS_FRESH_SECONDS = 2
 

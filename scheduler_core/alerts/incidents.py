@@ -12,10 +12,10 @@ from scheduler_core.alerts.destinations import key_of, urls_for
 from scheduler_core.engine import Engine
 from scheduler_core.store import incidents, outbox
 from scheduler_core.store.incidents import Incident
-from scheduler_core.store.intervals import CLOCK_CORRECTION
 from scheduler_core.store.models import Run
 from scheduler_core.store.outbox import Alert
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.time_limits import CLOCK_CORRECTION
 
 
 class Incidents:

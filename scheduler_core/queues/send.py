@@ -16,9 +16,10 @@ from scheduler_core.runner.steps import Steps, pause
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import end_run
 from scheduler_core.settings import Settings
-from scheduler_core.store import jobs, runs
+from scheduler_core.store import runs
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.time_limits import JOB_START_WITHIN
 
 T = TypeVar("T")
 _Claimed = Sequence[tuple[Task, Run]]
@@ -73,7 +74,7 @@ def _assign_job_ids(engine: Engine, tx: Transaction, claimed: _Claimed) -> list[
         if run.stop_requested_by:
             end_run(engine, tx, run, Cause.stop_request.outcome(who=run.stop_requested_by))
             continue
-        job_id, deadline = str(uuid.uuid4()), tx.now + jobs.START_WITHIN
+        job_id, deadline = str(uuid.uuid4()), tx.now + JOB_START_WITHIN
         changes = {"job_id": job_id, "queue": task.queue, "deadline": deadline, "spool": None}
         runs.change(tx, {run.id: changes})
         ready.append(run._replace(job_id=job_id))
@@ -101,7 +102,7 @@ def _send(engine: Engine, batch: list[Run]) -> list[_SendResult]:
             # Once the broker has failed, the rest do not each wait for it.
             if not outage:
                 try:
-                    broker.send(task, Message(run, jobs.START_WITHIN, engine.settings.keep_for))
+                    broker.send(task, Message(run, JOB_START_WITHIN, engine.settings.keep_for))
                 except BrokerError as error:
                     outage = str(error)
             results.append(_SendResult(queue, outage))

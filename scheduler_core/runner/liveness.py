@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from scheduler_core.store.intervals import LEASE
 from scheduler_core.store.models import Run
 from scheduler_core.system.processes import ProcessId
+from scheduler_core.time_limits import LEASE
 
 # "silent": its processes cannot be seen from here, and its lease has lapsed.
 Liveness = Literal["alive", "dead", "silent"]

@@ -10,9 +10,9 @@ from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.runner.spool import Spool
 from scheduler_core.runner.steps import Reporter
 from scheduler_core.store import runs
-from scheduler_core.store.intervals import RENEW_EVERY
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.time_limits import RENEW_EVERY
 
 # How soon output reaches the dashboard and a stop request reaches the run.
 _POLL_SECONDS = 0.5

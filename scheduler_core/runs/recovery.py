@@ -11,11 +11,11 @@ from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.stopping import end_processes
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import announce_ended, collect_output, end_run
-from scheduler_core.store import jobs, runs
-from scheduler_core.store.intervals import LAPSE_CONFIRMED_AFTER, STALLED_AFTER
+from scheduler_core.store import runs
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import ProcessId
+from scheduler_core.time_limits import JOB_START_WITHIN, LAPSE_CONFIRMED_AFTER, STALLED_AFTER
 from scheduler_core.timing.durations import format_duration
 
 
@@ -89,4 +89,4 @@ def is_past_start_deadline(run: Run, now: datetime) -> bool:
 
 def never_taken(run: Run) -> Outcome:
     where = f"queue {run.queue}" if run.queue else "its queue"
-    return Cause.never_taken.outcome(queue=where, limit=format_duration(jobs.START_WITHIN))
+    return Cause.never_taken.outcome(queue=where, limit=format_duration(JOB_START_WITHIN))

@@ -8,8 +8,8 @@ from scheduler_core.errors import SchedulerError, StaleTickError
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.scheduling.due import find_due_work
 from scheduler_core.store import switches
-from scheduler_core.store.intervals import CLAIM_WINDOW
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.time_limits import CLAIM_WINDOW
 
 # Each may be a fresh interpreter, started in vain if another host claims the slots.
 _MOST_SPARES = 4

@@ -9,10 +9,10 @@ from scheduler_core.clock import JUST, minute_number
 from scheduler_core.engine import Engine
 from scheduler_core.settings import Settings
 from scheduler_core.store import hosts, plans
-from scheduler_core.store.intervals import CLAIM_WINDOW, CLOCK_CORRECTION
 from scheduler_core.store.models import Host
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system import other_schedulers
+from scheduler_core.time_limits import CLAIM_WINDOW, CLOCK_CORRECTION
 
 _MINUTES_REMEMBERED = 30
 

@@ -26,10 +26,10 @@ from scheduler_core.scheduling.run_or_skip import blocking_switch
 from scheduler_core.scheduling.sub_minute import SubMinuteLoop
 from scheduler_core.store import locks, plans, switches
 from scheduler_core.store.claims import Claim
-from scheduler_core.store.intervals import CLAIM_WINDOW
 from scheduler_core.store.models import Host
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.launcher import remember_launcher
+from scheduler_core.time_limits import CLAIM_WINDOW
 
 _SETTLED_AT_ONCE = 1000
 _TIME_TO_PREPARE = timedelta(seconds=0.2)

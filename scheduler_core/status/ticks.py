@@ -10,10 +10,10 @@ from typing import Literal
 from scheduler_core.clock import MINUTE
 from scheduler_core.engine import Engine
 from scheduler_core.store import hosts
-from scheduler_core.store.intervals import HOST_RETIRED_AFTER
 from scheduler_core.store.models import Host
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.text import moment
+from scheduler_core.time_limits import HOST_RETIRED_AFTER
 from scheduler_core.timing.durations import format_duration
 
 

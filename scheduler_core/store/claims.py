@@ -8,10 +8,10 @@ from scheduler_core.clock import minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.reasons import Cause, Skip
 from scheduler_core.store import locks, plans, runs
-from scheduler_core.store.intervals import CLAIM_WINDOW
 from scheduler_core.store.models import Run, Trigger
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.time_limits import CLAIM_WINDOW
 
 # These depend on one host's code, so another host that can run the task may replace the skip.
 _REPLACEABLE = ("invalid", "environment", "condition", "condition_error")

@@ -13,11 +13,11 @@ from scheduler_core.clock import Clock
 from scheduler_core.errors import StoreError
 from scheduler_core.settings import Settings
 from scheduler_core.store.connection import open_engine
-from scheduler_core.store.intervals import STALL_SECONDS, TURN_SECONDS
+from scheduler_core.store.connection.url import database_url, describe, is_shareable
 from scheduler_core.store.tables import environments
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.store.types import REVISIONS, VERSION_TABLE, Instant, foreign_encodings
-from scheduler_core.store.url import database_url, describe, is_shareable
+from scheduler_core.time_limits import STALL_SECONDS, TURN_SECONDS
 
 _SERVER_TIME = {
     "sqlite": "NULL",
@@ -122,7 +122,7 @@ class Store:
 
             upgrade(engine)
         if engine.dialect in foreign_encodings:
-            from scheduler_core.store.servers.postgresql import lift_length_limits
+            from scheduler_core.store.connection.postgresql import lift_length_limits
 
             lift_length_limits(engine)
 

@@ -5,7 +5,7 @@ has no supervisor. A failed one is on the list of failed jobs until its `job_id`
 """
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import func, select
 
@@ -13,8 +13,6 @@ from scheduler_core.store import runs
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.store.tables import runs as table
 from scheduler_core.store.transaction import Transaction, Where
-
-START_WITHIN = timedelta(hours=1)
 
 
 def failed(tx: Transaction, limit: int | None, *, before: datetime | None = None) -> list[Run]:

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 
 from scheduler_core.errors import StoreError
-from scheduler_core.store.intervals import TURN_SECONDS
+from scheduler_core.time_limits import TURN_SECONDS
 
 _ADVISORY_KEY = int.from_bytes(b"tickbord")
 # Alembic keeps its context in module globals.

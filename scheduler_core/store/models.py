@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from scheduler_core.reasons import Status
-from scheduler_core.store.intervals import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
+from scheduler_core.time_limits import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
 
 Trigger = Literal["schedule", "catch_up", "manual"]
 SwitchKind = Literal["disabled", "paused", "maintenance", "interrupted"]

@@ -11,10 +11,10 @@ from sqlalchemy import select
 from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.store import runs, tables
-from scheduler_core.store.intervals import CLAIM_WINDOW
 from scheduler_core.store.models import NOT_STARTED, Run
 from scheduler_core.store.tables import environments, hosts, plans, tasks
 from scheduler_core.store.transaction import Transaction, batches
+from scheduler_core.time_limits import CLAIM_WINDOW
 
 _row = tables.runs.c
 

@@ -6,11 +6,11 @@ from sqlalchemy import func, select
 
 from scheduler_core.settings import Settings
 from scheduler_core.store import output, runs, tables
-from scheduler_core.store.intervals import CLAIM_WINDOW
 from scheduler_core.store.models import LIVE, NOT_STARTED
 from scheduler_core.store.tables import activity, hosts, switches, tasks
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.store.types import EPOCH
+from scheduler_core.time_limits import CLAIM_WINDOW
 
 ALWAYS_KEPT = 10
 _ROWS_AT_ONCE = 2000

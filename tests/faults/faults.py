@@ -10,7 +10,7 @@ from datetime import timedelta
 
 import psutil
 
-from scheduler_core.store.intervals import LEASE
+from scheduler_core.time_limits import LEASE
 from tests.faults.tasks import living
 
 AT_ONCE = timedelta(0)

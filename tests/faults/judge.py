@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from scheduler_core.store.intervals import LEASE
+from scheduler_core.time_limits import LEASE
 
 NOT_STARTED = ("skipped", "missed")
 

@@ -5,7 +5,7 @@ from rq import Queue
 
 from scheduler_core.queues.broker import Message
 from scheduler_core.queues.rq_broker import RQBroker
-from scheduler_core.store import jobs
+from scheduler_core.time_limits import JOB_START_WITHIN
 from tests.support.project import BIN
 from tests.support.waiting import wait_until
 
@@ -57,7 +57,7 @@ def test_a_second_host_does_not_replace_the_message_that_the_first_has_sent_agai
     rq.define(ONE_JOB)
     rq.tick()
     queue.empty()
-    message = Message(rq.run("job"), jobs.START_WITHIN, jobs.START_WITHIN)
+    message = Message(rq.run("job"), JOB_START_WITHIN, JOB_START_WITHIN)
     broker = RQBroker(rq.redis.url)
     broker.send_again("default", message)
     # A worker takes it off the queue before the second host acts on what it saw.

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import Engine, event
 
 from scheduler_core.errors import SettingError, StoreError
-from scheduler_core.store.servers import mysql
+from scheduler_core.store.connection import mysql
 from tests.store.drivers import MYSQL, POSTGRESQL, ask
 from tests.support.waiting import free_port
 

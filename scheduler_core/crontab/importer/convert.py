@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from scheduler_core.crontab.importer.columns import check_columns
-from scheduler_core.crontab.importer.frequency import Call, frequency_calls
 from scheduler_core.crontab.importer.names import Names
+from scheduler_core.crontab.importer.time_fields import Call, frequency_calls
 from scheduler_core.crontab.machine import home_of
 from scheduler_core.crontab.parse import Comment, Job, Line, Unreadable, Variable
 from scheduler_core.definition.validation import mail_addresses, on_one_line

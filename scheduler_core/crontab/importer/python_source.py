@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from scheduler_core.crontab.importer.convert import Note, OwnLine, Result, Statement
-from scheduler_core.crontab.importer.frequency import Call
+from scheduler_core.crontab.importer.time_fields import Call
 from scheduler_core.crontab.parse import Comment, Unreadable
 
 _WIDTH = 100

@@ -12,8 +12,8 @@ from scheduler_core.queues import overview
 from scheduler_core.runs.history import is_removed
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import history, runs
-from scheduler_core.store.intervals import TICK_OVERDUE_AFTER
 from scheduler_core.store.plans import scope_of
+from scheduler_core.time_limits import TICK_OVERDUE_AFTER
 from scheduler_core.timing.describe import describe
 from scheduler_core.timing.timetable import Timetable
 

@@ -11,10 +11,10 @@ from scheduler_core.reasons import Skip
 from scheduler_core.scheduling.run_or_skip import blocking_switch, decide, describe_switch
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import switches
-from scheduler_core.store.intervals import CLAIM_WINDOW
 from scheduler_core.store.models import Switch
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.text import moment
+from scheduler_core.time_limits import CLAIM_WINDOW
 from scheduler_core.timing.durations import format_duration
 from scheduler_core.timing.zones import find_zone
 

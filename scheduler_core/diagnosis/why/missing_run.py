@@ -7,7 +7,7 @@ from scheduler_core.diagnosis.answers import INSTALL_CRON, SEE_DOCTOR, Explanati
 from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import plans
-from scheduler_core.store.intervals import CLAIM_WINDOW
+from scheduler_core.time_limits import CLAIM_WINDOW
 from scheduler_core.timing.durations import format_duration
 
 

@@ -1,4 +1,4 @@
-"""From a URL to a SQLAlchemy engine."""
+"""Connecting to the database: from SCHEDULE_DATABASE_URL to a SQLAlchemy engine."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,8 +6,8 @@ from pathlib import Path
 from sqlalchemy import URL, Engine, create_engine
 
 from scheduler_core.settings import Settings
-from scheduler_core.store.intervals import TURN_SECONDS
-from scheduler_core.store.url import is_shareable
+from scheduler_core.store.connection.url import is_shareable
+from scheduler_core.time_limits import TURN_SECONDS
 
 
 def open_engine(url: URL, settings: Settings) -> Engine:
@@ -15,10 +15,10 @@ def open_engine(url: URL, settings: Settings) -> Engine:
     if not is_shareable(url):
         return _open_sqlite(url, settings)
     if url.get_backend_name() == "postgresql":
-        from scheduler_core.store.servers.postgresql import open_postgresql
+        from scheduler_core.store.connection.postgresql import open_postgresql
 
         return open_postgresql(url)
-    from scheduler_core.store.servers.mysql import open_mysql
+    from scheduler_core.store.connection.mysql import open_mysql
 
     return open_mysql(url)
 

@@ -10,10 +10,6 @@ from sqlalchemy import URL, Engine, create_engine, event
 
 from scheduler_core.errors import SettingError
 
-# A server that stops answering must raise an error, or the supervisor would hang with it.
-CONNECT_SECONDS = 5
-ANSWER_SECONDS = 60
-
 # Given the driver's own `connect`, with the URL's arguments filled in, returns a ready connection.
 Opener = Callable[[Callable[..., Any]], Any]
 # Each one's module and package, by SQLAlchemy's name for it, in the order of preference.

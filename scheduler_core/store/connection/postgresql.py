@@ -8,17 +8,12 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, event, func, select, text
 
 from scheduler_core.errors import SettingError, StoreError
-from scheduler_core.store.intervals import TURN_SECONDS
-from scheduler_core.store.servers.engines import (
-    ANSWER_SECONDS,
-    CONNECT_SECONDS,
-    server_engine,
-    with_driver,
-)
-from scheduler_core.store.servers.options import pop_options, without_ignored_options
-from scheduler_core.store.servers.tls import Mode, Tls, is_no_tls_error, pop_tls_options
+from scheduler_core.store.connection.drivers import server_engine, with_driver
+from scheduler_core.store.connection.tls import Mode, Tls, is_no_tls_error, pop_tls_options
+from scheduler_core.store.connection.url_options import pop_options, without_ignored_options
 from scheduler_core.store.tables import TABLE_NAMES
 from scheduler_core.store.types import foreign_encodings
+from scheduler_core.time_limits import ANSWER_SECONDS, CONNECT_SECONDS, TURN_SECONDS
 
 _LIBPQ_MODES = dict(
     zip(Mode, ("disable", "prefer", "require", "verify-ca", "verify-full"), strict=True)

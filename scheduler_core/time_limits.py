@@ -1,9 +1,11 @@
-"""The time limits that the guarantees rest on. Every server must agree on them."""
+"""The fixed time limits that the guarantees rest on. Every host must agree on them."""
 
 from datetime import timedelta
 
 # A slot can be claimed for this long; only then is it missed.
 CLAIM_WINDOW = timedelta(minutes=5)
+# A job is lost if no worker takes it within this.
+JOB_START_WITHIN = timedelta(hours=1)
 
 RENEW_EVERY = timedelta(seconds=15)
 # A supervisor that has not renewed for this long is stalled, and ticks look after its runs.
@@ -22,3 +24,6 @@ HOST_RETIRED_AFTER = timedelta(hours=1)
 # A writer waits this long for its turn. A server drops one that stalls mid-transaction sooner.
 TURN_SECONDS = 20
 STALL_SECONDS = 10
+# A database server that stops answering must raise an error, or the supervisor would hang with it.
+CONNECT_SECONDS = 5
+ANSWER_SECONDS = 60

@@ -8,15 +8,16 @@ from typing import Any
 from sqlalchemy import URL, Engine
 
 from scheduler_core.errors import SettingError
-from scheduler_core.store.intervals import STALL_SECONDS, TURN_SECONDS
-from scheduler_core.store.servers.engines import (
-    ANSWER_SECONDS,
-    CONNECT_SECONDS,
-    server_engine,
-    with_driver,
+from scheduler_core.store.connection.drivers import server_engine, with_driver
+from scheduler_core.store.connection.tls import (
+    Mode,
+    NoTlsError,
+    Tls,
+    is_no_tls_error,
+    pop_tls_options,
 )
-from scheduler_core.store.servers.options import without_ignored_options
-from scheduler_core.store.servers.tls import Mode, NoTlsError, Tls, is_no_tls_error, pop_tls_options
+from scheduler_core.store.connection.url_options import without_ignored_options
+from scheduler_core.time_limits import ANSWER_SECONDS, CONNECT_SECONDS, STALL_SECONDS, TURN_SECONDS
 
 # MySQL has no limit for idle transactions alone. The pool reopens what wait_timeout drops.
 _SESSION = (

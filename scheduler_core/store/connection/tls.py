@@ -10,7 +10,7 @@ from sqlalchemy import URL
 
 from scheduler_core.errors import SettingError
 from scheduler_core.settings import FALSE_WORDS, TRUE_WORDS
-from scheduler_core.store.servers.options import normalize, pop_options
+from scheduler_core.store.connection.url_options import normalize, pop_options
 
 
 class NoTlsError(ConnectionError):
