@@ -37,13 +37,11 @@ def upgrade() -> None:
     add_column("schedule_outbox", sa.Column("expired_count", sa.BigInteger))
     add_column("schedule_outbox", sa.Column("fault", sa.String(16)))
 
-    names = ("id", "kind", "title", "link", "task", "expired_count")
+    names = ("id", "kind", "title", "link", "task")
     outbox = sa.table("schedule_outbox", *map(sa.column, names))
     for alert in connection.execute(sa.select(outbox)).all():
-        update = sa.update(outbox).where(outbox.c.id == alert.id)
-        if alert.kind == "expired":
-            connection.execute(update.values(expired_count=int(alert.title.split()[0])))
-        elif alert.kind in TITLE_ENDINGS and alert.link != "/":
+        if alert.kind in TITLE_ENDINGS and alert.link != "/":
             task = alert.title.removesuffix(TITLE_ENDINGS[alert.kind])
             # Outside UTF8, PostgreSQL stores some names escaped, and so longer.
+            update = sa.update(outbox).where(outbox.c.id == alert.id)
             connection.execute(update.values(task=task[:255]))

@@ -13,14 +13,15 @@ if TYPE_CHECKING:
 
 ENGINE_KEY = "scheduler_core.engine"
 
-# Each is in the module of its name, with underscores, unless `_MODULES` names another.
+_SWITCHES = ("disable", "enable", "pause", "resume", "down", "up")
 _COMMANDS = (
     *("run", "work", "serve", "list", "upcoming", "test", "history", "logs", "stop", "clear-cache"),
-    *("disable", "enable", "pause", "resume", "down", "up", "interrupt", "why", "doctor"),
-    *("test-alert", "crontab", "queue", "user", "token", "prune", "migrate", "child"),
+    *(*_SWITCHES, "interrupt", "why", "doctor", "test-alert", "crontab", "queue", "user", "token"),
+    *("prune", "migrate", "child"),
 )
-_MODULES = {"test": "run_now", "test-alert": "send_test_alert"}
-_MODULES |= dict.fromkeys(("disable", "enable", "pause", "resume", "down", "up"), "switches")
+# Any other is in the module of its own name.
+_MODULES = {"test": "run_now", "test-alert": "send_test_alert", "list": "list_tasks"}
+_MODULES |= dict.fromkeys(_SWITCHES, "switches")
 
 
 class ScheduleGroup(click.Group):
@@ -39,8 +40,7 @@ class ScheduleGroup(click.Group):
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        # Not list(): importing the module `list` of this package hides the built-in here.
-        return [*_COMMANDS]
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:

@@ -55,8 +55,9 @@ def when(instant: datetime | None, zone: tzinfo) -> str:
 def outcome(run: Run) -> str:
     """Such as "failed in 3 s (exit code 2)"."""
     count = f" {run.slot_count:,} slots" if run.slot_count > 1 else ""
+    was_asked_to_stop = run.status == "stopped" and run.stop_requested_by
     # These reasons name the state themselves, as "stopped by root" does.
-    if run.reason and (run.status == "timed_out" or run.cause == "stop_request"):
+    if run.reason and (run.status == "timed_out" or was_asked_to_stop):
         return run.reason
     took = f" in {format_duration(run.duration)}" if run.duration is not None else ""
     reason = f" ({run.reason})" if run.reason else ""
@@ -83,11 +84,11 @@ class TickPrinter(Reporter):
 
     def recorded(self, run: Run) -> None:
         colour = "green" if run.succeeded else "red" if run.status in FAILURES else "yellow"
-        self.said(
+        self.printed(
             f"{when(run.slot, self._zone)}  {run.name}  {click.style(outcome(run), colour)}\n"
         )
 
-    def said(self, text: str) -> None:
+    def printed(self, text: str) -> None:
         self.has_printed = True
         if not self._quiet:
             with suppress(OSError):

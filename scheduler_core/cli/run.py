@@ -28,7 +28,7 @@ def run(engine: Engine, quiet: bool, minute: datetime | None) -> None:
     except StaleTickError as stale:
         raise SystemExit(stale.EXIT_CODE) from None
     if not printer.has_printed and minute is None:
-        printer.said(
+        printer.printed(
             "Nothing is left to wait for in this minute.\n" if due else "No task is due.\n"
         )
     report_invalid(engine.tasks.invalid)

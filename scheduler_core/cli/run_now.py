@@ -17,7 +17,7 @@ from scheduler_core.store.models import Run
 class _Printer(Reporter):
     """Standard output is the task's alone."""
 
-    def said(self, text: str) -> None:
+    def printed(self, text: str) -> None:
         warn(text.rstrip("\n"))
 
     def warning(self, message: str) -> None:

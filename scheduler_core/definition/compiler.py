@@ -114,7 +114,7 @@ def _merge(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> dict[str, Any]
 
 def _useless_callback(settings: Mapping[str, Any]) -> str | None:
     callbacks = [("a hook", hook.target) for hook in settings.get("hooks", ())]
-    callbacks += [(f"{each.word}()", each.test) for each in settings.get("conditions", ())]
+    callbacks += [(f"{each.method}()", each.test) for each in settings.get("conditions", ())]
     for place, function in callbacks:
         if isinstance(function, click.Command):
             return f"{place} is given the click command {function.name!r}; give a function"

@@ -16,7 +16,7 @@ MAX_NAME_LENGTH = 255
 class Condition(NamedTuple):
     """A `when` (must be true) or a `skip` (must be false)."""
 
-    word: Literal["when", "skip"]
+    method: Literal["when", "skip"]
     test: bool | Callable[[], object]
 
 

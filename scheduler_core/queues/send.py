@@ -50,7 +50,7 @@ def enqueue(supervisor: Supervisor, claimed: _Claimed) -> Steps[None]:
         results = [_SendResult(error=f"the sender {reply.error}")] * len(ready)
     else:
         results = [_SendResult(*each) for each in reply.result]
-    sent = {run.id: receipt for run, receipt in zip(ready, results, strict=True)}
+    sent = {run.id: result for run, result in zip(ready, results, strict=True)}
     unsent = yield from _write_with_retries(supervisor, _record_results, sent)
     tasks = {run.id: task for task, run in claimed}
     for run in unsent or ():

@@ -73,7 +73,7 @@ class ChildCalls:
             yield max(0.001, (now() - started) / 10)
         printed, found, rest = received.partition(_RESULT_MARKER)
         if printed:
-            self._reporter.said(printed.decode(errors="replace"))
+            self._reporter.printed(printed.decode(errors="replace"))
         if found and b"\n" in rest:
             return ChildResult(*json.loads(rest.partition(b"\n")[0]))
         if timed_out:

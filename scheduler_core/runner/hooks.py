@@ -13,7 +13,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.runner.execute import call
 from scheduler_core.runner.log_text import plain_text
 from scheduler_core.signals import signals
-from scheduler_core.store.models import Run
+from scheduler_core.store.models import NOT_STARTED, Run
 
 
 class PendingHook(NamedTuple):
@@ -27,7 +27,7 @@ class PendingHook(NamedTuple):
 def stages_of(run: Run) -> tuple[Stage, ...]:
     if run.is_live:
         return ("before",)
-    if run.status in ("skipped", "missed"):
+    if run.status in NOT_STARTED:
         return ()
     return ("after", "success" if run.succeeded else "failure")
 
@@ -35,7 +35,7 @@ def stages_of(run: Run) -> tuple[Stage, ...]:
 def signals_of(run: Run) -> tuple[str, ...]:
     if run.is_live:
         return ("task_starting",)
-    if run.status in ("skipped", "missed"):
+    if run.status in NOT_STARTED:
         return (f"task_{run.status}",)
     return ("task_finished",) if run.succeeded else ("task_finished", "task_failed")
 

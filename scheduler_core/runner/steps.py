@@ -28,7 +28,7 @@ class Reporter:
     def recorded(self, run: Run) -> None:
         """A run ended, or slots were skipped or missed."""
 
-    def said(self, text: str) -> None:
+    def printed(self, text: str) -> None:
         """A hook or a condition printed this."""
 
     def warning(self, message: str) -> None:

@@ -40,10 +40,10 @@ def attach_alerts(supervisor: Supervisor) -> "Alerter | None":
 
 def end_run(engine: Engine, tx: Transaction, run: Run, outcome: Outcome) -> Run:
     """Record the end of a run that has no supervisor to do so."""
-    run = collect_output(engine, tx, run)._replace(
-        finished_at=engine.clock.now(), **outcome._asdict()
-    )
-    runs.finish(tx, [run])
+    changes = {"finished_at": engine.clock.now(), **outcome._asdict()}
+    runs.change(tx, {run.id: changes})
+    run = collect_output(engine, tx, run)._replace(**changes)
+    runs.close(tx, [run])
     return run
 
 

@@ -72,12 +72,14 @@ class _UnclaimedSlots:
         self, task: Task, timetable: Timetable, plan: Plan, gap: Span
     ) -> Iterator[Run]:
         """Slots that no tick claimed are missed, except where a tick would have skipped them."""
-        holding = [switch for switch in self._switches if switch.task in (None, task.name)]
-        edges = {edge for switch in holding for edge in (switch.started_at, switch.ends_at) if edge}
+        applying = [switch for switch in self._switches if switch.task in (None, task.name)]
+        edges = {
+            edge for switch in applying for edge in (switch.started_at, switch.ends_at) if edge
+        }
         after = gap.first - JUST
         for stop in (*sorted(e - JUST for e in edges if gap.first < e <= gap.last), gap.last):
             if span := timetable.span(after, stop):
-                skip = decide(task, self._engine.settings.environment, holding, span.first)
+                skip = decide(task, self._engine.settings.environment, applying, span.first)
                 why = {"status": "skipped", **skip._asdict()} if skip else _MISSED
                 row = plan.new_row(task.name, span.first, span.last, **why)
                 yield row._replace(slot_count=span.count, host=plan.scope or None)
@@ -134,5 +136,6 @@ def _recount(timetable: Timetable, plan: Plan, row: Run) -> Run:
 
 
 def _can_fold(first: Run, other: Run) -> bool:
+    # By the words, since a miss from schema 0001 has no cause, and two pauses have two reasons.
     is_equal = (first.status, first.reason) == (other.status, other.reason)
     return first.status in NOT_STARTED and is_equal

@@ -51,9 +51,9 @@ def describe_switch(switch: Switch) -> str:
 
 
 def refusal(condition: Condition, answer: object) -> Skip | None:
-    if bool(answer) == (condition.word == "when"):
+    if bool(answer) == (condition.method == "when"):
         return None
-    return Cause.condition.skip(method=condition.word, answer=str(bool(answer)).lower())
+    return Cause.condition.skip(method=condition.method, answer=str(bool(answer)).lower())
 
 
 def ask_conditions(child_calls: ChildCalls, task: Task) -> Steps[Skip | None]:

@@ -1,4 +1,4 @@
-"""The past and the next 24 hours: what ran, what is due, and where it piles up."""
+"""The past and the next 24 hours: what ran, what is due, and the busiest minutes."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -43,6 +43,8 @@ def _alone(connection: Connection) -> Iterator[None]:
         yield
     elif connection.dialect.name == "postgresql":
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_KEY})")
+        # An ALTER that waits for a dump would hold up every other process meanwhile.
+        connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{TURN_SECONDS}s'")
         yield
     else:
         # A lock's name is the whole server's and ends at 64 characters. MySQL 9.6 has no MD5().
@@ -51,9 +53,11 @@ def _alone(connection: Connection) -> Iterator[None]:
         if not connection.exec_driver_sql(f"SELECT GET_LOCK({lock}, 50)").scalar():
             raise StoreError("Another process has been migrating the database for 50 seconds.")
         try:
+            connection.exec_driver_sql(f"SET SESSION lock_wait_timeout = {TURN_SECONDS}")
             yield
         finally:
-            connection.exec_driver_sql(f"SELECT RELEASE_LOCK({lock})")
+            if not connection.invalidated:
+                connection.exec_driver_sql(f"SELECT RELEASE_LOCK({lock})")
 
 
 def _switch_to_wal(connection: Connection) -> None:

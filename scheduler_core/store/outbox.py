@@ -56,7 +56,7 @@ def add(tx: Transaction, alerts: Sequence[tuple[str, Alert]], **state: Any) -> N
 def prepend(tx: Transaction, backlog: Backlog, alert: Alert) -> None:
     """Add an alert as the oldest of a backlog, with the same time for its next try."""
     state = {"tries": backlog.tries, "not_before": backlog.not_before, "error": backlog.error}
-    add(tx, [(backlog.destination, alert)], created_at=backlog.since, **state)
+    add(tx, [(backlog.destination, alert)], created_at=backlog.since, fault=backlog.fault, **state)
 
 
 def backlogs(tx: Transaction) -> list[Backlog]:

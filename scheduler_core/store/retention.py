@@ -42,28 +42,28 @@ def prune_task(tx: Transaction, task_id: int, settings: Settings) -> int:
         .order_by(_row.due_at, _row.id)
         .limit(_ROWS_AT_ONCE + 1)
     )
-    doomed: list[int] = []
+    to_delete: list[int] = []
     freed, started_through, next_look = 0, EPOCH, None
     for run_id, slot, due_at, status, size in tx.execute(oldest).all():
         if due_at >= expired and freed >= excess:
             next_look = due_at + settings.keep_for
         elif due_at > tx.now - CLAIM_WINDOW:
             next_look = due_at + CLAIM_WINDOW
-        elif len(doomed) == _ROWS_AT_ONCE or freed > _BYTES_AT_ONCE:
+        elif len(to_delete) == _ROWS_AT_ONCE or freed > _BYTES_AT_ONCE:
             next_look = tx.now
         if next_look:
             break
-        doomed.append(run_id)
+        to_delete.append(run_id)
         freed += size
         if slot and status not in NOT_STARTED:
             started_through = slot
-    output.remove(tx, doomed)
-    runs.remove(tx, doomed)
+    output.remove(tx, to_delete)
+    runs.remove(tx, to_delete)
     tx.update_ids(tasks, [task_id], prune_at=next_look)
     if started_through > EPOCH:
         behind = tasks.c.pruned_through.is_(None) | (tasks.c.pruned_through < started_through)
         tx.update(tasks, tasks.c.id == task_id, behind, pruned_through=started_through)
-    return len(doomed)
+    return len(to_delete)
 
 
 def _nth_newest(tx: Transaction, task_id: int, count: int) -> datetime:

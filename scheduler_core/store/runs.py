@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import Select, bindparam, case, insert, or_, select, update
 
-from scheduler_core.reasons import Outcome
 from scheduler_core.store.models import LIVE, Run
 from scheduler_core.store.tables import locks, runs, tasks
 from scheduler_core.store.transaction import Transaction, batches
@@ -91,13 +90,6 @@ def remove(tx: Transaction, run_ids: Iterable[int]) -> None:
 
 def renew(tx: Transaction, run_ids: Iterable[int]) -> None:
     tx.update_ids(runs, run_ids, heartbeat_at=tx.now, lapsed_at=None)
-
-
-def finish(tx: Transaction, ended: Sequence[Run]) -> None:
-    """Store how these runs ended, and close them."""
-    fields = (*Outcome._fields, "finished_at")
-    change(tx, {run.id: {field: getattr(run, field) for field in fields} for run in ended})
-    close(tx, ended)
 
 
 def close(tx: Transaction, ended: Sequence[Run]) -> None:

@@ -14,7 +14,7 @@ Values = Mapping[str, Any]
 
 @dataclass
 class Transaction:
-    """`select`, `insert`, `update` and `delete` keep to its environment, if the table has one."""
+    """`select`, `insert`, `update` and `delete` keep to its environment. Those by id do not."""
 
     connection: Connection
     environment_id: int

@@ -28,7 +28,7 @@ class Span:
     count: int
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Timetable:
     """Make one with `Timetable.of`, which gives equal schedules the same object."""
 

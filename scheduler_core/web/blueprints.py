@@ -7,7 +7,8 @@ from functools import cache
 from typing import Any, Literal, cast
 
 from flask import Blueprint, Flask, request_finished
-from werkzeug.routing import BaseConverter, IntegerConverter, Rule
+from werkzeug.routing import BaseConverter, IntegerConverter, PathConverter, Rule
+from werkzeug.routing.rules import Weighting
 from werkzeug.utils import import_string
 
 from scheduler_core.web.headers import restore_headers
@@ -95,11 +96,14 @@ class _Rule(Rule):
     def _parse_rule(self, rule: str) -> Iterator[Any]:
         """Let a route of the host, such as its own /login, win even if it is added after ours.
 
-        Werkzeug tries fixed segments before patterns, so our first segment becomes a pattern.
+        Werkzeug tries fixed segments before patterns, so our first segment becomes a pattern. It
+        gets the weight of a <string>, and in the API that of a <path>, which is tried last.
         """
-        first = self.prefix.count("/") + (2 if rule.startswith(f"{self.prefix}/api/") else 1)
+        is_api = rule.startswith(f"{self.prefix}/api/")
+        weight = Weighting(0, [], -1, [(PathConverter if is_api else BaseConverter).weight])
         for index, part in enumerate(super()._parse_rule(rule)):
-            if index == first and part.static and part.content:
-                yield replace(part, content=rf"{re.escape(part.content)}\Z", static=False)
+            if index == self.prefix.count("/") + 1 + is_api and part.static and part.content:
+                pattern = rf"{re.escape(part.content)}\Z"
+                yield replace(part, content=pattern, static=False, weight=weight)
             else:
                 yield part

@@ -3,8 +3,10 @@
 Only SchedulerError is handled. An HTTPException comes from the host, and goes to its handlers.
 """
 
+from contextlib import suppress
+
 from flask import current_app, request
-from werkzeug.exceptions import MethodNotAllowed
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.wrappers import Response
 
 from scheduler_core.access.sessions import ThrottledError
@@ -43,9 +45,12 @@ def refuse_unknown_address() -> None:
     """
     if request.endpoint != f"{request.blueprint}.{UNKNOWN}":
         return
-    urls = current_app.create_url_adapter(request)
-    assert urls
-    allowed = [m for m in ("GET", "HEAD", "POST") if urls.match(method=m)[0] != request.endpoint]
+    urls, allowed = current_app.create_url_adapter(request), []
+    for method in ("GET", "HEAD", "POST"):
+        # It raises for a route of the host that redirects.
+        with suppress(HTTPException):
+            if urls and urls.match(method=method)[0] != request.endpoint:
+                allowed.append(method)
     if allowed:
         on_page = f"This address takes no {request.method}."
         message = str(MethodNotAllowed.description) if current.is_api else on_page

@@ -73,7 +73,8 @@ def choice(key: str, among: Collection[str], default: str | None = None) -> str:
     """With no default, one must be chosen."""
     value = text(key) or default or ""
     if value != default and value not in among:
-        raise RequestError(400, f"{key!r} must be one of {', '.join(among)}, not {value!r}.")
+        given = f", not {value!r}" if value else ""
+        raise RequestError(400, f"{key!r} must be one of {', '.join(among)}{given}.")
     return value
 
 

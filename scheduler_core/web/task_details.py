@@ -58,7 +58,7 @@ def _settings(task: Task) -> Iterator[tuple[str, object]]:
     yield "Retries", task.retries and f"{counted(task.retries, 'more attempt')}{delay}"
     within = f", within {format_duration(task.catch_up_within)}" if task.catch_up_within else ""
     yield "Missed slots", task.catch_up and f"The latest is made up{within}"
-    yield "Conditions", ", ".join(f"{each.word}({_test(each.test)})" for each in task.conditions)
+    yield "Conditions", ", ".join(f"{each.method}({_test(each.test)})" for each in task.conditions)
     yield "Environments", ", ".join(task.environments)
     despite = {"a pause": task.even_when_paused, "maintenance": task.even_in_maintenance_mode}
     yield "Also runs in", " and ".join(word for word, is_set in despite.items() if is_set)

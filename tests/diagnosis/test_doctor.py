@@ -226,6 +226,12 @@ def test_a_tick_that_exits_1_for_an_invalid_task_is_not_a_failing_cron(project, 
     assert "exit code 1" in (project.folder / "instance/cron.log").read_text()
     assert codes(project, code=1) == ["invalid_task"]
 
+    working = (project.folder / "app.py").read_text()
+    (project.folder / "app.py").write_text("raise KeyError('SECRET_KEY')")
+    cron.fire(project)
+    (project.folder / "app.py").write_text(working)
+    assert codes(project, code=1) == ["cron_failing", "invalid_task"]
+
 
 def test_cron_lines_that_are_rare_doubled_or_lead_nowhere(project, cron):
     ticks(project, "03:00")

@@ -102,11 +102,12 @@ def test_a_job_waits_on_while_the_broker_is_down(rq):
     assert (rq.statuses(), rq.ledger()) == (["queued", "succeeded"], ["local"])
 
 
-def test_only_a_tick_with_a_waiting_job_checks_and_only_in_a_child(rq):
+def test_a_tick_asks_the_broker_only_in_a_child(rq):
     rq.define(ONE_JOB)
     tick = "from app import *; app.test_cli_runner().invoke(args='schedule run')"
-    loaded = "{'scheduler_core.queues.resend', 'rq', 'redis'} & set(sys.modules)"
+    loaded = "{'rq', 'redis'} & set(sys.modules)"
     for minute in ("03:00", "03:01"):
         rq.set_time(minute)
         rq.start(BIN / "python", "-c", f"{tick}; mark('loaded:', *{loaded})").wait(60)
-    assert rq.ledger() == ["loaded:", "loaded: scheduler_core.queues.resend"]
+    assert rq.ledger() == ["loaded:", "loaded:"]
+    assert rq.statuses() == ["queued"]

@@ -1,10 +1,12 @@
+import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from scheduler_core import include_object
-from scheduler_core.store import outbox
+from scheduler_core.errors import StoreError
+from scheduler_core.store import migrate, outbox
 from scheduler_core.store.migrate import alembic_config
 from scheduler_core.store.outbox import Alert
 from scheduler_core.store.tables import TABLE_NAMES
@@ -51,12 +53,11 @@ def test_a_first_migration_that_was_cut_short_goes_on(each_database):
     assert project.statuses() == ["succeeded"]
 
 
-def test_waiting_alerts_of_schema_0001_get_their_task_and_count(each_database):
+def test_waiting_alerts_of_schema_0001_get_their_task(each_database):
     project = each_database
     old = [
         Alert("failed", "backup failed failed", "…", "/runs/1"),
         Alert("recovered", "web-1 recovered", "…", "/"),
-        Alert("expired", "12 of the alerts could not be sent", "…", "/"),
     ]
     with project.store.write() as tx:
         outbox.add(tx, [("somewhere", alert) for alert in old])
@@ -68,8 +69,22 @@ def test_waiting_alerts_of_schema_0001_get_their_task_and_count(each_database):
     project.cli("migrate")
     with project.store.read() as tx:
         alerts = outbox.waiting(tx, "somewhere").values()
-    assert {alert.kind: (alert.task, alert.expired_count) for alert in alerts} == {
-        "failed": ("backup failed", None),
-        "recovered": (None, None),
-        "expired": (None, 12),
-    }
+    assert [alert.task for alert in alerts] == ["backup failed", None]
+
+
+@pytest.mark.parametrize("database", ["postgresql", "mariadb"])
+def test_a_migration_gives_up_waiting_for_a_reader(make_project, database, monkeypatch):
+    project = make_project(database)
+    with project.store.write() as tx:
+        tx.connection.exec_driver_sql("ALTER TABLE schedule_runs DROP COLUMN error_type")
+        tx.connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '0001'")
+    project.define("")
+    engine = project.load_app().extensions["scheduler"].engine()
+    monkeypatch.setattr(migrate, "TURN_SECONDS", 1)
+    with tx.connection.engine.begin() as dump:
+        dump.exec_driver_sql("SELECT count(*) FROM schedule_runs")
+        with pytest.raises(StoreError, match=r"(?i)lock (wait )?timeout"):
+            engine.migrate()
+    engine.migrate()
+    engine.store.close()
+    assert project.runs() == []

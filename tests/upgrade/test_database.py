@@ -42,6 +42,7 @@ def test_everything_that_the_release_stored_is_there(shop):
     assert len(history) == 18
     stored = as_released(history, history)
     assert as_released(shop.json("history", "--limit=100"), history) == stored
+    assert shop.cli("history", "stuck").stdout.splitlines()[-1].endswith("  stopped by sam")
     assert shop.cli("logs", "report").stdout == f"{REPORT}\n"
 
     client = Client(shop.load_app())

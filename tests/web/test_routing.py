@@ -95,6 +95,21 @@ def test_a_route_of_the_host_wins_even_if_it_is_added_later_but_its_catch_all_do
     assert [client.get(path).status_code for path in ("/runs", "/api/tasks")] == [403, 401]
 
 
+def test_the_hosts_patterns_below_its_own_api_keep_their_addresses(site):
+    client = site("/")
+    for rule in ("/api/<resource>", "/api/<resource>/<int:number>"):
+        client.app.add_url_rule(rule, rule, lambda **_: "the host's")
+    for path in ("/api/tasks", "/api/status", "/api/runs/1"):
+        assert client.get(path).text == "the host's"
+    assert client.get("/api/runs/1/log").status_code == 401
+
+
+def test_a_wrong_address_beside_a_redirect_of_the_host_is_not_found(site):
+    client = site("/")
+    client.app.add_url_rule("/locks/all/", "all", lambda: "the host's")
+    assert client.http.post("/locks/all").status_code == 404
+
+
 def test_links_do_not_go_through_the_hosts_url_defaults(site):
     client = site()
     client.app.url_defaults(lambda _endpoint, values: values.setdefault("lang", g.lang))

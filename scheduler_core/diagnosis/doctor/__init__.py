@@ -30,7 +30,7 @@ def examine(engine: Engine, *, fresh_process: bool = False) -> list[Finding]:
     found = [
         *unusable,
         # Before the ticks, since a boot that fails is the reason why there are none.
-        *cron.examine_cron(engine, is_ticking=here in ticking),
+        *cron.examine_cron(engine),
         *tasks.examine_definitions(engine),
         *alerts.examine_settings(engine),
         *from_records,

@@ -11,8 +11,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.text import listed, moment
 
 
-def examine_cron(engine: Engine, *, is_ticking: bool) -> Iterator[Finding]:
-    """`is_ticking` says whether this host's ticks reach the database."""
+def examine_cron(engine: Engine) -> Iterator[Finding]:
     lines = installed.installed_lines(engine)
     for line in lines:
         yield from _examine_line(line)
@@ -21,8 +20,8 @@ def examine_cron(engine: Engine, *, is_ticking: bool) -> Iterator[Finding]:
         fix = Fix("Keep one. This replaces those in your crontab.", command("crontab", "install"))
         yield Finding("cron_lines_doubled", "problem", message, fix)
     failure = installed.current_failure(engine, lines)
-    # An invalid task makes a tick that works exit 1, and is a finding of its own.
-    if failure and not (is_ticking and engine.tasks.invalid and failure.exit_code == 1):
+    # A tick that works ends by reporting its invalid tasks, which are findings of their own.
+    if failure and not any(failure.summary.endswith(str(t.error)) for t in engine.tasks.invalid):
         message = (
             f"The app failed under cron at {moment(failure.at, engine.settings.zone)}, "
             f"with exit code {failure.exit_code}: {failure.summary}"
