@@ -52,7 +52,8 @@ class TaskBuilder(Chain):
     __slots__ = ("_code", "_groups", "_instruction", "_origin", "_work")
 
     def __init__(self, work: Work, caller: FrameType, groups: tuple[Group, ...]) -> None:
-        super().__init__()
+        # Not by super().__init__(), as this runs for every task at every tick.
+        self._settings, self._terms = {}, ()
         self._work = work
         self._code = caller.f_code
         self._instruction = caller.f_lasti

@@ -6,6 +6,7 @@ from typing import Self
 
 from scheduler_core.definition import validation
 from scheduler_core.definition.chain import ChainBase, checked
+from scheduler_core.definition.task import MAX_NAME_LENGTH
 from scheduler_core.definition.validation import Duration, Path, Texts
 from scheduler_core.timing.durations import parse_duration
 
@@ -17,6 +18,11 @@ class Options(ChainBase):
 
     def name(self, name: str) -> Self:
         """Name the task. Its history, locks and switches are kept under this name."""
+        # The usual case in one step, since every tick names every task.
+        is_plain = type(name) is str and name.isprintable() and name == name.strip()
+        if is_plain and 0 < len(name) <= MAX_NAME_LENGTH and "name" not in self._settings:
+            self._settings["name"] = name
+            return self
         try:
             return self._set("name", validation.label(name, "the name"), "name")
         except ValueError as error:

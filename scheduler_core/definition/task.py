@@ -96,5 +96,5 @@ class Task(NamedTuple):
 
     def slots_after(self, instant: datetime) -> Iterator[datetime]:
         """An invalid or on-demand task has none."""
-        if self.timetable and not self.error:
-            yield from self.timetable.slots_after(instant)
+        timetable = None if self.error else self.timetable
+        return timetable.slots_after(instant) if timetable else iter(())

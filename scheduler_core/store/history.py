@@ -8,10 +8,9 @@ the later run. Such a slot is listed above the test-run, if it is within `_REACH
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cache
-from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Select, and_, bindparam, case, null, or_, select, union_all
+from sqlalchemy import ColumnElement, Select, and_, bindparam, null, or_, select, union_all
 
 from scheduler_core.store import runs, tables
 from scheduler_core.store.models import Run, RunSummary
@@ -97,12 +96,16 @@ def _places(rows: Iterable[_Row]) -> list[tuple[tuple[Any, ...], _Row]]:
     places = []
     for index, row in enumerate(by_due):
         place: tuple[Any, ...] = (row.due_at, row.id)
-        if row.slot and row.host and row.status != "missed":
+        if _was_claimed(row):
             above = by_due[max(0, index - _REACH) : index]
             if test_run := next((r for r in above if not r.slot and r.id < row.id), None):
                 place = (test_run.due_at, test_run.id, *place)
         places.append((place, row))
     return sorted(places, key=lambda pair: pair[0], reverse=True)
+
+
+def _was_claimed(row: Run | RunSummary) -> bool:
+    return bool(row.slot and row.host) and row.status != "missed"
 
 
 def _is_of_task(tx: Transaction, name: str) -> ColumnElement[bool]:
@@ -116,48 +119,35 @@ def _are_named(tx: Transaction, names: Collection[str]) -> ColumnElement[bool]:
 
 def latest_rows(tx: Transaction, names: Iterable[str], recent: int = 0) -> dict[str, Latest]:
     """With `recent`, also so many of each task's rows; that is for a page's worth of tasks."""
-    rows = [
-        row
-        for batch in batches(names)
-        for row in tx.execute(_latest_ids(recent).where(_are_named(tx, batch)))
-    ]
-    # Only a row that was added after the top one can be listed above it.
-    rivals = {
-        name: [top, *(each for each in below if each and each > top)]
-        for _, name, _, _, top, *below in rows
-    }
-    wanted = {*(row.outcome_run_id for row in rows), *chain(*rivals.values())}
-    found = runs.by_id(tx, filter(None, wanted))
+    since = _nth(_row.due_at, recent - 1) if recent else null()
+    columns = tasks.c.id, tasks.c.outcome_run_id, since.label("since"), _nth(_row.id, 0)
+    rows = _for_each_task(tx, names, *columns)
+    found = runs.by_id(tx, {run_id for row in rows for run_id in (row[2], row[4]) if run_id})
+    newest = {name: found[top] for name, *_, top in rows if top in found}
+    # Only a test-run can have a row listed above it, and only one that was added after it.
+    if tested := [name for name, run in newest.items() if run.slot is None]:
+        below = _for_each_task(tx, tested, *(_nth(_row.id, n + 1) for n in range(_REACH)))
+        later = (each for name, *ids in below for each in ids if each and each > newest[name].id)
+        for run in reversed(_in_order(runs.by_id(tx, later).values())):
+            newest[run.name] = run if _was_claimed(run) else newest[run.name]
     summaries = _summaries(tx, {row.id: row.since for row in rows}) if recent and rows else {}
-    latest = {}
-    for task_id, name, outcome, *_ in rows:
-        newest = _in_order(found[run_id] for run_id in rivals[name] if run_id in found)
-        shown = _in_order(summaries.get(task_id, ()))[:recent]
-        latest[name] = Latest(next(iter(newest), None), found.get(outcome), shown[::-1])
-    return latest
+    shown = {task_id: _in_order(each)[:recent][::-1] for task_id, each in summaries.items()}
+    return {
+        name: Latest(newest.get(name), found.get(outcome), shown.get(task_id, ()))
+        for name, task_id, outcome, *_ in rows
+    }
+
+
+def _for_each_task(tx: Transaction, names: Iterable[str], *columns: Any) -> list[Any]:
+    query = select(tasks.c.name, *columns)
+    return [row for some in batches(names) for row in tx.execute(query.where(_are_named(tx, some)))]
 
 
 @cache
-def _latest_ids(recent: int) -> "Select[*tuple[Any, ...]]":
-    """For each task: its outcome, where its recent rows begin, and the ids of its top rows.
-
-    Each is a subquery of its own, since MariaDB has no LATERAL join.
-    """
-
-    def nth(column: ColumnElement[Any], offset: int) -> ColumnElement[Any]:
-        query = select(column).where(_row.task_id == tasks.c.id).order_by(*runs.NEWEST_FIRST)
-        return query.offset(offset).limit(1).scalar_subquery().correlate(tasks)
-
-    top = tables.runs.alias()
-    return select(
-        tasks.c.id,
-        tasks.c.name,
-        tasks.c.outcome_run_id,
-        (nth(_row.due_at, recent - 1) if recent else null()).label("since"),
-        top.c.id.label("top"),
-        # Only a test-run can have a row listed above it.
-        *(case((top.c.slot.is_(None), nth(_row.id, n + 1))) for n in range(_REACH)),
-    ).outerjoin_from(tasks, top, top.c.id == nth(_row.id, 0))
+def _nth(column: ColumnElement[Any], offset: int) -> ColumnElement[Any]:
+    """Of each task's rows, newest first. It is a subquery, since MariaDB has no LATERAL join."""
+    query = select(column).where(_row.task_id == tasks.c.id).order_by(*runs.NEWEST_FIRST)
+    return query.offset(offset).limit(1).scalar_subquery().correlate(tasks)
 
 
 def _summaries(tx: Transaction, since: dict[int, datetime | None]) -> dict[int, list[RunSummary]]:

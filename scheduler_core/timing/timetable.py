@@ -156,10 +156,13 @@ class Timetable:
         """Whether a jump forward skipped a time, which then runs in the first minute after it."""
         if not all(window.allows(wall_minute % DAY_MINUTES) for window in self.windows):
             return False
-        lost = (divmod(minute, DAY_MINUTES) for minute in range(wall_minute - skipped, wall_minute))
-        return any(
-            time in self.times and first_day_from(self.days, day) == day for day, time in lost
-        )
+        first = wall_minute - skipped
+        for day in range(first // DAY_MINUTES, (wall_minute - 1) // DAY_MINUTES + 1):
+            since, until = first - day * DAY_MINUTES, wall_minute - day * DAY_MINUTES
+            has_time = bisect_left(self.times, since) < bisect_left(self.times, until)
+            if has_time and first_day_from(self.days, day) == day:
+                return True
+        return False
 
 
 def _seconds(instant: datetime) -> int:
