@@ -1,4 +1,5 @@
 from datetime import datetime
+from pathlib import Path
 
 import click
 
@@ -6,6 +7,8 @@ from scheduler_core.cli.options import Parsed, pass_engine
 from scheduler_core.cli.printing import TickPrinter, report_invalid
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StaleTickError
+from scheduler_core.runner.fork_safety import ForkSafety
+from scheduler_core.runner.forked_child import exit_early
 from scheduler_core.scheduling.tick import run_tick
 
 
@@ -32,5 +35,10 @@ def run(engine: Engine, quiet: bool, minute: datetime | None) -> None:
             "Nothing is left to wait for in this minute.\n" if due else "No task is due.\n"
         )
     report_invalid(engine.tasks.invalid)
-    if engine.tasks.invalid:
-        raise SystemExit(1)
+    code = 1 if engine.tasks.invalid else 0
+    # A script of the user's own may have more to do after the command.
+    started_by = engine.flask_command
+    if started_by.only_schedules and Path((started_by.program or ("",))[-1]).name == "flask":
+        click.get_current_context().find_root().close()
+        exit_early(ForkSafety(engine), code)
+    raise SystemExit(code)

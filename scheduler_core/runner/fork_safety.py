@@ -36,12 +36,13 @@ class ForkSafety:
 
     def __init__(self, engine: Engine) -> None:
         self.shared_descriptors: set[int] = set()
-        self._process_obstacle = self._inspect_process(engine)
+        # One among the threads and descriptors that the process has.
+        self.process_obstacle = self._inspect_process(engine)
 
     @cached_property
     def obstacle(self) -> str | None:
         """What prevents forking, in words."""
-        return self._process_obstacle or _exit_handlers() or _random_state()
+        return self.process_obstacle or _exit_handlers() or _random_state()
 
     @cached_property
     def shared_files(self) -> list[io.IOBase]:
