@@ -37,8 +37,10 @@ lint: $(VENV)/.lint-ready
 soak: $(VENV)/.test-ready
 	$(BIN)/python -m tests.faults.soak $(ARGS)
 
-bench: $(VENV)/.test-ready
-	$(BIN)/python -m benchmarks $(ARGS)
+# In an environment of its own: `flask` loads the plugins of the test packages at every start.
+bench:
+	$(MAKE) VENV=$(VENV)-bench $(VENV)-bench/.bench-ready
+	$(VENV)-bench/bin/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -51,6 +53,10 @@ $(VENV)/.run-ready: pyproject.toml $(PINS) | $(BIN)/pip
 $(VENV)/.test-ready: pyproject.toml $(PINS) | $(BIN)/pip
 	$(INSTALL) -e '.[$(EXTRAS)]'
 	touch $@ $(VENV)/.run-ready
+
+$(VENV)/.bench-ready: pyproject.toml $(PINS) | $(BIN)/pip
+	$(INSTALL) -e '.[postgresql]'
+	touch $@
 
 $(VENV)/.lint-ready: $(VENV)/.test-ready
 	$(INSTALL) -e '.[dev]'
