@@ -6,8 +6,11 @@ from datetime import datetime
 from scheduler_core.engine import Engine
 from scheduler_core.errors import SchedulerError, StaleTickError
 from scheduler_core.runner.supervisor import Supervisor
+from scheduler_core.scheduling.dispatch import claimant
 from scheduler_core.scheduling.due import find_due_work
-from scheduler_core.store import switches
+from scheduler_core.scheduling.hosts import record_tick
+from scheduler_core.store import claims, locks, runs, switches
+from scheduler_core.store.claims import Claim
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.time_limits import CLAIM_WINDOW
 
@@ -16,14 +19,20 @@ _MOST_SPARES = 4
 
 
 def prepare_for_minute(engine: Engine, supervisor: Supervisor, minute: datetime) -> None:
-    """Start children for the runs that will be due, and connect to the database."""
+    """Start children for the runs that will be due, and rehearse the first transaction."""
     mark = minute - CLAIM_WINDOW
     due = find_due_work(engine.tasks, minute=minute, settled_through=mark, settle_to=mark).due
     in_python = sum(task.kind != "exec" and not task.env for task in due)
     supervisor.python.start_spares(min(in_python, engine.settings.max_concurrent, _MOST_SPARES))
     # If the database is down, the tick finds that out when its minute has come.
-    with suppress(SchedulerError), engine.store.write():
-        pass
+    with suppress(SchedulerError), engine.store.write() as tx:
+        # SQLAlchemy compiles a statement at its first use, which would be a third of the start lag.
+        record_tick(engine, tx, minute, source="work")
+        runs.live(tx)
+        switches.active(tx)
+        locks.held(tx)
+        claims.still_free(tx, [Claim(task, minute) for task in due[:1]], claimant(engine))
+        tx.connection.rollback()
 
 
 def refuse_if_stale(engine: Engine, tx: Transaction, started: datetime) -> None:
