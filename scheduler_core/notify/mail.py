@@ -9,7 +9,7 @@ from email.utils import formatdate, make_msgid
 from flask import Flask
 
 from scheduler_core.errors import SchedulerError
-from scheduler_core.notify.mail_errors import explain
+from scheduler_core.notify.mail_errors import Step, explain
 from scheduler_core.notify.mail_settings import MailServer, mail_server, suppression
 from scheduler_core.notify.send_failure import is_size_error
 from scheduler_core.settings import Settings
@@ -36,7 +36,7 @@ def mail_output(app: Flask, settings: Settings, addresses: Sequence[str], run: R
             except smtplib.SMTPRecipientsRefused as error:
                 refusals = error.recipients
             except OSError as error:
-                problem = explain(server, error, was_greeted=True)
+                problem = explain(server, error, "send")
                 if not _is_about_size(error, output):
                     break
                 continue
@@ -47,7 +47,7 @@ def mail_output(app: Flask, settings: Settings, addresses: Sequence[str], run: R
         refused = {to: why for to, why in refused.items() if to not in (retry_to or ())} | refusals
         if not refused:
             return
-        problem = explain(server, smtplib.SMTPRecipientsRefused(refused), was_greeted=True)
+        problem = explain(server, smtplib.SMTPRecipientsRefused(refused), "send")
         if not (retry_to := [to for to, why in refusals.items() if is_size_error(*why)]):
             break
     raise SchedulerError(problem)
@@ -91,17 +91,20 @@ def _message(
 def _connect(server: MailServer) -> smtplib.SMTP:
     smtp: smtplib.SMTP | None = None
     address = server.host, server.port
+    step: Step = "connect"
     try:
         if server.implicit_tls:
             smtp = smtplib.SMTP_SSL(*address, timeout=_TIMEOUT_SECONDS, context=server.tls)
         else:
             smtp = smtplib.SMTP(*address, timeout=_TIMEOUT_SECONDS)
             if server.starttls:
+                step = "starttls"
                 smtp.starttls(context=server.tls)
         if server.username:
+            step = "login"
             smtp.login(server.username, server.password)
     except (OSError, UnicodeError) as error:
         if smtp:
             smtp.close()
-        raise SchedulerError(explain(server, error, was_greeted=smtp is not None)) from None
+        raise SchedulerError(explain(server, error, step)) from None
     return smtp

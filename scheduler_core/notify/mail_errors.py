@@ -3,6 +3,7 @@
 import smtplib
 import socket
 import ssl
+from typing import Literal
 
 from scheduler_core.notify.mail_settings import MailServer
 from scheduler_core.notify.send_failure import error_chain, is_size_error, smtp_reply
@@ -12,13 +13,15 @@ from scheduler_core.text import hide_secrets
 _OTHER_NAME, _OUT_OF_DATE = (62, 64), (9, 10)
 _NEEDS_TLS_OR_LOGIN = (530, 538)
 
+Step = Literal["connect", "starttls", "login", "send"]
 
-def explain(server: MailServer, error: Exception, *, was_greeted: bool) -> str:
-    reason = _reason(server, error, was_greeted) + server.remark
+
+def explain(server: MailServer, error: Exception, step: Step) -> str:
+    reason = _reason(server, error, step) + server.remark
     return f"{server.host}:{server.port}: {hide_secrets(reason, [server.password])}"
 
 
-def _reason(server: MailServer, error: Exception, was_greeted: bool) -> str:
+def _reason(server: MailServer, error: Exception, step: Step) -> str:
     def setting(in_url: str, keys: str) -> str:
         return f"{in_url} in SCHEDULE_MAIL_URL" if server.is_from_url else keys
 
@@ -27,7 +30,7 @@ def _reason(server: MailServer, error: Exception, was_greeted: bool) -> str:
     starttls = setting("smtp:// with ?tls=true", "MAIL_USE_TLS without MAIL_USE_SSL")
     implicit_tls = setting("smtps://", "MAIL_USE_SSL")
     plain = setting("set ?tls=false", "turn MAIL_USE_TLS off")
-    is_encrypted = server.tls is not None
+    is_encrypted, was_greeted = server.tls is not None, step != "connect"
     match error:
         case ssl.SSLCertVerificationError():
             return _certificate(error, setting("the host", "MAIL_SERVER"))
@@ -37,12 +40,12 @@ def _reason(server: MailServer, error: Exception, was_greeted: bool) -> str:
             return f"the login was refused ({_answer(error)}). Check {login}"
         case UnicodeEncodeError() if was_greeted:
             return f"Python can log in with ASCII characters only. Check {login}"
-        case smtplib.SMTPNotSupportedError() if "STARTTLS" in str(error):
+        case smtplib.SMTPNotSupportedError() if step == "starttls":
             return (
                 "the server does not offer STARTTLS. Use a port that does, usually 587, "
                 f"or {plain} to send in the clear"
             )
-        case smtplib.SMTPNotSupportedError() if "AUTH" in str(error):
+        case smtplib.SMTPNotSupportedError() if step == "login":
             fix = f"Remove {login}" if is_encrypted else f"Use {starttls}, or remove {login}"
             return f"the server offers no login on this connection. {fix}"
         case smtplib.SMTPRecipientsRefused():

@@ -68,6 +68,7 @@ def _switch_to_wal(connection: Connection) -> None:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             return
         except OperationalError as error:
-            if "locked" not in str(error.orig) or time.monotonic() > deadline:
+            code = getattr(error.orig, "sqlite_errorname", "")
+            if not code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")) or time.monotonic() > deadline:
                 raise
             time.sleep(0.02)
