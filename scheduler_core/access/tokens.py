@@ -11,8 +11,6 @@ from scheduler_core.store import activity, tokens
 from scheduler_core.store.models import Actor
 from scheduler_core.store.tokens import Token
 
-__all__ = ["Token", "add_token", "list_tokens", "revoke_token", "token_of"]
-
 # So that a secret scanner can recognise one.
 _PREFIX = "tickboard_"
 # A scraper should not cost a write for every request.

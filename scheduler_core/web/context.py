@@ -39,6 +39,10 @@ class RequestState:
         return self.engine.clock.now()
 
     @cached_property
+    def local_now(self) -> datetime:
+        return self.now.astimezone(self.zone)
+
+    @cached_property
     def zone(self) -> ZoneInfo:
         return self.engine.settings.zone
 

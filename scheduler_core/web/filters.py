@@ -15,7 +15,7 @@ _DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
 
 def when(instant: datetime, *, inline: bool = False) -> str:
     """Such as "Today 03:00" or "Mon 8 Mar 03:00:15"; `inline` is for the middle of a sentence."""
-    now = current.now.astimezone(current.zone)
+    now = current.local_now
     local, today = instant.astimezone(now.tzinfo), now.date()
     day = _DAYS.get((local.date() - today).days)
     if day is None:

@@ -1,5 +1,7 @@
 """The label and icon of each state, and the short wording of actions."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from scheduler_core.store.models import RunSummary
@@ -68,6 +70,11 @@ _ACTIONS = {
 
 def action_label(action: str) -> str:
     return _ACTIONS.get(action) or action.replace("-", " ").capitalize()
+
+
+def tally(runs: Sequence[RunSummary]) -> str:
+    counts = sorted(Counter(run.status for run in runs).items())
+    return ", ".join(f"{count} {STATES[status].text.lower()}" for status, count in counts)
 
 
 def run_title(run: RunSummary) -> str:

@@ -17,7 +17,7 @@ from scheduler_core.web.cookies import csrf_token
 _FILTERS: tuple[Callable[..., object], ...] = (
     *(filters.when, filters.exactly, filters.zone, filters.relative, filters.ago, filters.age),
     *(filters.duration, filters.size, filters.sentence, filters.with_code, filters.element_id),
-    *(briefly, labels.action_label, labels.run_title),
+    *(briefly, labels.action_label, labels.run_title, labels.tally),
 )
 
 
