@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from scheduler_core.actions.switch_verbs import VERBS
 from scheduler_core.errors import SchedulerError
 
 if TYPE_CHECKING:
@@ -13,15 +14,14 @@ if TYPE_CHECKING:
 
 ENGINE_KEY = "scheduler_core.engine"
 
-_SWITCHES = ("disable", "enable", "pause", "resume", "down", "up")
 _COMMANDS = (
     *("run", "work", "serve", "list", "upcoming", "test", "history", "logs", "stop", "clear-cache"),
-    *(*_SWITCHES, "interrupt", "why", "doctor", "test-alert", "crontab", "queue", "user", "token"),
+    *(*VERBS, "interrupt", "why", "doctor", "test-alert", "crontab", "queue", "user", "token"),
     *("prune", "migrate", "child"),
 )
 # Any other is in the module of its own name.
 _MODULES = {"test": "run_now", "test-alert": "send_test_alert", "list": "list_tasks"}
-_MODULES |= dict.fromkeys(_SWITCHES, "switches")
+_MODULES |= dict.fromkeys(VERBS, "switches")
 
 
 class ScheduleGroup(click.Group):

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from scheduler_core.actions.switches import TURNS_OFF, VERBS, Verb, set_switch
+from scheduler_core.actions.switch_verbs import TURNS_OFF, VERBS, Verb
+from scheduler_core.actions.switches import set_switch
 from scheduler_core.cli.options import DURATION, actor, pass_engine
 from scheduler_core.cli.printing import when
 from scheduler_core.engine import Engine

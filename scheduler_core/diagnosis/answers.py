@@ -4,7 +4,7 @@ import shlex
 from datetime import datetime, tzinfo
 from typing import Literal, NamedTuple
 
-from scheduler_core.actions.switches import TURNS_OFF
+from scheduler_core.actions.switch_verbs import TURNS_OFF
 from scheduler_core.status.as_json import JsonObject, iso, run_json
 from scheduler_core.store.models import Run, Switch
 

@@ -71,6 +71,7 @@ def exit_early(safety: ForkSafety, code: int) -> None:
     """End the tick's own process as a child does, if that is safe. It saves 3% of a tick."""
     if not safety.process_obstacle:
         gc.freeze()
+        garbage_collector.restore()
         _shut_down(safety, code)
         os._exit(code)
 

@@ -9,7 +9,7 @@ from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.scheduling.dispatch import claimant
 from scheduler_core.scheduling.due import find_due_work
 from scheduler_core.scheduling.hosts import record_tick
-from scheduler_core.store import claims, locks, runs, switches
+from scheduler_core.store import claims, hosts, locks, runs, switches
 from scheduler_core.store.claims import Claim
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.time_limits import CLAIM_WINDOW
@@ -26,6 +26,9 @@ def prepare_for_minute(engine: Engine, supervisor: Supervisor, minute: datetime)
     supervisor.python.start_spares(min(in_python, engine.settings.max_concurrent, _MOST_SPARES))
     # If the database is down, the tick finds that out when its minute has come.
     with suppress(SchedulerError), engine.store.write() as tx:
+        host = hosts.get(tx, engine.settings.host)
+        if not host or host.fingerprint != engine.tasks.fingerprint:
+            return  # it would register every task, in vain
         # SQLAlchemy compiles a statement at its first use, which would be a third of the start lag.
         record_tick(engine, tx, minute, source="work")
         runs.live(tx)

@@ -136,6 +136,7 @@ def _recount(timetable: Timetable, plan: Plan, row: Run) -> Run:
 
 
 def _can_fold(first: Run, other: Run) -> bool:
-    # By the words, since a miss from schema 0001 has no cause, and two pauses have two reasons.
-    is_equal = (first.status, first.reason) == (other.status, other.reason)
-    return first.status in NOT_STARTED and is_equal
+    if first.status == other.status == "skipped":
+        # One row could not keep two sets of details, such as who paused and why.
+        return (first.cause, first.reason) == (other.cause, other.reason)
+    return first.status == other.status == "missed"

@@ -17,7 +17,7 @@ def relax() -> None:
 
 
 def restore() -> None:
-    """Before a forked child runs the user's code."""
+    """Before the user's code runs: a task in a forked child, or `atexit` handlers."""
     if _usual_thresholds:
         gc.set_threshold(*_usual_thresholds.pop())
         atexit.unregister(gc.freeze)

@@ -7,7 +7,8 @@ from typing import Any
 from flask import request
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from scheduler_core.actions.switches import VERBS
+from scheduler_core.actions.switch_verbs import VERBS
+from scheduler_core.store.models import NOT_STARTED
 from scheduler_core.text import counted
 from scheduler_core.timing.describe import briefly, describe
 from scheduler_core.web import assets, filters, labels, links
@@ -44,6 +45,7 @@ _environment.globals.update(
     asset=assets.url,
     labels=labels.STATES,
     switch_verbs=VERBS,
+    not_started=NOT_STARTED,
 )
 _environment.filters.update({each.__name__: each for each in _FILTERS})
 _environment.filters.update(count=counted, in_words=describe)

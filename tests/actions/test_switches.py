@@ -3,7 +3,7 @@
 import pytest
 
 from scheduler_core.access.tokens import add_token
-from scheduler_core.actions.switches import TURNS_OFF, VERBS
+from scheduler_core.actions.switch_verbs import TURNS_OFF, VERBS
 from scheduler_core.status.activity import list_activity
 from scheduler_core.status.tasks import read_snapshot
 from tests.support.dashboard import SHELL

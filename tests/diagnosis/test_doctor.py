@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from scheduler_core.actions import switches
+from scheduler_core.actions.switch_verbs import VERBS
 from scheduler_core.diagnosis.doctor import examine
 from scheduler_core.store.models import Actor
 from tests.support.project import BIN
@@ -157,9 +158,7 @@ def test_alerts_that_cannot_be_delivered(project, doctor, http):
 
 def test_a_switch_whose_task_is_gone_and_a_pause(project, engine_of, doctor):
     for word in ("disable", "pause"):
-        switches.set_switch(
-            engine_of(project), switches.VERBS[word], Actor("ops", "cli"), name="report"
-        )
+        switches.set_switch(engine_of(project), VERBS[word], Actor("ops", "cli"), name="report")
     project.define(OTHER)
     ticks(project, "03:00")
     assert severities(doctor()) == {"switch_orphaned": "problem", "paused": "notice"}
@@ -231,6 +230,17 @@ def test_a_tick_that_exits_1_for_an_invalid_task_is_not_a_failing_cron(project, 
     cron.fire(project)
     (project.folder / "app.py").write_text(working)
     assert codes(project, code=1) == ["cron_failing", "invalid_task"]
+
+
+def test_nor_is_one_whose_error_is_worded_differently_each_time(project, cron):
+    project.define("""
+        @schedule.define
+        def tenants(schedule):
+            raise ConnectionError(f"request {os.getpid()} refused")
+    """)
+    cron.add(project.cli("crontab", "show").stdout)
+    cron.fire(project)
+    assert codes(project, code=1) == ["invalid_task"]
 
 
 def test_cron_lines_that_are_rare_doubled_or_lead_nowhere(project, cron):

@@ -7,6 +7,7 @@ import pytest
 
 from scheduler_core.actions import switches
 from scheduler_core.actions.stop import stop_task
+from scheduler_core.actions.switch_verbs import VERBS
 from scheduler_core.diagnosis.why import explain
 from scheduler_core.scheduling.retention import prune_all
 from scheduler_core.store.models import Actor
@@ -104,7 +105,7 @@ def test_a_switch_is_explained_with_who_why_and_until_when(project, engine_of, w
     project.define(HOURLY)
     ticks(project, "03:00")
     two_hours = timedelta(hours=2)
-    verb = next(verb for verb in switches.VERBS.values() if verb.kind == kind and verb.turns_on)
+    verb = next(verb for verb in VERBS.values() if verb.kind == kind and verb.turns_on)
     switches.set_switch(
         engine_of(project), verb, OPS, name="report", reason="stock-take", duration=two_hours
     )
@@ -121,7 +122,7 @@ def test_a_switch_is_explained_with_who_why_and_until_when(project, engine_of, w
 def test_the_fix_is_a_command_that_works_whatever_the_name(project, engine_of, why):
     name = "-x $(touch owned) 'گزارش'/1"
     project.define(f'schedule.exec("true").name({name!r}).hourly()')
-    switches.set_switch(engine_of(project), switches.VERBS["disable"], OPS, name=name)
+    switches.set_switch(engine_of(project), VERBS["disable"], OPS, name=name)
     project.cli(*shlex.split(why(name).fix.command)[2:])
     assert why(name).cause == "never_ticked"
 
@@ -170,7 +171,7 @@ def test_it_ran_on_another_host(project, why):
     assert "web-2" in why().sentence
 
 
-def test_a_slot_is_pending_then_missed_then_part_of_a_stretch(each_database, engine_of):
+def test_a_slot_is_pending_then_missed_then_folded_with_others(each_database, engine_of):
     each_database.define(EVERY_MINUTE)
     ticks(each_database, "03:00", "03:20")
     engine = engine_of(each_database)

@@ -1,4 +1,4 @@
-"""Things that go wrong. Each is a generator: it strikes, yields how long it lasts, and mends.
+"""Things that go wrong. Each is a generator: it strikes, yields how long it lasts, and ends.
 
 One that finds nothing to strike yields nothing, and is not counted.
 """

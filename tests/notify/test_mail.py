@@ -41,7 +41,7 @@ def test_only_the_recipient_who_refused_for_size_gets_the_shorter_mail(mail, smt
 
 
 @pytest.mark.parametrize(("reply", "tries"), [("554 5.7.1 Spam", 1), ("552 Mailbox full", 8)])
-def test_a_refusal_that_no_cut_mends_is_reported(mail, smtp, reply, tries):
+def test_a_refusal_that_no_cut_fixes_is_reported(mail, smtp, reply, tries):
     offered = []
     smtp.refuse = lambda content: offered.append(content) or reply
     with pytest.raises(SchedulerError, match=reply):

@@ -146,3 +146,18 @@ def test_a_fresh_interpreter_keeps_app_and_env_file(project):
     options = ["--app", "shop:make('world')", "-e", "settings.env"]
     process = project.start(sys.executable, "-m", "flask", *options, "schedule", "test", "t")
     assert process.communicate()[0] == "hello world\n"
+
+
+def test_a_tick_flushes_a_file_that_an_exit_handler_leaves_open(project):
+    project.define("""
+        import atexit
+
+        kept = []
+
+        @atexit.register
+        def goodbye():
+            kept.append(open(HERE / "bye", "w"))
+            kept[0].write("bye")
+    """)
+    project.tick()
+    assert (project.folder / "bye").read_text() == "bye"

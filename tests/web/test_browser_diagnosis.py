@@ -23,7 +23,7 @@ def rq(project):
     server.stop()
 
 
-def test_why_explains_a_slot_and_its_button_mends_the_cause(page, project):
+def test_why_explains_a_slot_and_its_button_fixes_the_cause(page, project):
     address = open_dashboard(page, project, REPORT)
     hold_lock(project.store, "report", alive=True)
     project.tick("03:00:10")

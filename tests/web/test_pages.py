@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import Engine, event
 
 from scheduler_core.actions import switches
+from scheduler_core.actions.switch_verbs import VERBS
 from scheduler_core.status.timeline import Timeline
 from tests.support.dashboard import HTMX, PAGES, SHELL, hold_lock, record, text_of
 from tests.support.project import instant
@@ -28,7 +29,7 @@ def mixed(client_of, project):
     record(project.store, "late", "02:00", "missed")
     hold_lock(project.store, "busy", alive=True)
     hold_lock(project.store, "jammed")
-    switches.set_switch(client.engine, switches.VERBS["disable"], SHELL, name="off", reason="audit")
+    switches.set_switch(client.engine, VERBS["disable"], SHELL, name="off", reason="audit")
     return client
 
 
@@ -85,8 +86,8 @@ def test_nothing_is_healthy_once_cron_has_stopped(mixed, project):
 
 def test_a_pause_maintenance_and_an_unshared_store_show_on_every_page(client_of):
     client = client_of('schedule.call(print).name("one").daily().on_one_server()')
-    switches.set_switch(client.engine, switches.VERBS["pause"], SHELL, reason="migration")
-    switches.set_switch(client.engine, switches.VERBS["down"], SHELL, duration=timedelta(hours=2))
+    switches.set_switch(client.engine, VERBS["pause"], SHELL, reason="migration")
+    switches.set_switch(client.engine, VERBS["down"], SHELL, duration=timedelta(hours=2))
     for path in (*PAGES, "/task?name=one"):
         shown = client.read(path)
         assert "Cron has never ticked" in shown
@@ -161,7 +162,7 @@ def test_history_reads_alike_on_every_database(client_of, each_database):
     assert drawn[2:] == [("failed", f"02:{n}9", f"02:{n}9") for n in range(3)]
 
     for _ in range(55):
-        switches.set_switch(client.engine, switches.VERBS["pause"], SHELL)
+        switches.set_switch(client.engine, VERBS["pause"], SHELL)
     assert client.read(older_page(client.get("/activity"))).count("Paused all tasks") == 5
 
 

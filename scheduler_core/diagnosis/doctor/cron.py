@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from scheduler_core.crontab import installed
+from scheduler_core.crontab.error_log import INVALID_TASK
 from scheduler_core.crontab.line import TickLine
 from scheduler_core.diagnosis.answers import Finding, Fix, command
 from scheduler_core.diagnosis.doctor.ticks import every_minute
@@ -20,8 +21,8 @@ def examine_cron(engine: Engine) -> Iterator[Finding]:
         fix = Fix("Keep one. This replaces those in your crontab.", command("crontab", "install"))
         yield Finding("cron_lines_doubled", "problem", message, fix)
     failure = installed.current_failure(engine, lines)
-    # A tick that works ends by reporting its invalid tasks, which are findings of their own.
-    if failure and not any(failure.summary.endswith(str(t.error)) for t in engine.tasks.invalid):
+    # Invalid tasks are findings of their own.
+    if failure and INVALID_TASK not in failure.text:
         message = (
             f"The app failed under cron at {moment(failure.at, engine.settings.zone)}, "
             f"with exit code {failure.exit_code}: {failure.summary}"

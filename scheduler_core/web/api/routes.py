@@ -1,5 +1,6 @@
 """The API's blueprint: every address, and which tokens may use it. The default is admins only."""
 
+from scheduler_core.actions.switch_verbs import VERBS
 from scheduler_core.errors import SchedulerError
 from scheduler_core.web.blueprints import API, UNKNOWN, LazyBlueprint, lazy
 from scheduler_core.web.headers import add_api_headers
@@ -37,16 +38,9 @@ def api_blueprint() -> LazyBlueprint:
     add(f"POST {_RUN}/clear-lock", "clear_lock", "api.locks.clear_one", takes="force")
     add("POST /api/locks/clear", "clear_locks", "api.locks.clear", takes="name force")
     add("POST /api/test-alert", "test_alert", "api.system.test_alert", takes="name")
-    # One for each verb of actions/switches.py, which is too much for every tick to import.
-    for path, takes in (
-        ("task/disable", "name reason duration"),
-        ("task/enable", "name"),
-        ("pause", "reason duration"),
-        ("resume", ""),
-        ("down", "reason duration"),
-        ("up", ""),
-    ):
-        word = path.removeprefix("task/")
+    for word, verb in VERBS.items():
+        path, takes = (f"task/{word}", "name") if verb.takes_name else (word, "")
+        takes += " reason duration" if verb.turns_on else ""
         add(f"POST /api/{path}", word, "api.switches.turn", takes=takes, defaults={"word": word})
 
     add("GET POST PUT PATCH DELETE /api/<path:rest>", UNKNOWN, "errors.refuse_unknown_address")

@@ -1,6 +1,7 @@
 """The API's switches: disabling a task, pausing all tasks, and maintenance mode."""
 
-from scheduler_core.actions.switches import VERBS, set_switch
+from scheduler_core.actions.switch_verbs import VERBS
+from scheduler_core.actions.switches import set_switch
 from scheduler_core.status.as_json import JsonObject, switch_json
 from scheduler_core.web import params
 from scheduler_core.web.context import current

@@ -4,6 +4,7 @@ from werkzeug.wrappers import Response
 
 from scheduler_core.actions import run_now, switches
 from scheduler_core.actions.stop import stop_run
+from scheduler_core.actions.switch_verbs import VERBS
 from scheduler_core.store.models import Run
 from scheduler_core.web import params
 from scheduler_core.web.context import current
@@ -13,7 +14,7 @@ from scheduler_core.web.responses import done, go_to
 
 # Forms name the state that they want, so that a second click or a stale page undoes nothing.
 # No page begins maintenance mode.
-_VERBS = [word for word in switches.VERBS if word != "down"]
+_VERBS = [word for word in VERBS if word != "down"]
 
 
 def test_run() -> Response:
@@ -30,7 +31,7 @@ def stop(run_id: int) -> Response:
 
 
 def switch() -> Response:
-    verb = switches.VERBS[params.choice("to", _VERBS)]
+    verb = VERBS[params.choice("to", _VERBS)]
     name, reason, duration = params.text("name"), params.text("reason"), params.duration("duration")
     on, _ = switches.set_switch(current.engine, verb, current.actor, name, reason, duration)
     until = f" until {when(on.ends_at, inline=True)}" if on and on.ends_at else ""

@@ -35,7 +35,7 @@ class Api:
 
 @pytest.fixture
 def serve(monkeypatch):
-    """A project's app in this process, with the surroundings that a web worker of it has."""
+    """A project's app in this process, with the environment that a web worker of it has."""
     made = []
 
     def load(project):
