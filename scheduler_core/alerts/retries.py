@@ -73,9 +73,8 @@ class SendAttempt:
 
         A task's alerts stay in one part, so that an older one never arrives after a newer one.
         """
-        listed = grouping.indexes_by_task([self._alerts[each] for each in ids])[
-            : grouping.MAX_LISTED
-        ]
+        by_task = grouping.indexes_by_task([self._alerts[each] for each in ids])
+        listed = by_task[: grouping.MAX_LISTED]
         parts, accepted = [listed], 0
         while parts and accepted < _MAX_PARTS:
             tasks = parts.pop(0)

@@ -10,7 +10,7 @@ from scheduler_core.alerts.grouping import group_alerts
 from scheduler_core.alerts.size_limits import fit_and_send
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError, StoreError
-from scheduler_core.store import activity, outbox
+from scheduler_core.store import activity
 from scheduler_core.store.models import Actor
 from scheduler_core.store.outbox import Alert
 
@@ -34,7 +34,11 @@ def send_test_alert(engine: Engine, actor: Actor, name: str | None = None) -> li
     ]
     if not targets:
         raise RefusedError("Alerts go nowhere. Set SCHEDULE_NOTIFY, or notify() on a task.")
-    problems = _delivery_problems(engine)
+    problems: dict[str, str] = {}
+    with suppress(StoreError):
+        for each in undelivered.find_problems(engine):
+            if each.is_recent:
+                problems.setdefault(each.destination, each.text)
 
     def test(target: Destination) -> str | None:
         problem = problems.get(key_of(target.url))
@@ -53,16 +57,3 @@ def send_test_alert(engine: Engine, actor: Actor, name: str | None = None) -> li
         detail = f"{errors.count(None)} of {len(errors)} sent"
         activity.log(tx, actor, "test-alert", task=task.name if task else None, detail=detail)
     return [SendResult(target.label, error) for target, error in zip(targets, errors, strict=True)]
-
-
-def _delivery_problems(engine: Engine) -> dict[str, str]:
-    """By destination, the alerts that are stuck or were recently given up."""
-    found, zone = {}, engine.settings.zone
-    with suppress(StoreError), engine.store.read() as tx:
-        for key, loss in outbox.given_up(tx).items():
-            if undelivered.is_recent(loss, tx.now):
-                found[key] = undelivered.describe_given_up(loss, zone)
-        for backlog in outbox.backlogs(tx):
-            if undelivered.is_stuck(backlog, tx.now):
-                found[backlog.destination] = undelivered.describe_backlog(backlog, zone)
-    return found

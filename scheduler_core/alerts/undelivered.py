@@ -1,16 +1,26 @@
 """Alerts that have not arrived: when they count as stuck, and when they are given up."""
 
-from datetime import datetime, timedelta, tzinfo
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import NamedTuple
 
 from scheduler_core.engine import Engine
 from scheduler_core.store import outbox
-from scheduler_core.store.outbox import EXPIRED, Alert, Backlog, GivenUp
+from scheduler_core.store.outbox import EXPIRED, Alert
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.text import counted, listed, moment
 
 _GIVE_UP_AFTER = timedelta(days=7)
 _STUCK_AFTER = timedelta(minutes=5)
 _RECENT_FOR = timedelta(days=1)
+
+
+class Problem(NamedTuple):
+    destination: str
+    text: str
+    # How many alerts are stuck. It is 0 for those that were given up.
+    waiting: int = 0
+    is_recent: bool = True
 
 
 def expire(engine: Engine, tx: Transaction, in_use: set[str]) -> None:
@@ -34,28 +44,26 @@ def expire(engine: Engine, tx: Transaction, in_use: set[str]) -> None:
             outbox.prepend(tx, backlog, Alert(EXPIRED, title, text, "/", expired_count=count))
 
 
-def is_stuck(backlog: Backlog, now: datetime) -> bool:
-    # A sender that is killed leaves no error.
-    return bool(backlog.error) or now - backlog.since > _STUCK_AFTER
-
-
-def is_recent(loss: GivenUp, now: datetime) -> bool:
-    return now - loss.at < _RECENT_FOR
-
-
-def describe_backlog(backlog: Backlog, zone: tzinfo) -> str:
-    return (
-        f"{counted(backlog.size, 'alert')} could not be sent since {moment(backlog.since, zone)} "
-        f"(next try from {moment(backlog.not_before, zone)}): "
-        f"{backlog.error or 'no tick has finished sending them'}"
-    )
-
-
-def describe_given_up(loss: GivenUp, zone: tzinfo) -> str:
-    return (
-        f"{counted(len(loss.titles), 'alert')} had to be given up ({listed(loss.titles)}), "
-        f"the last at {moment(loss.at, zone)}: {loss.error}"
-    )
+def find_problems(engine: Engine) -> Iterator[Problem]:
+    """The alerts that are stuck, and then those that were given up, for each destination."""
+    zone = engine.settings.zone
+    with engine.store.read() as tx:
+        backlogs, given_up = outbox.backlogs(tx), outbox.given_up(tx)
+    for backlog in backlogs:
+        # A sender that is killed leaves no error.
+        if backlog.error or tx.now - backlog.since > _STUCK_AFTER:
+            text = (
+                f"{counted(backlog.size, 'alert')} could not be sent since "
+                f"{moment(backlog.since, zone)} (next try from {moment(backlog.not_before, zone)})"
+                f": {backlog.error or 'no tick has finished sending them'}"
+            )
+            yield Problem(backlog.destination, text, waiting=backlog.size)
+    for key, loss in given_up.items():
+        text = (
+            f"{counted(len(loss.titles), 'alert')} had to be given up ({listed(loss.titles)}), "
+            f"the last at {moment(loss.at, zone)}: {loss.error}"
+        )
+        yield Problem(key, text, is_recent=tx.now - loss.at < _RECENT_FOR)
 
 
 def count_waiting(engine: Engine) -> int:

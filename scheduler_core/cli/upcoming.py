@@ -31,9 +31,7 @@ def upcoming(
     if as_json:
         print_json({"name": task.name, "due": iso(slot, zone)} for slot, task in slots)
     else:
-        rows = [
-            (f"{slot.astimezone(zone):%a} {when(slot, zone)}", task.name) for slot, task in slots
-        ]
+        rows = [(f"{at.astimezone(zone):%a} {when(at, zone)}", task.name) for at, task in slots]
         print_table(("Due", "Task"), rows, "Nothing is scheduled.")
     report_invalid(tasks)
     if name is not None and tasks[0].error:

@@ -65,11 +65,6 @@ class Supervisor:
     def is_shutting_down(self) -> bool:
         return self._stop_at is not None
 
-    @property
-    def fork_obstacle(self) -> str | None:
-        """Costs nothing once a Python child has been started, and milliseconds before."""
-        return self.python.safety.obstacle
-
     def start(self, steps: Steps[None]) -> None:
         self._steps.append(steps)
         self._last_event_at = self._now()

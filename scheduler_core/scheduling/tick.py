@@ -178,7 +178,7 @@ class _Tick:
     def _note_forking(self, tx: Transaction, work: DueWork) -> None:
         """For `doctor`. Only a tick with Python to run has the answer at no cost."""
         if self.host and any(task.kind != "exec" for task in work.due):
-            obstacle = self._supervisor.fork_obstacle
+            obstacle = self._supervisor.python.safety.obstacle
             if obstacle != self.host.profile.get("fork_obstacle"):
                 note_fork_obstacle(tx, self.host.name, obstacle)
 

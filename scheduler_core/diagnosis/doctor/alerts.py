@@ -9,7 +9,6 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import SettingError
 from scheduler_core.notify.mail_settings import mail_server, suppression
 from scheduler_core.status.tasks import Snapshot
-from scheduler_core.store import outbox
 from scheduler_core.store.models import FAILURES
 from scheduler_core.text import counted, listed
 
@@ -55,25 +54,17 @@ def examine_alerts(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def _examine_outbox(engine: Engine) -> Iterator[Finding]:
-    destinations, zone = all_destinations(engine), engine.settings.zone
-    with engine.store.read() as tx:
-        backlogs, given_up, now = outbox.backlogs(tx), outbox.given_up(tx), tx.now
-    for backlog in backlogs:
-        if not undelivered.is_stuck(backlog, now):
-            continue
-        if destination := destinations.get(backlog.destination):
-            message = f"For {destination.label}, {undelivered.describe_backlog(backlog, zone)}"
-            fix = Fix(
-                "Check the destination. Ticks keep trying.", command("test-alert"), "test-alert"
-            )
-            yield Finding("alerts_undelivered", "problem", message, fix)
-        else:
-            message = f"A URL that is no longer set did not get {counted(backlog.size, 'alert')}."
+    destinations = all_destinations(engine)
+    for key, text, waiting, is_recent in undelivered.find_problems(engine):
+        if destination := destinations.get(key):
+            advice = "Check the destination. Ticks keep trying."
+            code, fix = "alerts_undelivered", Fix(advice, command("test-alert"), "test-alert")
+            if not waiting:
+                advice = "Look at those tasks, and at the destination's limits."
+                code, fix = "alerts_given_up", Fix(advice, command("history"))
+            severity: Severity = "problem" if is_recent else "notice"
+            yield Finding(code, severity, f"For {destination.label}, {text}", fix)
+        elif waiting:
+            message = f"A URL that is no longer set did not get {counted(waiting, 'alert')}."
             fix = Fix("Look for failures in the history.", command("history"))
             yield Finding("alerts_orphaned", "notice", message, fix)
-    for key, loss in given_up.items():
-        if destination := destinations.get(key):
-            message = f"For {destination.label}, {undelivered.describe_given_up(loss, zone)}"
-            severity: Severity = "problem" if undelivered.is_recent(loss, now) else "notice"
-            fix = Fix("Look at those tasks, and at the destination's limits.", command("history"))
-            yield Finding("alerts_given_up", severity, message, fix)
