@@ -1,5 +1,8 @@
 """Failures that are reported in one line, without a traceback."""
 
+# A tick prints this code if it did all its work, and exits 1 only because a task is invalid.
+INVALID_TASK = "[invalid_task]"
+
 
 class SchedulerError(Exception):
     """The scheduler cannot do what was asked. The message names the cause."""

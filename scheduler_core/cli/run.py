@@ -5,9 +5,8 @@ import click
 
 from scheduler_core.cli.options import Parsed, pass_engine
 from scheduler_core.cli.printing import TickPrinter, report_invalid, warn
-from scheduler_core.crontab.error_log import INVALID_TASK
 from scheduler_core.engine import Engine
-from scheduler_core.errors import StaleTickError
+from scheduler_core.errors import INVALID_TASK, StaleTickError
 from scheduler_core.runner.fork_safety import ForkSafety
 from scheduler_core.runner.forked_child import exit_early
 from scheduler_core.scheduling.tick import run_tick

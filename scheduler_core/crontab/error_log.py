@@ -12,8 +12,6 @@ from typing import NamedTuple
 FILE_NAME = "cron.log"
 ENTRY_BYTES = 4_000
 EARLIER_BYTES = 60_000
-# A tick prints this code if it did all its work, and exits 1 only because a task is invalid.
-INVALID_TASK = "[invalid_task]"
 
 # `\%` stands outside quotes, where cron and a plain shell both make `%` of it. The umask is set
 # after the tick, whose tasks keep theirs. If the log cannot be written, cron mails the error.

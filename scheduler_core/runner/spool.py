@@ -22,7 +22,11 @@ _MACOS_F_PUNCHHOLE = 99
 
 
 def spool_folder(settings: Settings) -> Path:
-    return settings.make_state_dir(f"spool-{quote(settings.environment, safe='')}")
+    return settings.make_state_dir(_folder_name(settings))
+
+
+def _folder_name(settings: Settings) -> str:
+    return f"spool-{quote(settings.environment, safe='')}"
 
 
 class Spool:
@@ -35,7 +39,12 @@ class Spool:
     @classmethod
     def for_run(cls, run: Run, settings: Settings) -> "Spool":
         name = f"{run.id}-{os.urandom(4).hex()}.log"
-        return cls(run.spool or str(spool_folder(settings) / name), settings)
+        path = run.spool or f"{settings.state_dir}/{_folder_name(settings)}/{name}"
+        # Making the folder first for every run would cost a busy tick 3%.
+        with suppress(FileNotFoundError):
+            return cls(path, settings)
+        spool_folder(settings)
+        return cls(path, settings)
 
     @property
     def size(self) -> int:

@@ -93,10 +93,10 @@ def _in_order(rows: Iterable[_Row]) -> list[_Row]:
 def _places(rows: Iterable[_Row]) -> list[tuple[tuple[Any, ...], _Row]]:
     """Neighbouring rows in the order of the history, each with the key that puts it there."""
     by_due = sorted(rows, key=lambda row: (row.due_at, row.id), reverse=True)
-    places = []
+    places, has_test_run = [], not all(row.slot for row in by_due)
     for index, row in enumerate(by_due):
         place: tuple[Any, ...] = (row.due_at, row.id)
-        if _was_claimed(row):
+        if has_test_run and _was_claimed(row):
             above = by_due[max(0, index - _REACH) : index]
             if test_run := next((r for r in above if not r.slot and r.id < row.id), None):
                 place = (test_run.due_at, test_run.id, *place)

@@ -13,9 +13,9 @@ _SECOND = timedelta(seconds=1)
 _DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
 
 
-def when(instant: datetime, *, inline: bool = False) -> str:
+def when(instant: datetime, now: datetime | None = None, *, inline: bool = False) -> str:
     """Such as "Today 03:00" or "Mon 8 Mar 03:00:15"; `inline` is for the middle of a sentence."""
-    now = current.local_now
+    now = now or current.local_now
     local, today = instant.astimezone(now.tzinfo), now.date()
     day = _DAYS.get((local.date() - today).days)
     if day is None:

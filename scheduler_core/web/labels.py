@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from scheduler_core.store.models import RunSummary
@@ -77,6 +78,6 @@ def tally(runs: Sequence[RunSummary]) -> str:
     return ", ".join(f"{count} {STATES[status].text.lower()}" for status, count in counts)
 
 
-def run_title(run: RunSummary) -> str:
+def run_title(run: RunSummary, now: datetime) -> str:
     slots = f" ({counted(run.slot_count, 'slot')})" if run.slot_count > 1 else ""
-    return f"{when(run.due_at)}: {STATES[run.status].text.lower()}{slots}"
+    return f"{when(run.due_at, now)}: {STATES[run.status].text.lower()}{slots}"

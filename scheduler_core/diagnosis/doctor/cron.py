@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Iterator
 
 from scheduler_core.crontab import installed
-from scheduler_core.crontab.error_log import INVALID_TASK
 from scheduler_core.crontab.line import TickLine
 from scheduler_core.diagnosis.answers import Finding, Fix, command
 from scheduler_core.diagnosis.doctor.ticks import every_minute
 from scheduler_core.engine import Engine
+from scheduler_core.errors import INVALID_TASK
 from scheduler_core.text import listed, moment
 
 
