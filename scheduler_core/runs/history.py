@@ -23,7 +23,8 @@ def is_removed(engine: Engine, name: str) -> bool:
 
 def stored_name(engine: Engine, typed: str) -> str:
     """The name under which a task has its history. Raises if there is no such task."""
-    return typed if is_removed(engine, typed) else engine.tasks.find(typed).name
+    # The history is asked first, so that reading it runs none of the app's `define` functions.
+    return typed if list_runs(engine, 1, name=typed) else engine.tasks.find(typed).name
 
 
 def find_run(engine: Engine, run_id: int) -> Run:

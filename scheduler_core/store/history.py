@@ -185,8 +185,18 @@ def outcomes_of(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:
 
 def row_through(tx: Transaction, name: str, scope: str, instant: datetime) -> Run | None:
     """The last row whose first slot is at or before an instant."""
-    query = runs.select_runs.where(_is_of_task(tx, name), _row.scope == scope, _row.slot <= instant)
-    return next(iter(runs.fetch(tx, query.order_by(_row.slot.desc()).limit(1))), None)
+    values = {"environment": tx.environment_id, "name": name, "scope": scope, "instant": instant}
+    row = tx.execute(_select_row_through(), values).first()
+    return Run(*row) if row else None
+
+
+@cache
+def _select_row_through() -> "Select[*tuple[Any, ...]]":
+    """Built once, because the first tick after downtime asks it for every task."""
+    named = tasks.c.environment_id == bindparam("environment"), tasks.c.name == bindparam("name")
+    task_id = select(tasks.c.id).where(*named).scalar_subquery().correlate(None)
+    query = runs.select_runs.where(_row.task_id == task_id, _row.scope == bindparam("scope"))
+    return query.where(_row.slot <= bindparam("instant")).order_by(_row.slot.desc()).limit(1)
 
 
 def recent_durations(tx: Transaction, task_id: int, count: int) -> list[timedelta]:

@@ -52,6 +52,20 @@ def test_a_slot_claimed_after_test_runs_is_the_latest_everywhere(project, time, 
     client.engine.store.close()
 
 
+def test_reading_a_tasks_history_and_log_runs_no_define_function(project):
+    project.define("""
+        @schedule.define
+        def tenants(schedule):
+            mark("defined")
+            schedule.exec("echo copied").name("backup").hourly()
+    """)
+    project.tick()
+    assert project.ledger() == ["defined"]
+    assert [run["status"] for run in project.json("history", "backup")] == ["succeeded"]
+    assert project.cli("logs", "backup").stdout == "copied\n"
+    assert project.ledger() == ["defined"]
+
+
 def busy_history(store):
     """Ticks of a few tasks, with bursts of test-runs before and after some of them."""
     chance, names = random.Random(1), ["a", "b", "c", "d"]
