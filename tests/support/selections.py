@@ -16,6 +16,7 @@ _ONCE = (
 )
 # What these ask of a library, quicker tests ask too.
 _NOT_LIBRARIES = (
+    "alerts/test_retries.py::test_a_target_that_takes_nothing",
     "scheduling/test_minute_loop",
     "diagnosis/test_doctor",
     "diagnosis/test_why",
@@ -34,8 +35,10 @@ _NOT_INTERPRETER = (
     "diagnosis/test_doctor",
     "diagnosis/test_queued_jobs",
     "diagnosis/test_why",
+    "scheduling/test_claims",
     "scheduling/test_locks",
     "scheduling/test_missed_slots",
+    "scheduling/test_outages",
     "scheduling/test_sub_minute",
     "queues/test_deliveries",
     "queues/test_given_up",
@@ -50,6 +53,8 @@ _NOT_BOTH = (
     "diagnosis/",
     "scheduling/",
     "queues/test_celery",
+    "queues/test_outcomes",
+    "runner/test_like_a_shell",
 )
 # Between them, these send most statements. Others are repeated on SQLite alone.
 _ON_EACH_DATABASE = ("alerts/test_delivery", "cli/", "scheduling/test_claims", "store/", "web/")
