@@ -1,6 +1,6 @@
 """Failures that are reported in one line, without a traceback."""
 
-# A tick prints this code if it did all its work, and exits 1 only because a task is invalid.
+# A tick that did all its work prints this code after the error of each invalid task.
 INVALID_TASK = "[invalid_task]"
 
 

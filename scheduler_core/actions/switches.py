@@ -53,9 +53,11 @@ def set_switch(
 
 def _task_name(engine: Engine, verb: Verb, typed: str) -> str:
     """A task can be enabled after it has left the code."""
-    with engine.store.read() as tx:
-        is_disabled = any(switch.task == typed for switch in switches.active(tx))
-    return typed if is_disabled and not verb.turns_on else engine.tasks.find(typed).name
+    if not verb.turns_on:
+        with engine.store.read() as tx:
+            if any(switch.task == typed for switch in switches.active(tx)):
+                return typed
+    return engine.tasks.find(typed).name
 
 
 def interrupt(engine: Engine, actor: Actor) -> list[Run]:

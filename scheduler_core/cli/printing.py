@@ -70,10 +70,10 @@ def warn(message: str) -> None:
         click.echo(message, err=True)
 
 
-def report_invalid(tasks: Iterable[Task]) -> None:
+def report_invalid(tasks: Iterable[Task], code: str = "") -> None:
     for task in tasks:
         if task.error:
-            warn(task.invalid_message)
+            warn(f"{task.invalid_message} {code}".rstrip())
 
 
 class TickPrinter(Reporter):

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from scheduler_core.cli.options import Parsed, pass_engine
-from scheduler_core.cli.printing import TickPrinter, report_invalid, warn
+from scheduler_core.cli.printing import TickPrinter, report_invalid
 from scheduler_core.engine import Engine
 from scheduler_core.errors import INVALID_TASK, StaleTickError
 from scheduler_core.runner.fork_safety import ForkSafety
@@ -34,9 +34,8 @@ def run(engine: Engine, quiet: bool, minute: datetime | None) -> None:
         printer.printed(
             "Nothing is left to wait for in this minute.\n" if due else "No task is due.\n"
         )
-    if code := int(bool(engine.tasks.invalid)):
-        report_invalid(engine.tasks.invalid)
-        warn(f"The tick handled all the valid tasks. {INVALID_TASK}")
+    report_invalid(engine.tasks.invalid, INVALID_TASK)
+    code = 1 if engine.tasks.invalid else 0
     # A script of the user's own may have more to do after the command.
     started_by = engine.flask_command
     if started_by.only_schedules and Path((started_by.program or ("",))[-1]).name == "flask":

@@ -232,7 +232,28 @@ def test_a_tick_that_exits_1_for_an_invalid_task_is_not_a_failing_cron(project, 
     assert codes(project, code=1) == ["cron_failing", "invalid_task"]
 
 
-def test_nor_is_one_whose_error_is_worded_differently_each_time(project, cron):
+def test_a_task_that_is_invalid_only_under_cron_is_a_failing_cron(project, cron):
+    project.define('schedule.exec("true").daily().ping_on_success(os.environ.get("PING", ""))')
+    project.env["PING"] = "http://127.0.0.1/ping"
+    cron.add(project.cli("crontab", "show").stdout)
+    cron.fire(project)
+    findings = {each["code"]: each["message"] for each in project.json("doctor", code=1)}
+    assert "ping_on_success(): the URL is empty" in findings["cron_failing"]
+
+
+def test_an_invalid_task_hides_no_later_crash_in_the_same_entry(project, cron):
+    project.define('schedule.command("no-such-command").hourly()')
+    cron.add(project.cli("crontab", "show").stdout)
+    cron.fire(project)
+    # With `--every`, one entry has the errors of several ticks.
+    log = project.folder / "instance/cron.log"
+    log.write_text(log.read_text().replace("exit code 1", "KeyError: 'SHOP_KEY'\nexit code 1"))
+    failing, invalid = project.json("doctor", code=1)
+    assert (failing["code"], invalid["code"]) == ("cron_failing", "invalid_task")
+    assert "KeyError: 'SHOP_KEY'" in failing["message"]
+
+
+def test_an_error_that_is_worded_differently_each_time_is_not_a_failing_cron(project, cron):
     project.define("""
         @schedule.define
         def tenants(schedule):

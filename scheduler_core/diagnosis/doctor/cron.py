@@ -21,8 +21,8 @@ def examine_cron(engine: Engine) -> Iterator[Finding]:
         fix = Fix("Keep one. This replaces those in your crontab.", command("crontab", "install"))
         yield Finding("cron_lines_doubled", "problem", message, fix)
     failure = installed.current_failure(engine, lines)
-    # Invalid tasks are findings of their own.
-    if failure and INVALID_TASK not in failure.text:
+    # An invalid task is a finding of its own, unless it is invalid only under cron.
+    if failure and not (engine.tasks.invalid and failure.summary.endswith(INVALID_TASK)):
         message = (
             f"The app failed under cron at {moment(failure.at, engine.settings.zone)}, "
             f"with exit code {failure.exit_code}: {failure.summary}"
