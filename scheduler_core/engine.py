@@ -43,9 +43,7 @@ class Engine:
 
     @property
     def tasks(self) -> TaskSet:
-        if self._tasks is None:
-            return self.reread_tasks()
-        return self._tasks
+        return self.reread_tasks() if self._tasks is None else self._tasks
 
     def how_to_start(self) -> tuple[list[str], Path]:
         """The arguments and the directory with which to start the app as its ticks do."""

@@ -1,5 +1,6 @@
 """The builders that `schedule.command()`, `schedule.group()` and the like return."""
 
+import threading
 from collections.abc import Callable, Mapping
 from copy import copy
 from types import FrameType, MappingProxyType
@@ -28,22 +29,25 @@ class Chain(Frequencies, Constraints, Options, OutputAndHooks):
     __slots__ = ()
 
 
+class OpenGroups(threading.local):
+    groups: tuple["Group", ...] = ()
+
+
 class Group(Chain):
     """Settings for the tasks that are defined inside its `with` block."""
 
-    __slots__ = ("_enter", "_leave")
+    __slots__ = ("_open",)
 
-    def __init__(self, enter: Callable[["Group"], None], leave: Callable[[], None]) -> None:
+    def __init__(self, open_groups: OpenGroups) -> None:
         super().__init__()
-        self._enter = enter
-        self._leave = leave
+        self._open = open_groups
 
     def __enter__(self) -> Self:
-        self._enter(self)
+        self._open.groups += (self,)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._leave()
+        self._open.groups = self._open.groups[:-1]
 
 
 class TaskBuilder(Chain):

@@ -25,5 +25,4 @@ class LineNumbers:
             if line and line != lines[-1]:
                 starts.append(start)
                 lines.append(line)
-        table = self._tables[id(code)] = code, starts, lines
-        return table
+        return self._tables.setdefault(id(code), (code, starts, lines))

@@ -1,7 +1,6 @@
 """The `Schedule`: `command()`, `exec()`, `call()`, `job()`, groups, defaults and `define`."""
 
 import sys
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from traceback import walk_tb
@@ -16,6 +15,7 @@ from scheduler_core.definition.builders import (
     Chain,
     Function,
     Group,
+    OpenGroups,
     TaskBuilder,
     TaskDecorator,
     Work,
@@ -51,8 +51,7 @@ class _Definitions:
     imported: list[tuple[str, TaskBuilder | _DefineFunction]] = field(default_factory=list)
 
 
-class _ThreadState(threading.local):
-    groups: tuple[Group, ...] = ()
+class _ThreadState(OpenGroups):
     # Set while a `define` function runs.
     definitions: _Definitions | None = None
 
@@ -63,7 +62,8 @@ class Schedule:
     def __init__(self) -> None:
         self._permanent = _Definitions()
         self._thread = _ThreadState()
-        self._dynamic = False
+        # Whether the tasks can differ from one `compile` to the next.
+        self.is_dynamic = False
         # None if the Scheduler was given its app, so that there is no factory.
         self._factories: Factories | None = Factories()
         self._factory_defaults: list[tuple[Origin, Chain]] = []
@@ -114,7 +114,7 @@ class Schedule:
 
     def group(self) -> Group:
         """Share settings among the tasks in a block: `with schedule.group().daily():`."""
-        return Group(self._enter_group, self._leave_group)
+        return Group(self._thread)
 
     def defaults(self) -> Chain:
         """Settings for every task, under its groups' and its own."""
@@ -128,17 +128,12 @@ class Schedule:
     def define(self, function: _Definer) -> _Definer:
         """Have this function add tasks each time the schedule is read, in an app context."""
         caller = sys._getframe(1)
-        self._dynamic = True
+        self.is_dynamic = True
         file, line = caller.f_code.co_filename, caller.f_lineno
         self._register(
             _DefineFunction(function, file, line, self._thread.groups, self._origin(caller))
         )
         return function
-
-    @property
-    def is_dynamic(self) -> bool:
-        """Whether the tasks can differ from one `compile` to the next."""
-        return self._dynamic
 
     def compile(
         self,
@@ -162,7 +157,7 @@ class Schedule:
         defaults.insert(0, own)
         compile_task = Compiler(defaults, timezone, check_command, find_command).compile
         tasks = [entry if isinstance(entry, Task) else compile_task(entry) for entry in entries]
-        complete = not (self._dynamic and any(isinstance(entry, Task) for entry in entries))
+        complete = not (self.is_dynamic and any(isinstance(entry, Task) for entry in entries))
         return TaskSet(with_unique_names(tasks), complete=complete)
 
     def _add_app(self, caller: FrameType) -> int:
@@ -208,12 +203,6 @@ class Schedule:
             definitions.imported.append((module, entry))
         else:
             definitions.entries.append(entry)
-
-    def _enter_group(self, group: Group) -> None:
-        self._thread.groups += (group,)
-
-    def _leave_group(self) -> None:
-        self._thread.groups = self._thread.groups[:-1]
 
     def _expand(
         self, definitions: _Definitions, defaults: list[Chain], left_out: set[int]

@@ -22,11 +22,7 @@ _MACOS_F_PUNCHHOLE = 99
 
 
 def spool_folder(settings: Settings) -> Path:
-    return settings.make_state_dir(_folder_name(settings))
-
-
-def _folder_name(settings: Settings) -> str:
-    return f"spool-{quote(settings.environment, safe='')}"
+    return settings.state_dir / f"spool-{quote(settings.environment, safe='')}"
 
 
 class Spool:
@@ -38,12 +34,11 @@ class Spool:
 
     @classmethod
     def for_run(cls, run: Run, settings: Settings) -> "Spool":
-        name = f"{run.id}-{os.urandom(4).hex()}.log"
-        path = run.spool or f"{settings.state_dir}/{_folder_name(settings)}/{name}"
+        path = run.spool or f"{spool_folder(settings)}/{run.id}-{os.urandom(4).hex()}.log"
         # Making the folder first for every run would cost a busy tick 3%.
         with suppress(FileNotFoundError):
             return cls(path, settings)
-        spool_folder(settings)
+        settings.make_state_dir(spool_folder(settings).name)
         return cls(path, settings)
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import bindparam, delete, insert, or_, select
+from sqlalchemy import bindparam, delete, or_, select
 
 from scheduler_core.store import runs
 from scheduler_core.store.models import Lock, Run
@@ -28,17 +28,12 @@ def take(tx: Transaction, takers: Sequence[tuple[Run, timedelta | None]]) -> Non
         delete(locks).where(locks.c.task_id == bindparam("task"), locks.c.scope == bindparam("on")),
         [{"task": run.task_id, "on": run.scope} for run, _ in takers],
     )
-    rows = [
-        {
-            "task_id": run.task_id,
-            "scope": run.scope,
-            "run_id": run.id,
-            "acquired_at": tx.now,
-            "expires_at": tx.now + expiry if expiry else None,
-        }
+    rows = (
+        {"task_id": run.task_id, "scope": run.scope, "run_id": run.id}
+        | {"acquired_at": tx.now, "expires_at": tx.now + expiry if expiry else None}
         for run, expiry in takers
-    ]
-    tx.execute(insert(locks), rows)
+    )
+    tx.insert(locks, *rows)
 
 
 def clear(tx: Transaction, lock: Lock) -> None:

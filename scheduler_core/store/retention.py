@@ -25,8 +25,7 @@ def tasks_to_prune(tx: Transaction, limit: int) -> list[int]:
 
 
 def all_tasks(tx: Transaction) -> list[int]:
-    query = select(tasks.c.id).where(tx.ours(tasks))
-    return list(tx.connection.scalars(query))
+    return list(tx.connection.scalars(select(tasks.c.id).where(tx.ours(tasks))))
 
 
 def prune_task(tx: Transaction, task_id: int, settings: Settings) -> int:
