@@ -28,6 +28,7 @@ _MARGIN = 2 * _REACH + 1
 # The due time and the id of the last row of the previous page. It need not exist any more.
 Cursor = tuple[datetime, int]
 _Row = TypeVar("_Row", Run, RunSummary)
+_Parameter = ColumnElement[Any]
 
 
 class Latest(NamedTuple):
@@ -55,7 +56,7 @@ def page_of_runs(
     if until:
         query = query.where(_row.due_at <= until)
     if name is not None:
-        query = query.where(_is_of_task(tx, name))
+        query = query.where(_is_of_task(tx.environment_id, name))
         queries = [query.where(_row.status.in_(statuses)) if statuses else query]
     else:
         query = query.where(tx.ours(tables.runs))
@@ -108,8 +109,8 @@ def _was_claimed(row: Run | RunSummary) -> bool:
     return bool(row.slot and row.host) and row.status != "missed"
 
 
-def _is_of_task(tx: Transaction, name: str) -> ColumnElement[bool]:
-    task_id = select(tasks.c.id).where(_are_named(tx, [name]))
+def _is_of_task(environment: int | _Parameter, name: str | _Parameter) -> ColumnElement[bool]:
+    task_id = select(tasks.c.id).where(tasks.c.environment_id == environment, tasks.c.name == name)
     return _row.task_id == task_id.scalar_subquery().correlate(None)
 
 
@@ -119,10 +120,9 @@ def _are_named(tx: Transaction, names: Collection[str]) -> ColumnElement[bool]:
 
 def latest_rows(tx: Transaction, names: Iterable[str], recent: int = 0) -> dict[str, Latest]:
     """With `recent`, also so many of each task's rows; that is for a page's worth of tasks."""
-    since = _nth(_row.due_at, recent - 1) if recent else null()
-    columns = tasks.c.id, tasks.c.outcome_run_id, since.label("since"), _nth(_row.id, 0)
-    rows = _for_each_task(tx, names, *columns)
-    found = runs.by_id(tx, {run_id for row in rows for run_id in (row[2], row[4]) if run_id})
+    since = (_nth(_row.due_at, recent - 1) if recent else null()).label("since")
+    rows = _for_each_task(tx, names, tasks.c.id, tasks.c.outcome_run_id, since, _nth(_row.id, 0))
+    found = runs.by_id(tx, {n for *_, outcome, _, top in rows for n in (outcome, top) if n})
     newest = {name: found[top] for name, *_, top in rows if top in found}
     # Only a test-run can have a row listed above it, and only one that was added after it.
     if tested := [name for name, run in newest.items() if run.slot is None]:
@@ -193,9 +193,8 @@ def row_through(tx: Transaction, name: str, scope: str, instant: datetime) -> Ru
 @cache
 def _select_row_through() -> "Select[*tuple[Any, ...]]":
     """Built once, because the first tick after downtime asks it for every task."""
-    named = tasks.c.environment_id == bindparam("environment"), tasks.c.name == bindparam("name")
-    task_id = select(tasks.c.id).where(*named).scalar_subquery().correlate(None)
-    query = runs.select_runs.where(_row.task_id == task_id, _row.scope == bindparam("scope"))
+    of_task = _is_of_task(bindparam("environment"), bindparam("name"))
+    query = runs.select_runs.where(of_task, _row.scope == bindparam("scope"))
     return query.where(_row.slot <= bindparam("instant")).order_by(_row.slot.desc()).limit(1)
 
 

@@ -28,11 +28,16 @@ def take(tx: Transaction, takers: Sequence[tuple[Run, timedelta | None]]) -> Non
         delete(locks).where(locks.c.task_id == bindparam("task"), locks.c.scope == bindparam("on")),
         [{"task": run.task_id, "on": run.scope} for run, _ in takers],
     )
-    rows = (
-        {"task_id": run.task_id, "scope": run.scope, "run_id": run.id}
-        | {"acquired_at": tx.now, "expires_at": tx.now + expiry if expiry else None}
+    rows = [
+        {
+            "task_id": run.task_id,
+            "scope": run.scope,
+            "run_id": run.id,
+            "acquired_at": tx.now,
+            "expires_at": tx.now + expiry if expiry else None,
+        }
         for run, expiry in takers
-    )
+    ]
     tx.insert(locks, *rows)
 
 

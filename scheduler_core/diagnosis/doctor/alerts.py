@@ -57,9 +57,10 @@ def _examine_outbox(engine: Engine) -> Iterator[Finding]:
     destinations = all_destinations(engine)
     for key, text, waiting, is_recent in undelivered.find_problems(engine):
         if destination := destinations.get(key):
-            advice = "Check the destination. Ticks keep trying."
-            code, fix = "alerts_undelivered", Fix(advice, command("test-alert"), "test-alert")
-            if not waiting:
+            if waiting:
+                advice = "Check the destination. Ticks keep trying."
+                code, fix = "alerts_undelivered", Fix(advice, command("test-alert"), "test-alert")
+            else:
                 advice = "Look at those tasks, and at the destination's limits."
                 code, fix = "alerts_given_up", Fix(advice, command("history"))
             severity: Severity = "problem" if is_recent else "notice"
