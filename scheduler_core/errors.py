@@ -16,6 +16,10 @@ class StoreError(SchedulerError):
     """The database cannot be reached, read or written."""
 
 
+class UnknownSchemaError(StoreError):
+    """A later release has upgraded the database, so waiting for it is of no use."""
+
+
 class StaleTickError(SchedulerError):
     """A deploy came between a tick's boot and its minute. `work` then boots another."""
 

@@ -1,4 +1,4 @@
-"""Why a run ended, or a slot did not start: the codes, and the words for each.
+"""Why a run waits or ended, or a slot did not start: the codes, and the words for each.
 
 A row stores the code as its `cause`, and these words as its `reason`. Code decides by the cause,
 and only shows the reason. A row from schema 0001 has a cause only if it is a skip.
@@ -10,6 +10,21 @@ from typing import Literal, NamedTuple
 Status = Literal[
     "queued", "running", "succeeded", "failed", "timed_out", "stopped", "lost", "skipped", "missed"
 ]
+
+Wait = Literal["tick", "place", "lane", "switch", "window", "broker", "worker", "start", "retry"]
+
+# What a run waits for. A row stores the code as its `waits_for`.
+WAITS: dict[Wait, str] = {
+    "tick": "the next tick",
+    "place": "a free place (SCHEDULE_MAX_CONCURRENT)",
+    "lane": "its turn in its lane",
+    "switch": "a switch to end",
+    "window": "a time of day at which it may run",
+    "broker": "the broker to take it",
+    "worker": "a worker",
+    "start": "its before hooks and its process",
+    "retry": "its next attempt",
+}
 
 
 class Outcome(NamedTuple):
@@ -31,6 +46,10 @@ class Skip(NamedTuple):
     # The class of the exception that a condition raised. Unlike its message, it holds no secret.
     error_type: str | None = None
 
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome("skipped", self.cause, self.reason)
+
 
 class Cause(Enum):
     """Each name is a stored code of 16 characters at most, and must never change."""
@@ -41,6 +60,7 @@ class Cause(Enum):
     boot_failed = "failed", "could not start: the app did not boot"
     worker_boot = "failed", "could not start: the app did not boot on {host}: {error}"
     queueing_failed = "failed", "could not be queued: {error}"
+    internal_error = "failed", "its supervisor failed while looking after it: {error}"
 
     timeout = "timed_out", "timed out after {limit}"
     orphan_timeout = "timed_out", "timed out, with its supervisor gone"
@@ -49,9 +69,8 @@ class Cause(Enum):
     shutdown = "stopped", "the scheduler was shut down ({signal})"
 
     supervisor_died = "lost", "its supervisor died, and its exit code is unknown"
-    never_started = "lost", "its supervisor died, and it never started"
     lease_lapsed = "lost", "its supervisor on {host} fell silent, and its lease lapsed"
-    row_deleted = "lost", "its record is gone from the database"
+    retry_abandoned = "lost", "no tick could make its next attempt in {limit}"
     never_taken = "lost", "no worker took it from {queue} in {limit}"
     worker_cancelled = "lost", "its worker on {host} cancelled it ({how})"
     worker_died = "lost", "its worker on {host} died"
@@ -67,8 +86,12 @@ class Cause(Enum):
     condition = "skipped", "its {method}() condition was {answer}"
     condition_error = "skipped", "its condition failed: {error}"
     locked = "skipped", "run {blocked_by} on {host} holds the lock"
+    max_instances = "skipped", "{count} of its runs are live, which is its max_instances()"
 
     no_tick = "missed", "no tick claimed it in time"
+    superseded = "missed", "its next slot came while it waited for {what}"
+    outside_window = "missed", "it was late, and may run only {windows}"
+    not_taken = "missed", "no tick that can run it came in {limit}"
 
     def words(self, **facts: object) -> str:
         return self.value[1].format(**facts)

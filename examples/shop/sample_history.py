@@ -11,7 +11,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.reasons import Cause
 from scheduler_core.scheduling.hosts import profile
-from scheduler_core.scheduling.run_or_skip import decide, describe_switch
+from scheduler_core.scheduling.run_or_skip import decide
 from scheduler_core.store import activity, history, hosts, locks, output, plans, runs, switches
 from scheduler_core.store.models import Actor, Host, Run, Switch
 from scheduler_core.store.transaction import Transaction
@@ -76,7 +76,7 @@ def _past(engine: Engine, now: datetime, task: Task, task_id: int, switch: Switc
         elif skip:
             yield run._replace(status="skipped", cause=skip.cause, reason=skip.reason)
         elif task.name == switch.task and switch.covers(slot):
-            yield run._replace(status="skipped", cause="disabled", reason=describe_switch(switch))
+            yield run._replace(status="skipped", cause="disabled", reason=switch.skip.reason)
         elif task.conditions and chance.random() < 0.4:
             reason = "its when() condition was false"
             yield run._replace(status="skipped", cause="condition", reason=reason)

@@ -1,5 +1,6 @@
-"""Columns for the facts that were kept only inside sentences."""
+"""Runs as requests, owed hooks, and columns for the facts that were kept only in sentences."""
 
+import os
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,6 +9,8 @@ from alembic import op
 revision = "0002"
 down_revision = "0001"
 
+ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+LIVE = ("queued", "running")
 # Under 0001, an alert's title was its task's name and these words.
 TITLE_ENDINGS = {
     "failed": " failed",
@@ -27,12 +30,47 @@ def add_column(table: str, column: "sa.Column[Any]") -> None:
         op.add_column(table, column)
 
 
+def upgrade_runs(connection: sa.Connection) -> None:
+    add_column("schedule_runs", sa.Column("token", sa.String(32)))
+    add_column("schedule_runs", sa.Column("waits_for", sa.String(16)))
+    for name in ("asked_at", "not_before", "timeout_at"):
+        add_column("schedule_runs", sa.Column(name, sa.BigInteger))
+    for name in ("is_job", "is_dismissed"):
+        flag = sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false())
+        add_column("schedule_runs", flag)
+    if not sa.inspect(connection).has_table("schedule_owed_hooks"):
+        mysql: dict[str, Any] = {"mysql_engine": "InnoDB", "mariadb_engine": "InnoDB"}
+        op.create_table(
+            "schedule_owed_hooks",
+            sa.Column("run_id", ID, primary_key=True, autoincrement=False),
+            sa.Column("environment_id", ID, nullable=False),
+            sa.Column("supervisor", sa.String(128), nullable=False),
+            sa.Column("heartbeat_at", sa.BigInteger, nullable=False),
+            sa.Column("done", sa.JSON, nullable=False),
+            **mysql,
+        )
+
+    runs = sa.Table("schedule_runs", sa.MetaData(), autoload_with=connection)
+    connection.execute(sa.update(runs).where(runs.c.job_id.is_not(None)).values(is_job=True))
+    for run in connection.execute(sa.select(runs).where(runs.c.status.in_(LIVE))).all():
+        values = {"token": os.urandom(16).hex(), "asked_at": run.due_at, "not_before": run.due_at}
+        if run.status == "queued":
+            # Its supervisor cannot use this schema, and so can never start it.
+            is_sent = run.job_id and not run.supervisor
+            values |= {"waits_for": "worker" if is_sent else "tick", "supervisor": None}
+        connection.execute(sa.update(runs).where(runs.c.id == run.id).values(values))
+    locks = sa.table("schedule_locks", sa.column("run_id"))
+    waiting = sa.select(runs.c.id).where(runs.c.status == "queued")
+    connection.execute(sa.delete(locks).where(locks.c.run_id.in_(waiting)))
+
+
 def upgrade() -> None:
     connection = op.get_bind()
     if connection.dialect.name == "postgresql":
         # Every transaction begins with this table, so none can deadlock with the ALTERs.
         op.execute("LOCK TABLE schedule_environments")
     add_column("schedule_runs", sa.Column("error_type", sa.String(255)))
+    upgrade_runs(connection)
     add_column("schedule_outbox", sa.Column("task", sa.String(255)))
     add_column("schedule_outbox", sa.Column("expired_count", sa.BigInteger))
     add_column("schedule_outbox", sa.Column("fault", sa.String(16)))

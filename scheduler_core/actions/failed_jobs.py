@@ -3,7 +3,12 @@
 from contextlib import closing
 from datetime import timedelta
 
-from scheduler_core.actions.run_now import claim_manual_run, start_detached, valid_task
+from scheduler_core.actions.run_now import (
+    request_test_run,
+    start_detached,
+    turns_without_supervisor,
+    valid_task,
+)
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.queues import open_broker
@@ -19,17 +24,17 @@ def retry_job(engine: Engine, run_id: int, actor: Actor) -> Run:
 
     The result is skipped if the task is locked, and the failed job then stays on the list.
     """
-    tasks = engine.tasks
+    tasks, turns = engine.tasks, turns_without_supervisor(engine)
     with engine.store.write() as tx:
         failure = require_run(tx, run_id)
-        if failure.status not in FAILURES or failure.job_id is None:
+        if failure.status not in FAILURES or not failure.is_job or failure.is_dismissed:
             raise RefusedError(f"Run {run_id} is not on the list of failed jobs.")
         task = valid_task(tasks, failure.name)
-        run = claim_manual_run(engine, tx, task, actor, "retry", detail=f"of run {run_id}")
+        run = request_test_run(turns, tx, task, actor, "retry", detail=f"of run {run_id}")
         if not run.is_live:
             return run
         jobs.dismiss_failed(tx, [failure])
-    return start_detached(engine, run, replaces_job=failure.job_id)
+    return start_detached(turns, run, replaces_job=failure.job_id)
 
 
 def prune_failed(engine: Engine, age: timedelta, actor: Actor) -> int:

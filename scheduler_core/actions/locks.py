@@ -31,11 +31,11 @@ def clear_locks(
                 continue
             if run_id not in (None, lock.run.id):
                 continue
-            is_alive = liveness(lock.run, tx.now) == "alive"
+            is_alive = liveness(lock.run, tx.now) in ("alive", "waiting")
             if is_alive and not force:
                 result.kept.append(lock)
                 continue
-            locks.clear(tx, lock)
+            locks.free(tx, [lock.run])
             result.cleared.append(lock)
             detail = "forced, with its run alive" if is_alive else None
             activity.log(

@@ -11,21 +11,22 @@ from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError, StoreError
-from scheduler_core.queues.send import enqueue, goes_to_queue
+from scheduler_core.queues.send import send_jobs
 from scheduler_core.reasons import Cause
 from scheduler_core.runner.liveness import liveness
-from scheduler_core.runner.run_writer import SupervisedRun
 from scheduler_core.runner.spawn import Child, start_interpreter
 from scheduler_core.runner.spool import Spool, remove_spool
 from scheduler_core.runner.steps import Reporter, Steps, pause
+from scheduler_core.runner.supervised_run import SupervisedRun
 from scheduler_core.runner.supervisor import Supervisor
-from scheduler_core.runs.finish import end_run, new_supervisor
+from scheduler_core.runner.turns import Turns
+from scheduler_core.runs.finish import Finisher, new_supervisor
 from scheduler_core.runs.history import reread
 from scheduler_core.runs.output import FOLLOW_SECONDS, follow_log
 from scheduler_core.runs.recovery import Recovery, is_past_start_deadline
+from scheduler_core.runs.request import claimant, request_runs
 from scheduler_core.scheduling.background import hand_over
-from scheduler_core.scheduling.dispatch import claimant
-from scheduler_core.store import activity, claims, history, locks, runs
+from scheduler_core.store import activity, history, locks, runs
 from scheduler_core.store.claims import Claim
 from scheduler_core.store.models import Actor, Run
 from scheduler_core.store.transaction import Transaction
@@ -47,20 +48,23 @@ def run_in_foreground(
     Given `on_queued`, a job goes to its queue and is followed there.
     """
     task = valid_task(engine.tasks, name)
-    with new_supervisor(engine, reporter) as supervisor:
+    with new_supervisor(engine, reporter, send_jobs) as supervisor:
         with engine.store.write() as tx:
-            run = claim_manual_run(engine, tx, task, actor, "test-run")
+            run = request_test_run(
+                supervisor.turns, tx, task, actor, "test-run", uses_queue=on_queued is not None
+            )
 
         def start_and_follow() -> Steps[None]:
             nonlocal run
-            if on_queued and goes_to_queue(engine.settings, task):
-                yield from enqueue(supervisor, [(task, run)])
+            if on_queued and run.is_job:
+                yield from send_jobs(supervisor, [run])
                 run = _check_job(supervisor, run)
                 if run.is_untaken_job:
                     on_queued(run)
                 wait = partial(_wait_for_job, supervisor, actor)
             else:
-                wait = partial(_wait_for_change, supervisor.supervise([(task, run)])[0])
+                supervisor.supervise([run])
+                wait = partial(_wait_for_change, supervisor.writer.live[run.id])
             # An outage of the database must not end the supervisor.
             run = yield from follow_log(engine, run, on_output, wait, ignoring=(StoreError,))
 
@@ -72,12 +76,16 @@ def run_in_foreground(
 
 def run_detached(engine: Engine, name: str, actor: Actor) -> Run:
     """Start a test-run in a `flask` process of its own. The result is skipped if it is locked."""
-    task = valid_task(engine.tasks, name)
+    task, turns = valid_task(engine.tasks, name), turns_without_supervisor(engine)
     with engine.store.write() as tx:
         if repeated := _repeated_request(tx, task, actor):
             return repeated
-        run = claim_manual_run(engine, tx, task, actor, "test-run")
-    return start_detached(engine, run) if run.is_live else run
+        run = request_test_run(turns, tx, task, actor, "test-run")
+    return start_detached(turns, run) if run.is_live else run
+
+
+def turns_without_supervisor(engine: Engine) -> Turns:
+    return Turns(engine, Finisher(engine, calls_hooks=False))
 
 
 def refuse_if_skipped(run: Run) -> Run:
@@ -86,7 +94,8 @@ def refuse_if_skipped(run: Run) -> Run:
     return run
 
 
-def start_detached(engine: Engine, run: Run, *, replaces_job: str | None = None) -> Run:
+def start_detached(turns: Turns, run: Run, *, replaces_job: str | None = None) -> Run:
+    engine = turns.engine
     try:
         # The new process prints into the spool, so an app that fails to boot says why in the log.
         with closing(Spool.for_run(run, engine.settings)) as spool:
@@ -94,19 +103,19 @@ def start_detached(engine: Engine, run: Run, *, replaces_job: str | None = None)
             child = start_interpreter(engine, spool.fd)
     except OSError as error:
         with engine.store.write() as tx:
-            return end_run(engine, tx, run, Cause.start_failed.outcome(error=error))
-    threading.Thread(target=_reap, args=(engine, child, run), daemon=True).start()
-    hand_over(engine, child, [run], replaces_job)
+            return turns.finisher.end(tx, run, Cause.start_failed.outcome(error=error))
+    try:
+        hand_over(engine, child, [run], replaces_job=replaces_job)
+    finally:
+        threading.Thread(target=_reap, args=(turns, child, run), daemon=True).start()
     return run
 
 
 def wait_until_sent(engine: Engine, run: Run) -> Run:
     """Until a detached run is in its queue, has started, or has failed to do either."""
-    while run.status == "queued" and run.supervisor:
+    while run.waits_for in ("broker", "start"):
         engine.clock.sleep(0.05)
-        run, now = reread(engine, run)
-        if liveness(run, now) == "dead":
-            break
+        run = reread(engine, run)[0]
     return run
 
 
@@ -125,28 +134,28 @@ def _repeated_request(tx: Transaction, task: Task, actor: Actor) -> Run | None:
     return None
 
 
-def claim_manual_run(
-    engine: Engine,
+def request_test_run(
+    turns: Turns,
     tx: Transaction,
     task: Task,
     actor: Actor,
     action: str,
     *,
     detail: str | None = None,
+    uses_queue: bool = True,
 ) -> Run:
-    for lock in locks.held(tx):
-        if lock.run.name == task.name and liveness(lock.run, tx.now) == "dead":
-            locks.clear(tx, lock)
+    held = (lock.run for lock in locks.held(tx) if lock.run.name == task.name)
+    locks.free(tx, [holder for holder in held if liveness(holder, tx.now) == "dead"])
     wanted = Claim(task, None, "manual", requested_by=actor.name)
-    (run,) = claims.claim(tx, [wanted], claimant(engine))
+    (run,) = request_runs(tx, turns, [wanted], claimant(turns.engine, uses_queue=uses_queue))
     activity.log(tx, actor, action, task=task.name, run_id=run.id, detail=detail)
     return run
 
 
 def _wait_for_change(supervised: SupervisedRun, run: Run) -> Steps[tuple[Run, bool]]:
-    while supervised.run == run:
+    while supervised.run == run and not supervised.is_dropped:
         yield None
-    return supervised.run, True
+    return supervised.run, not supervised.is_dropped
 
 
 def _wait_for_job(supervisor: Supervisor, actor: Actor, run: Run) -> Steps[tuple[Run, bool]]:
@@ -165,21 +174,22 @@ def _check_job(supervisor: Supervisor, run: Run) -> Run:
     engine = supervisor.engine
     with suppress(StoreError):
         run, now = reread(engine, run)
-        if run.is_live and (is_past_start_deadline(run, now) or liveness(run, now) != "alive"):
+        is_abandoned = run.is_live and liveness(run, now) in ("dead", "silent")
+        if is_abandoned or is_past_start_deadline(run, now):
             with engine.store.write() as tx:
-                recovery = Recovery(engine, tx, only=run.id)
+                live = [row for row in runs.current(tx, [run]).values() if row.is_live]
+                recovery = Recovery(supervisor, tx, live)
             recovery.follow_up(supervisor)
     return run
 
 
-def _reap(engine: Engine, child: Child, run: Run) -> None:
+def _reap(turns: Turns, child: Child, run: Run) -> None:
     """Leave no zombie, and say at once if the app did not boot."""
     code = child.poll(blocks=True)
     with suppress(StoreError):
-        with engine.store.write() as tx:
-            current = runs.get(tx, run.id)
-            # A job that is in its queue has no supervisor.
-            if current is None or current.status != "queued" or not current.supervisor:
+        with turns.engine.store.write() as tx:
+            row = runs.current(tx, [run]).get(run.id)
+            if not (row and row.status == "queued" and row.supervisor == str(child.id)):
                 return
-            end_run(engine, tx, current, Cause.boot_failed.outcome(code))
+            turns.finisher.end(tx, row, Cause.boot_failed.outcome(code))
         remove_spool(run.spool or "")

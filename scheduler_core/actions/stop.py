@@ -5,8 +5,8 @@ from datetime import timedelta
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.reasons import Cause
-from scheduler_core.runner.liveness import liveness
-from scheduler_core.runs.finish import end_run
+from scheduler_core.runner.liveness import is_supervised
+from scheduler_core.runs.finish import Finisher
 from scheduler_core.runs.history import require_run
 from scheduler_core.store import activity, runs
 from scheduler_core.store.models import Actor, Run
@@ -18,8 +18,8 @@ def wait_for(engine: Engine, waited: list[Run], *, limit: timedelta | None = Non
     deadline = engine.clock.monotonic() + limit.total_seconds() if limit else None
     while True:
         with engine.store.read() as tx:
-            waited = list(runs.by_id(tx, [run.id for run in waited]).values())
-        alive = any(run.is_live and liveness(run, tx.now) == "alive" for run in waited)
+            waited = list(runs.current(tx, waited).values())
+        alive = any(is_supervised(run, tx.now) for run in waited)
         if not alive or (deadline and engine.clock.monotonic() >= deadline):
             return waited
         engine.clock.sleep(0.2)
@@ -32,10 +32,10 @@ def wait_until_stopped(engine: Engine, stopping: list[Run]) -> list[Run]:
 
 def stop_task(engine: Engine, name: str, actor: Actor) -> list[Run]:
     """Ask for the end of every live run of a task, on whichever host."""
+    finisher = Finisher(engine, calls_hooks=False)
     with engine.store.write() as tx:
-        stopping = [
-            _ask_to_stop(engine, tx, run, actor) for run in runs.live(tx) if run.name == name
-        ]
+        live = [run for run in runs.live(tx) if run.name == name]
+        stopping = [_ask_to_stop(finisher, tx, run, actor) for run in live]
     if stopping:
         return stopping
     if (task := engine.tasks.find(name)).name != name:
@@ -44,18 +44,19 @@ def stop_task(engine: Engine, name: str, actor: Actor) -> list[Run]:
 
 
 def stop_run(engine: Engine, run_id: int, actor: Actor) -> Run:
+    finisher = Finisher(engine, calls_hooks=False)
     with engine.store.write() as tx:
         run = require_run(tx, run_id)
         if not run.is_live:
             raise RefusedError(f"Run {run_id} has ended already.")
-        return _ask_to_stop(engine, tx, run, actor)
+        return _ask_to_stop(finisher, tx, run, actor)
 
 
-def _ask_to_stop(engine: Engine, tx: Transaction, run: Run, actor: Actor) -> Run:
+def _ask_to_stop(finisher: Finisher, tx: Transaction, run: Run, actor: Actor) -> Run:
     runs.change(tx, {run.id: {"stop_requested_by": actor.name}})
     activity.log(tx, actor, "stop", task=run.name, run_id=run.id)
     run = run._replace(stop_requested_by=actor.name)
-    if run.is_untaken_job:
-        # It has no supervisor to ask. The worker that gets its message drops it.
-        return end_run(engine, tx, run, Cause.stop_request.outcome(who=actor.name))
+    if run.is_untaken_job or (run.waits_for and not is_supervised(run, tx.now)):
+        # It has no supervisor to ask. A worker that gets its message drops it.
+        return finisher.end(tx, run, Cause.stop_request.outcome(who=actor.name))
     return run

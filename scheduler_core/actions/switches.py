@@ -61,10 +61,10 @@ def _task_name(engine: Engine, verb: Verb, typed: str) -> str:
 
 
 def interrupt(engine: Engine, actor: Actor) -> list[Run]:
-    """End the sub-minute loops that have begun. Returns the runs that are still live."""
+    """Have the ticks that are running start nothing more. Returns the runs that are live."""
     with engine.store.write() as tx:
         ends_at = minute_of(tx.now) + MINUTE
         switches.turn_on(tx, Switch("interrupted", None, None, actor.name, tx.now, ends_at))
         activity.log(tx, actor, "interrupt")
-        # A job that waits in a queue runs no code yet.
-        return [run for run in runs.live(tx) if not run.is_untaken_job]
+        # A run that only waits is left to the next tick.
+        return [run for run in runs.live(tx) if run.waits_for in (None, "start")]

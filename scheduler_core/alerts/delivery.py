@@ -32,14 +32,13 @@ class Alerter:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
         self._engine = supervisor.engine
-        self._ended_runs: list[Run] = []
         self._checks_all_tasks = False
         self._prunes = False
         self._is_scheduled = False
 
     def note_ended(self, run: Run) -> None:
+        """Its alerts were recorded with its end."""
         if rules.affects_incident(run):
-            self._ended_runs.append(run)
             self._send_soon()
 
     def note_misses(self, tx: Transaction, misses: Sequence[Run]) -> None:
@@ -74,15 +73,14 @@ class Alerter:
             yield None
         # The runs that ended last reach `note_ended` in the supervisor's next turn.
         yield 0
-        ended, self._ended_runs, self._is_scheduled = self._ended_runs, [], False
+        self._is_scheduled = False
         try:
             with self._engine.store.write() as tx:
-                rules.check_ended_runs(self._engine, tx, ended)
                 if self._checks_all_tasks:
                     self._check_all_tasks(tx)
                 leased = [(backlog, self._lease(tx, backlog)) for backlog in self._due(tx)]
         except StoreError:
-            # A later tick finds these runs when it checks every task.
+            # The next tick sends them.
             return
         for backlog, alerts in leased:
             supervisor.start(self._send_backlog(backlog, alerts))

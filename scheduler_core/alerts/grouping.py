@@ -10,10 +10,15 @@ from scheduler_core.store.outbox import EXPIRED, Alert
 MAX_LISTED = 20
 # Apprise's message types, worst first. A kind of alert that is not named below is a failure.
 _SEVERITIES = ("failure", "warning", "success", "info")
-_KIND_SEVERITY = {"recovered": "success", "slow": "warning", "missed": "warning", "test": "info"}
+_KIND_SEVERITY = {
+    "recovered": "success",
+    "test": "info",
+    **dict.fromkeys(("slow", "waiting", "missed"), "warning"),
+}
 _KIND_WORDS = {
     "condition_error": "with a failing condition",
     "slow": "running long",
+    "max_instances": "with too many live runs",
     "database": "database outage",
     EXPIRED: "notice of old alerts",
 }

@@ -15,6 +15,9 @@ _VERBS = {
     "failed": "failed",
     "timed_out": "timed out",
     "lost": "was lost",
+    "stopped": "was stopped",
+    "max_instances": "is skipped",
+    "waiting": "has not started",
     "condition_error": "is skipped: its condition fails",
     "missed": "was missed",
     "invalid": "is invalid",
@@ -24,11 +27,11 @@ _VERBS = {
 
 
 def failure(task: Task | None, run: Run, zone: tzinfo) -> Alert:
-    title = _title(run.name, run.status)
+    title = _title(run.name, run.outcome)
     reason = _without_secrets(task, run.reason or run.status)
     attempts = f", at attempt {run.attempt}" if run.attempts else ""
     text = f"{title} on {run.host}{attempts}: {reason}. {_describe_run(run, zone)}"
-    return Alert(run.status, title, text, _run_link(run), run.name)
+    return Alert(run.outcome, title, text, _run_link(run), run.name)
 
 
 def condition_error(run: Run, zone: tzinfo) -> Alert:
@@ -54,10 +57,20 @@ def invalid(task: Task, host: str) -> Alert:
     return Alert("invalid", _title(task.name, "invalid"), text, _task_link(task.name), task.name)
 
 
-def slow(run: Run, elapsed: timedelta, usual: timedelta, zone: tzinfo) -> Alert:
+def waiting(run: Run, waited: timedelta, zone: tzinfo) -> Alert:
+    cause = f": {run.reason}" if run.reason else ""
+    text = (
+        f"{run.name} has been waiting for {run.waiting_for} for {format_duration(waited)}{cause}. "
+        f"{_describe_run(run, zone)}"
+    )
+    return Alert("waiting", _title(run.name, "waiting"), text, _run_link(run), run.name)
+
+
+def slow(run: Run, elapsed: timedelta, usual: timedelta | None, zone: tzinfo) -> Alert:
+    usually = "has no success yet" if usual is None else f"usually takes {format_duration(usual)}"
     text = (
         f"{run.name} has been running on {run.host} for {format_duration(elapsed)}, "
-        f"and usually takes {format_duration(usual)}. {_describe_run(run, zone)}"
+        f"and {usually}. {_describe_run(run, zone)}"
     )
     return Alert("slow", _title(run.name, "slow"), text, _run_link(run), run.name)
 

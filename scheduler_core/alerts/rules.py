@@ -15,6 +15,7 @@ from scheduler_core.store import history, hosts, runs
 from scheduler_core.store.incidents import Incident, tasks_with_open_incidents
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.store.transitions import NOT_READY
 
 # Misses this close together share one alert, as when cron ticks only every 15 minutes.
 _MISSES_GROUPED_WITHIN = timedelta(minutes=30)
@@ -23,18 +24,26 @@ _MAX_MISSES_WITH_RECOVERY = 5
 
 _SLOW_AT_LEAST = timedelta(minutes=5)
 _MIN_SAMPLES, _MAX_SAMPLES = 3, 20
+# For a task with too few successes to say what is usual, unless its lock skips a slot sooner.
+_SLOW_WITHOUT_SAMPLES = timedelta(hours=6)
+_WAITING_TOO_LONG = timedelta(minutes=5)
+# Of the skips and stops, these are the ones that nobody chose, and one that ends an incident.
+_TELLING_CAUSES = ("shutdown", "max_instances", "condition_error", "condition")
 
 
 def affects_incident(run: Run) -> bool:
     """Whether a row that has ended may open or close an incident."""
-    return run.succeeded or run.status in FAILURES or run.cause in ("condition", "condition_error")
+    return run.status in ("succeeded", "missed", *FAILURES) or run.cause in _TELLING_CAUSES
 
 
 def check_ended_runs(engine: Engine, tx: Transaction, ended: Sequence[Run]) -> None:
+    """Call this in the transaction that records their ends."""
+    ended = [run for run in ended if affects_incident(run)]
     incidents = Incidents(engine, tx, {run.name for run in ended})
     for run in ended:
         _check_run(engine, incidents, run)
     incidents.save()
+    check_misses(engine, tx, [run for run in ended if run.status == "missed"])
 
 
 def check_misses(engine: Engine, tx: Transaction, misses: Sequence[Run]) -> None:
@@ -62,7 +71,10 @@ def check_misses(engine: Engine, tx: Transaction, misses: Sequence[Run]) -> None
 
 
 def check_all_tasks(engine: Engine, tx: Transaction) -> None:
-    """Find invalid tasks, slow runs, incidents that are over, and failures with no alert yet."""
+    """Find invalid tasks, slow or waiting runs, incidents that are over, and failures.
+
+    A failure has no alert yet if the host that recorded it had no destination.
+    """
     with_incidents = tasks_with_open_incidents(tx)
     names = with_incidents | set(history.outcomes(tx, (*FAILURES, "condition_error")))
     live = runs.live(tx)
@@ -78,7 +90,10 @@ def check_all_tasks(engine: Engine, tx: Transaction) -> None:
             incident = Incident(task.name, "invalid", here, True, None, tx.now, tx.now)
             incidents.open(incident, partial(messages.invalid, task, here))
     for run in live:
-        _check_duration(engine, tx, incidents, run)
+        if run.status == "queued":
+            _check_wait(engine, tx, incidents, run)
+        else:
+            _check_duration(engine, tx, incidents, run)
     if with_incidents:
         _close_ended_incidents(engine, tx, incidents, with_incidents, {run.id for run in live})
     incidents.save()
@@ -91,13 +106,15 @@ def _check_run(engine: Engine, incidents: Incidents, run: Run) -> None:
         ended = [each for each in incidents.open_for(run.name) if _resolves(run, each)]
         incidents.close(run.name, ended, ended_at, run)
         return
-    if not (affects_incident(run) and urls_for(engine, task)):
+    if run.status == "missed" or not (affects_incident(run) and urls_for(engine, task)):
         return
-    kind: str = run.status
+    if run.status == "stopped" and run.is_test_run:
+        return  # by Ctrl-C
+    kind = run.outcome
     scope, alert = run.scope, partial(messages.failure, task, run, zone)
     if run.cause == "condition_error":
         # A condition may fail on one host and hold on the next.
-        kind, scope, alert = run.cause, run.host or "", partial(messages.condition_error, run, zone)
+        scope, alert = run.host or "", partial(messages.condition_error, run, zone)
     known = incidents.find(run.name, kind, scope)
     if known is None or (known.run_id != run.id and known.changed_at < ended_at):
         incidents.open(Incident(run.name, kind, scope, True, run.id, run.due_at, ended_at), alert)
@@ -105,8 +122,8 @@ def _check_run(engine: Engine, incidents: Incidents, run: Run) -> None:
 
 def _resolves(run: Run, incident: Incident) -> bool:
     if incident.kind == "condition_error":
-        # A test-run has no slot, and does not check conditions.
-        return bool(run.slot) and run.host == incident.scope and run.due_at > incident.due_at
+        # A test-run does not check conditions.
+        return not run.is_test_run and run.host == incident.scope and run.due_at > incident.due_at
     if not run.succeeded or incident.kind == "invalid":
         return False
     if incident.kind == "slow":
@@ -120,6 +137,16 @@ def _end_of(run: Run) -> datetime:
     return run.finished_at or run.due_at
 
 
+def _check_wait(engine: Engine, tx: Transaction, incidents: Incidents, run: Run) -> None:
+    waited = tx.now - (run.not_before or tx.now)
+    if waited <= _WAITING_TOO_LONG or run.waits_for in NOT_READY:
+        return
+    known = incidents.find(run.name, "waiting", run.scope)
+    if urls_for(engine, engine.tasks.get(run.name)) and not (known and known.is_open):
+        incident = Incident(run.name, "waiting", run.scope, True, run.id, run.due_at, tx.now)
+        incidents.open(incident, partial(messages.waiting, run, waited, engine.settings.zone))
+
+
 def _check_duration(engine: Engine, tx: Transaction, incidents: Incidents, run: Run) -> None:
     elapsed = tx.now - (run.started_at or tx.now)
     if elapsed < _SLOW_AT_LEAST or not urls_for(engine, engine.tasks.get(run.name)):
@@ -128,12 +155,21 @@ def _check_duration(engine: Engine, tx: Transaction, incidents: Incidents, run: 
     if known and known.is_open:
         return
     samples = history.recent_durations(tx, run.task_id, _MAX_SAMPLES)
+    usual = sorted(samples)[len(samples) // 2] if samples else None
+    is_slow = usual is None or elapsed > max(usual + _SLOW_AT_LEAST, 3 * usual, 1.5 * max(samples))
     if len(samples) < _MIN_SAMPLES:
-        return
-    usual = sorted(samples)[len(samples) // 2]
-    if elapsed > max(usual + _SLOW_AT_LEAST, 3 * usual, 1.5 * max(samples)):
+        is_slow &= elapsed > _SLOW_WITHOUT_SAMPLES or _blocks_a_slot(engine, run, tx.now)
+    if is_slow:
         incident = Incident(run.name, "slow", run.scope, True, run.id, run.due_at, tx.now)
         incidents.open(incident, partial(messages.slow, run, elapsed, usual, engine.settings.zone))
+
+
+def _blocks_a_slot(engine: Engine, run: Run, now: datetime) -> bool:
+    task = engine.tasks.get(run.name)
+    if not (task and task.without_overlapping):
+        return False
+    following = next(task.slots_after(run.started_at or now), None)
+    return following is not None and following <= now
 
 
 def _close_ended_incidents(

@@ -7,15 +7,16 @@ from scheduler_core.engine import Engine
 
 
 @click.command()
-@click.option("--wait", is_flag=True, help="Also wait until the runs that are live now have ended.")
+@click.option("--wait", is_flag=True, help="Also wait until the runs that have started have ended.")
 @pass_engine
 def interrupt(engine: Engine, wait: bool) -> None:
-    """End the sub-minute loops that run old code, on all servers.
+    """Have the ticks that are running old code start nothing more, on all servers.
 
-    For the end of a deploy. Live runs go on, and the next tick starts the loops again.
+    For a deploy. Runs that have started go on. Those that wait are left to the next tick, which
+    also starts the sub-minute loops again.
     """
     live = switches.interrupt(engine, actor())
-    click.echo("Sub-minute loops start nothing more until the next tick.")
+    click.echo("Nothing more starts until the next tick.")
     if wait and live:
         click.echo(f"Waiting for {', '.join(sorted({run.name for run in live}))}.")
         wait_for(engine, live)

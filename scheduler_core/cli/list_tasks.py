@@ -45,7 +45,7 @@ def _row(status: TaskStatus, zone: tzinfo, now: datetime) -> tuple[str, ...]:
         "invalid" if task.error else status.skip and status.skip.reason,
         status.live and status.live[-1].status,
         *(
-            "locked" if each.liveness == "alive" else f"locked by a {each.liveness} run"
+            f"locked by a {each.liveness} run" if each.is_stuck else "locked"
             for each in status.locks
         ),
         task.has_callable_conditions and "conditional",

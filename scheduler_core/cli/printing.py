@@ -59,9 +59,12 @@ def outcome(run: Run) -> str:
     # These reasons name the state themselves, as "stopped by root" does.
     if run.reason and (run.status == "timed_out" or was_asked_to_stop):
         return run.reason
+    if run.waits_for and not run.reason:
+        return f"{run.status} (waits for {run.waiting_for})"
     took = f" in {format_duration(run.duration)}" if run.duration is not None else ""
     reason = f" ({run.reason})" if run.reason else ""
-    return f"{run.status.replace('_', ' ')}{count}{took}{reason}"
+    late = f", {format_duration(run.lateness)} late" if run.lateness else ""
+    return f"{run.status.replace('_', ' ')}{count}{took}{late}{reason}"
 
 
 def warn(message: str) -> None:

@@ -54,6 +54,13 @@ class Options(ChainBase):
             return self._mark_invalid(f"without_overlapping(): {error}")
         return self._set("lock_expiry", expiry, "without_overlapping")
 
+    @checked
+    def max_instances(self, count: int) -> Self:
+        """Skip a slot while so many of the task's runs are live. The default is 10."""
+        if not str(count).strip().isdecimal() or int(count) < 1:
+            raise ValueError(f"the number of runs must be 1 or more, not {count!r}")
+        return self._set("max_instances", int(count), "max_instances")
+
     def on_one_server(self) -> Self:
         """Run once across several servers, and report a store that they cannot share."""
         self._settings["on_one_server"] = True

@@ -58,6 +58,7 @@ class Task(NamedTuple):
     even_when_paused: bool = False
     without_overlapping: bool = False
     lock_expiry: timedelta | None = None
+    max_instances: int = 10
     on_one_server: bool = False
     on_every_server: bool = False
     in_background: bool = False
@@ -89,6 +90,11 @@ class Task(NamedTuple):
     @property
     def has_callable_conditions(self) -> bool:
         return any(callable(condition.test) for condition in self.conditions)
+
+    @property
+    def can_be_queued(self) -> bool:
+        # No queue can promise one execution on each server.
+        return self.kind == "job" and not self.on_every_server and not self.error
 
     @property
     def is_sub_minute(self) -> bool:

@@ -2,11 +2,12 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from scheduler_core.clock import MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.errors import SchedulerError
 from scheduler_core.store.models import Run
@@ -44,6 +45,11 @@ class BrokerState(NamedTuple):
     lengths: dict[str, int]
 
 
+def minutes_in_queue(run: Run, now: datetime) -> int:
+    """Rounded, as ticks are about a minute apart. A job's heartbeat is when it was sent."""
+    return round((now - (run.heartbeat_at or run.due_at)) / MINUTE)
+
+
 class Broker(ABC):
     # Without credentials.
     address: str
@@ -57,6 +63,13 @@ class Broker(ABC):
 
     @abstractmethod
     def send(self, task: Task, message: Message) -> None: ...
+
+    @abstractmethod
+    def find_lost(self, waiting: Sequence[Run], now: datetime) -> list[Run]:
+        """Those of these jobs whose message no worker will get, as far as that can be told."""
+
+    def send_again(self, task: Task, message: Message) -> None:
+        self.send(task, message)
 
     @abstractmethod
     def read_state(self, queues: Collection[str], listen_seconds: float) -> BrokerState: ...

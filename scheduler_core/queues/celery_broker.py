@@ -1,6 +1,8 @@
 """The broker for Celery. Every job is sent as one task of ours, routed as its own would be."""
 
-from collections.abc import Callable, Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
 from typing import Any
 
 from celery import Task as CeleryTask
@@ -15,8 +17,10 @@ from scheduler_core.queues.broker import (
     BrokerState,
     Message,
     QueueWorker,
+    minutes_in_queue,
 )
 from scheduler_core.runner.celery_task import signature_of
+from scheduler_core.store.models import Run
 
 # Waiting messages hold this name and outlive a deploy, so it must never change.
 _TASK_NAME = "tickboard.run"
@@ -24,6 +28,8 @@ _DESTINATION = ("queue", "exchange", "routing_key")
 _DELIVERY = (*_DESTINATION, "priority", "delivery_mode", "countdown", "eta", "expires")
 # Celery's limits can be raised but not lifted. They apply to the job's task, not to ours.
 _A_YEAR = 365 * 24 * 3600
+# Behind the app's own messages, a lost one cannot be told from one that waits.
+_RESEND_AFTER_MINUTES = (4, 8, 16, 32, 48)
 
 
 def register_task(app: Any, run_job: Callable[[int, str], str]) -> None:
@@ -77,6 +83,19 @@ class CeleryBroker(Broker):
                 retry=False,
                 **options,
             )
+
+    def find_lost(self, waiting: Sequence[Run], now: datetime) -> list[Run]:
+        """Celery cannot be asked about one message, but its queues can be counted."""
+        expected = Counter(str(run.queue) for run in waiting)
+        with self._broker_errors():
+            self._connect()
+            short = {queue for queue, count in expected.items() if self._length(queue) < count}
+        return [
+            run
+            for run in waiting
+            if (minutes := minutes_in_queue(run, now)) in _RESEND_AFTER_MINUTES
+            or (minutes and run.queue in short)
+        ]
 
     def read_state(self, queues: Collection[str], listen_seconds: float) -> BrokerState:
         with self._broker_errors():

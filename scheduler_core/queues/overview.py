@@ -77,6 +77,8 @@ def waiting_reason(engine: Engine, run: Run) -> str | None:
     """Why no worker has this run, as a clause. None unless it waits in a queue."""
     if not run.is_untaken_job:
         return None
+    if run.waits_for == "broker":
+        return run.reason or "it is being sent to its queue"
     if not is_configured(engine):
         return f"it was sent to queue {run.queue}, and SCHEDULE_QUEUE is not set here"
     return QueueReport(engine).reason_for(run.queue)
@@ -103,7 +105,7 @@ class QueueReport:
 
     def __init__(self, engine: Engine) -> None:
         with engine.store.read() as tx:
-            live = [run for run in runs.live(tx) if run.job_id]
+            live = [run for run in runs.live(tx) if run.is_job]
         self._now = tx.now
         self._scheduled_worker = next(filter(_starts_a_worker, engine.tasks), None)
         self._running = [run for run in live if run.status == "running"]

@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 
+from scheduler_core.clock import JUST, minute_of
 from scheduler_core.engine import Engine
-from scheduler_core.errors import StoreError
+from scheduler_core.errors import StoreError, UnknownSchemaError
 from scheduler_core.queues.worker_protocol import QUOTED_CHARACTERS, CancellationReader, JobResult
 from scheduler_core.reasons import Cause
 from scheduler_core.runner.log_text import plain_text
-from scheduler_core.runner.run_writer import SupervisedRun
 from scheduler_core.runner.steps import Reporter, Steps
+from scheduler_core.runner.supervised_run import SupervisedRun
 from scheduler_core.runner.supervisor import Supervisor
-from scheduler_core.runs.finish import end_run, new_supervisor
+from scheduler_core.runs.finish import Finisher, new_supervisor
 from scheduler_core.runs.recovery import is_past_start_deadline, never_taken
-from scheduler_core.store import runs
+from scheduler_core.store import runs, transitions
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.system.processes import ProcessId, this_process
+from scheduler_core.system.processes import ProcessId
 
 # The worker waits no longer, because it may have the app's own jobs to do.
 _WAIT_FOR_DATABASE = timedelta(minutes=5)
@@ -27,11 +28,9 @@ def supervise_job(
     engine: Engine, run_id: int, job_id: str, workers: Sequence[ProcessId], reporter: Reporter
 ) -> JobResult:
     """The job ends if one of the `workers` does. The last of them is the worker's main process."""
-    # Read before the supervisor is made, which must see what `define` functions leave open.
-    tasks = engine.tasks
-    with new_supervisor(engine, reporter) as supervisor:
+    with new_supervisor(engine, reporter, send_jobs=None) as supervisor:
         try:
-            run, is_ours = _take_with_retries(engine, supervisor, run_id, job_id, workers)
+            run, is_ours = _take_with_retries(supervisor, run_id, job_id, workers)
         except StoreError as error:
             return JobResult(True, f"run {run_id} was not started. {error}")
         if run is None:
@@ -43,14 +42,11 @@ def supervise_job(
         if not is_ours:
             # A failure that is requeued with the queue's own tools remains one.
             return JobResult(run.status in FAILURES, f"dropped: {_summary(run)}")
-        if run.is_live:
-            (supervised,) = supervisor.supervise([(tasks.get_or_invalid(run.name), run)])
+        supervisor.supervise([run])
+        if supervised := supervisor.writer.live.get(run.id):
             supervisor.start(_end_with_workers(supervisor, supervised, workers))
-            supervisor.wait()
-            run = supervised.run
-        else:
-            supervisor.announce(run)
-            supervisor.wait()
+        supervisor.wait()
+        run = supervised.run if supervised else run
     if run.status not in FAILURES:
         return JobResult(False, _summary(run))
     output = ""
@@ -60,47 +56,55 @@ def supervise_job(
 
 
 def record_failed_boot(engine: Engine, run_id: int, job_id: str, last_output: str) -> None:
-    """Fail a run whose supervisor did not boot, so that its lock is not held to the deadline."""
+    """Fail a run whose supervisor did not boot, since the next would not either."""
     last_line = last_output.rpartition("\n")[2][:500]
     outcome = Cause.worker_boot.outcome(host=engine.settings.host, error=last_line)
+    finisher = Finisher(engine, calls_hooks=False)
     with suppress(StoreError), engine.store.write() as tx:
         run = runs.get(tx, run_id)
         if run and run.job_id == job_id and run.is_untaken_job:
-            end_run(engine, tx, run, outcome)
+            finisher.end(tx, run, outcome)
     # The worker may fork.
     engine.store.close()
 
 
 def _take_with_retries(
-    engine: Engine, supervisor: Supervisor, run_id: int, job_id: str, workers: Sequence[ProcessId]
+    supervisor: Supervisor, run_id: int, job_id: str, workers: Sequence[ProcessId]
 ) -> tuple[Run | None, bool]:
+    engine = supervisor.engine
     give_up_at = engine.clock.monotonic() + _WAIT_FOR_DATABASE.total_seconds()
     while True:
         try:
             with engine.store.write() as tx:
-                return _take(engine, tx, run_id, job_id)
-        except StoreError:
+                return _take(supervisor, tx, run_id, job_id)
+        except StoreError as error:
             has_workers = all(worker.is_alive() for worker in workers)
             is_late = engine.clock.monotonic() >= give_up_at
-            if supervisor.is_shutting_down or is_late or not has_workers:
+            is_final = isinstance(error, UnknownSchemaError)
+            if supervisor.is_shutting_down or is_late or is_final or not has_workers:
                 raise
         engine.clock.sleep(1)
 
 
-def _take(engine: Engine, tx: Transaction, run_id: int, job_id: str) -> tuple[Run | None, bool]:
+def _take(
+    supervisor: Supervisor, tx: Transaction, run_id: int, job_id: str
+) -> tuple[Run | None, bool]:
     """The message's run, and whether this process is the one that supervises it."""
+    turns, me = supervisor.turns, supervisor.writer.supervisor
     run = runs.get(tx, run_id)
     if run is None or run.job_id != job_id:
         return None, False
     if not run.is_untaken_job:
         # Our own commit may have gone through although its answer never came.
-        return run, run.is_live and run.supervisor == this_process()
+        return run, run.is_live and run.supervisor == me
     if is_past_start_deadline(run, tx.now):
-        return end_run(engine, tx, run, never_taken(run)), True
-    taker = {"host": engine.settings.host, "supervisor": this_process(), "deadline": None}
-    runs.change(tx, {run.id: {"status": "running", "started_at": engine.clock.now(), **taker}})
-    runs.renew(tx, [run.id])
-    return runs.get(tx, run.id), True
+        return turns.finisher.end(tx, run, never_taken(run)), True
+    # An interrupt holds the jobs that were sent before it, until a tick sends them again.
+    turns.since = max(run.heartbeat_at or run.due_at, minute_of(tx.now) - JUST)
+    # Only its sender's host could open the spool of a test-run from the dashboard.
+    (run,) = transitions.adopt(tx, [run], supervisor.engine.settings.host, me)
+    runs.change(tx, {run.id: {"spool": None}})
+    return turns.take(tx, [run._replace(spool=None)])[0], True
 
 
 def _end_with_workers(
@@ -108,7 +112,7 @@ def _end_with_workers(
 ) -> Steps[None]:
     """End the run if its worker dies or cancels it. Nobody asked for that, so it is `lost`."""
     cancellation, host = CancellationReader(), supervised.run.host
-    while supervised.run.is_live and not supervised.stop:
+    while not (supervised.is_dropped or supervised.stop):
         alive = [worker.is_alive() for worker in workers]
         if cause := cancellation.read():
             supervised.stop = Cause.worker_cancelled.outcome(host=host, how=cause)
@@ -125,4 +129,6 @@ def _end_with_workers(
 
 def _summary(run: Run) -> str:
     state = "is running already" if run.is_live else run.status.replace("_", " ")
+    if run.status == "queued" and not run.supervisor:
+        state = f"waits for {run.waiting_for}"
     return f"run {run.id} of {run.name} {state}" + (f" ({run.reason})" if run.reason else "")

@@ -4,7 +4,8 @@ import math
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 from redis import BlockingConnectionPool, ConnectionPool, Redis
@@ -18,15 +19,22 @@ from rq.worker import BaseWorker
 
 from scheduler_core.definition.task import Task
 from scheduler_core.errors import SettingError
-from scheduler_core.queues.broker import SOCKET_SECONDS, Broker, BrokerState, Message, QueueWorker
+from scheduler_core.queues.broker import (
+    SOCKET_SECONDS,
+    Broker,
+    BrokerState,
+    Message,
+    QueueWorker,
+    minutes_in_queue,
+)
+from scheduler_core.store.models import Run
 
 # By name, so that any `rq worker` can import it. Before you move it, read
 # tests/upgrade/README.md: waiting messages and running workers outlive a deploy.
 _ENTRY_POINT = "scheduler_core.queues.entry.run_from_rq"
 # The run's supervisor enforces `timeout()`. RQ's own default would end every job at 180 s.
 _NO_TIMEOUT = -1
-# A message that a worker has popped is still "queued" or "started", and so is left alone.
-_LOST = (None, b"failed")
+_ON_ITS_WAY = (b"queued", b"started")
 # What a connection pool adds to its own options.
 _POOL_STATE = ("maint_", "orig_", "himport_")
 
@@ -50,29 +58,29 @@ class RQBroker(Broker):
         with self._broker_errors():
             _enqueue(self._queue(self.queue_for(task), self._redis), message)
 
-    def find_lost(self, job_ids: Collection[str]) -> list[str]:
-        """Those of these messages that no worker will get, because they are gone or failed."""
+    def find_lost(self, waiting: Sequence[Run], now: datetime) -> list[Run]:
+        ids_in = cache(lambda name: set(self._queue(name, self._redis).job_ids))
         with self._broker_errors(), self._redis.pipeline(transaction=False) as pipeline:
-            for job_id in job_ids:
-                pipeline.hget(self._app_queue.job_class.key_for(job_id), "status")
-            statuses = zip(job_ids, pipeline.execute(), strict=True)
-        return [job_id for job_id, status in statuses if status in _LOST]
+            for run in waiting:
+                pipeline.hget(self._app_queue.job_class.key_for(str(run.job_id)), "status")
+            return [
+                run
+                for run, status in zip(waiting, pipeline.execute(), strict=True)
+                if status not in _ON_ITS_WAY
+                # A worker has had it for longer than the app takes to load, and may have died.
+                or (minutes_in_queue(run, now) > 1 and run.job_id not in ids_in(run.queue))
+            ]
 
-    def send_again(self, queue_name: str, message: Message) -> None:
-        """Replace a lost message under its own id, unless another host has just done so."""
-        queue, job_id = self._queue(queue_name, self._redis), str(message.run.job_id)
-        key = queue.job_class.key_for(job_id)
-
-        def replace(pipeline: Any) -> None:
-            if pipeline.hget(key, "status") in _LOST:
-                pipeline.multi()
-                pipeline.delete(key)
-                queue.remove(job_id, pipeline)
-                queue.failed_job_registry.remove(job_id, pipeline)
-                _enqueue(queue, message, pipeline)
-
-        with self._broker_errors():
-            self._redis.transaction(replace, key)
+    def send_again(self, task: Task, message: Message) -> None:
+        """Under its own id, so that there is one message however many hosts do this."""
+        run = message.run
+        queue, job_id = self._queue(run.queue or self.queue_for(task), self._redis), str(run.job_id)
+        with self._broker_errors(), self._redis.pipeline() as pipeline:
+            pipeline.delete(queue.job_class.key_for(job_id))
+            queue.remove(job_id, pipeline)
+            queue.failed_job_registry.remove(job_id, pipeline)
+            _enqueue(queue, message, pipeline)
+            pipeline.execute()
 
     def read_state(self, queues: Collection[str], listen_seconds: float) -> BrokerState:
         with self._broker_errors():

@@ -1,9 +1,8 @@
-"""Sending the jobs of claimed runs to their queues."""
+"""Sending jobs to their queues."""
 
-import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
@@ -14,15 +13,11 @@ from scheduler_core.reasons import Cause
 from scheduler_core.runner.spool import remove_spool
 from scheduler_core.runner.steps import Steps, pause
 from scheduler_core.runner.supervisor import Supervisor
-from scheduler_core.runs.finish import end_run
 from scheduler_core.settings import Settings
-from scheduler_core.store import runs
+from scheduler_core.store import runs, transitions
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.time_limits import JOB_START_WITHIN
-
-T = TypeVar("T")
-_Claimed = Sequence[tuple[Task, Run]]
 
 
 class _SendResult(NamedTuple):
@@ -30,104 +25,97 @@ class _SendResult(NamedTuple):
 
     queue: str | None = None
     error: str | None = None
+    # The error is the broker's, and may pass.
+    is_outage: bool = False
 
 
 def goes_to_queue(settings: Settings, task: Task) -> bool:
-    # No queue can promise one execution on each server.
-    is_job = task.kind == "job" and not task.on_every_server and not task.error
-    return is_job and settings.queue is not None
+    return task.can_be_queued and settings.queue is not None
 
 
-def enqueue(supervisor: Supervisor, claimed: _Claimed) -> Steps[None]:
-    """The runs stay this supervisor's until they are sent, so a tick notices if it dies."""
+def send_jobs(supervisor: Supervisor, jobs: Sequence[Run]) -> Steps[None]:
+    """They stay this supervisor's until they are sent. If it dies first, a tick sends them."""
     # The local runs of the same tick start first.
     yield 0
-    ready = yield from _write_with_retries(supervisor, _assign_job_ids, claimed)
-    if not ready:
-        return
-    reply = yield from supervisor.child_calls.run(_send, ready)
+    reply = yield from supervisor.child_calls.run(_send, jobs)
     if reply.error:
-        results = [_SendResult(error=f"the sender {reply.error}")] * len(ready)
+        results = [_SendResult(error=f"the sender {reply.error}", is_outage=True)] * len(jobs)
     else:
         results = [_SendResult(*each) for each in reply.result]
-    sent = {run.id: result for run, result in zip(ready, results, strict=True)}
-    unsent = yield from _write_with_retries(supervisor, _record_results, sent)
-    tasks = {run.id: task for task, run in claimed}
-    for run in unsent or ():
-        if run.is_live:
-            supervisor.supervise([(tasks[run.id], run)])
-        else:
-            supervisor.announce(run)
+    sent, has_warned = list(zip(jobs, results, strict=True)), False
+    if outage := next((r.error for job, r in sent if r.is_outage and not job.is_test_run), None):
+        supervisor.reporter.warning(f"Jobs wait for the next tick: {outage}.")
+    while True:
+        try:
+            with supervisor.engine.store.write() as tx:
+                written = _record_results(supervisor, tx, sent)
+            break
+        except StoreError as error:
+            if supervisor.is_shutting_down:
+                return
+            if not has_warned:
+                supervisor.reporter.warning(f"{error} Jobs are recorded when it is back.")
+            has_warned = True
+        yield from pause(supervisor.engine.clock, 1)
+    for job in jobs:
+        # That of a test-run from the dashboard, which a worker on another host could not open.
+        remove_spool(job.spool or "")
+    supervisor.supervise(written)
 
 
-def _assign_job_ids(engine: Engine, tx: Transaction, claimed: _Claimed) -> list[Run]:
-    """The ids are stored before anything is sent, as a worker may be faster than the tick."""
-    stored = runs.by_id(tx, [run.id for _, run in claimed])
-    ready = []
-    for task, claim in claimed:
-        run = stored.get(claim.id)
-        if run is None or not run.is_live:
-            continue
-        if run.spool:
-            # A worker on another host could not open it.
-            remove_spool(run.spool)
-        if run.stop_requested_by:
-            end_run(engine, tx, run, Cause.stop_request.outcome(who=run.stop_requested_by))
-            continue
-        job_id, deadline = str(uuid.uuid4()), tx.now + JOB_START_WITHIN
-        changes = {"job_id": job_id, "queue": task.queue, "deadline": deadline, "spool": None}
-        runs.change(tx, {run.id: changes})
-        ready.append(run._replace(job_id=job_id))
-    return ready
-
-
-def _send(engine: Engine, batch: list[Run]) -> list[_SendResult]:
+def _send(engine: Engine, jobs: Sequence[Run]) -> list[_SendResult]:
     """In a child, because it imports the queue's library and waits for the network."""
+    if engine.settings.queue is None:
+        return [_SendResult()] * len(jobs)
     try:
         broker = open_broker(engine.settings.queue)
     except SchedulerError as error:
-        return [_SendResult(error=str(error))] * len(batch)
-    if broker.runs_inline:
-        return [_SendResult()] * len(batch)
+        return [_SendResult(error=str(error))] * len(jobs)
     results = []
     outage = None
     with closing(broker):
-        for run in batch:
+        for run in jobs:
             try:
                 task = engine.tasks.find(run.name)
-                queue = broker.queue_for(task)
+                is_sent = task.can_be_queued and not broker.runs_inline
+                queue = broker.queue_for(task) if is_sent else None
             except SchedulerError as error:
                 results.append(_SendResult(error=str(error)))
                 continue
             # Once the broker has failed, the rest do not each wait for it.
-            if not outage:
+            if queue and not outage:
                 try:
                     broker.send(task, Message(run, JOB_START_WITHIN, engine.settings.keep_for))
                 except BrokerError as error:
                     outage = str(error)
-            results.append(_SendResult(queue, outage))
+            results.append(_SendResult(queue, outage, bool(outage)) if queue else _SendResult())
     return results
 
 
-def _record_results(engine: Engine, tx: Transaction, sent: dict[int, _SendResult]) -> list[Run]:
-    """Leave the sent runs to the workers. Returns the rest: those that failed or run here."""
-    unsent = []
-    for run in runs.by_id(tx, sent).values():
-        queue, error = sent[run.id]
-        if queue:
-            runs.change(tx, {run.id: {"queue": queue}})
-        if not run.is_untaken_job:
+def _record_results(
+    supervisor: Supervisor, tx: Transaction, sent: Sequence[tuple[Run, _SendResult]]
+) -> list[Run]:
+    """Leave the sent jobs to the workers, and those that the broker did not take to a tick."""
+    stored, turns = runs.current(tx, [job for job, _ in sent]), supervisor.turns
+    runs.change(tx, {job.id: {"queue": r.queue} for job, r in sent if r.queue and job.id in stored})
+    written, in_queues, staying = [], [], []
+    for job, (queue, error, is_outage) in sent:
+        run = stored.get(job.id)
+        # A worker may have taken it already.
+        if not (run and run.waits_for == "broker" and run.job_id == job.job_id):
             continue
-        if error:
+        run = run._replace(queue=queue)
+        if is_outage and not run.is_test_run:
+            transitions.release(tx, [(run, "broker")], error)
+        elif error:
             # Should the message have gone through after all, its worker will drop it.
-            outcome = Cause.queueing_failed.outcome(error=error)
-            unsent.append(end_run(engine, tx, run._replace(queue=queue), outcome))
+            written.append(turns.finisher.end(tx, run, Cause.queueing_failed.outcome(error=error)))
         elif queue:
-            runs.change(tx, {run.id: {"supervisor": None, "heartbeat_at": None, "lapsed_at": None}})
+            in_queues.append(run)
         else:
-            runs.change(tx, {run.id: {"job_id": None, "queue": None, "deadline": None}})
-            unsent.append(run._replace(job_id=None, queue=None, deadline=None))
-    return unsent
+            staying.append(run)
+    transitions.release(tx, [(run, "worker") for run in in_queues])
+    return written + turns.take(tx, transitions.keep_here(tx, staying))
 
 
 def forget_job(supervisor: Supervisor, job_id: str) -> Steps[None]:
@@ -138,21 +126,3 @@ def forget_job(supervisor: Supervisor, job_id: str) -> Steps[None]:
 def _forget(engine: Engine, job_id: str) -> None:
     with closing(open_broker(engine.settings.queue)) as broker:
         broker.forget([job_id])
-
-
-def _write_with_retries(
-    supervisor: Supervisor, change: Callable[..., list[T]], *args: object
-) -> Steps[list[T] | None]:
-    """Commit `change(engine, tx, *args)` when the database is there. None after a shutdown."""
-    engine, has_warned = supervisor.engine, False
-    while True:
-        try:
-            with engine.store.write() as tx:
-                return change(engine, tx, *args)
-        except StoreError as error:
-            if supervisor.is_shutting_down:
-                return None
-            if not has_warned:
-                supervisor.reporter.warning(f"{error} Jobs are queued when it is back.")
-            has_warned = True
-        yield from pause(engine.clock, 1)

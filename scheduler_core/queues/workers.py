@@ -65,6 +65,6 @@ def _wait_for_senders(engine: Engine) -> None:
         while engine.clock.monotonic() < give_up_at:
             with engine.store.read() as tx:
                 live = runs.live(tx)
-            if not any(run.is_untaken_job and run.supervisor for run in live):
+            if not any(run.waits_for == "broker" and run.supervisor for run in live):
                 return
             engine.clock.sleep(0.05)

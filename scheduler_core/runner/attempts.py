@@ -1,16 +1,17 @@
-"""The attempts of one run: its start, its timeout, its exit code and its retries."""
+"""One attempt of a run: its start, its timeout, its exit code, and whether another follows."""
 
+import errno
 import os
 import signal
 from contextlib import suppress
-from typing import Any
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.reasons import Cause, Outcome
+from scheduler_core.runner.call_in_child import describe_error
 from scheduler_core.runner.environment import RunEnvironment
 from scheduler_core.runner.execute import execute_in_child
-from scheduler_core.runner.run_writer import RunWriter, SupervisedRun
+from scheduler_core.runner.run_writer import RunWriter
 from scheduler_core.runner.spawn import (
     Child,
     ChildCall,
@@ -22,15 +23,19 @@ from scheduler_core.runner.spawn import (
 from scheduler_core.runner.spool import Spool
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.stopping import end_processes
+from scheduler_core.runner.supervised_run import End, Postpone, Step, SupervisedRun
 from scheduler_core.runner.tee import Tee, open_output_files
+from scheduler_core.store.transitions import Start
 from scheduler_core.system.processes import group_exists
 from scheduler_core.timing.durations import format_duration
 
 _DRAIN_SECONDS = 2.0
 _LEFTOVERS_POLL_SECONDS = 0.25
+# The host is short of disk space, memory, processes or descriptors, which is no fault of the task.
+_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EAGAIN, errno.EMFILE, errno.ENFILE)
 
 
-class Attempts:
+class Attempt:
     def __init__(
         self, engine: Engine, python: PythonSpawner, writer: RunWriter, supervised: SupervisedRun
     ) -> None:
@@ -40,47 +45,69 @@ class Attempts:
         self._writer = writer
         self._supervised = supervised
         self._task = supervised.task
-        self._output_files: list[str] = []
+        self._child: Child | None = None
 
-    def run(self) -> Steps[Outcome]:
-        supervised, task = self._supervised, self._task
-        earlier: list[str] = []
-        while not supervised.stop:
-            outcome = yield from self._attempt(earlier)
-            if outcome.status not in ("failed", "timed_out") or len(earlier) == task.retries:
-                return outcome
-            earlier.append(outcome.reason or outcome.status)
-            if supervised.spool:
-                supervised.spool.write_line(
-                    f"[attempt {len(earlier)} of {task.retries + 1}: {outcome.reason}; "
-                    f"trying again in {format_duration(task.retry_delay)}]"
-                )
-            retry_at = self._now() + task.retry_delay.total_seconds()
-            while not supervised.stop and (left := retry_at - self._now()) > 0:
-                yield left
-        return supervised.stop
-
-    def _attempt(self, earlier: list[str]) -> Steps[Outcome]:
-        supervised, task = self._supervised, self._task
-        if earlier:
-            self._writer.save(supervised, attempts=list(earlier))
+    def run(self) -> Steps[None]:
+        """Whatever goes wrong in here ends this run, and no other."""
         try:
-            env = RunEnvironment.of(task, supervised.run._replace(attempts=earlier))
+            step = yield from self._start_and_wait()
+        except Exception as error:
+            if self._child:
+                yield from end_processes(self._engine, self._child.id)
+            outcome = Cause.internal_error.outcome(error=describe_error(error))
+            step = End(outcome, self._engine.clock.now())
+        self._writer.save(self._supervised, step)
+
+    def _start_and_wait(self) -> Steps[Step | None]:
+        """None if it did not start. The writer then ends it, or leaves it to another."""
+        supervised, task = self._supervised, self._task
+        if supervised.stop or supervised.is_dropped:
+            return None
+        if task.error:
+            return End(Cause.start_failed.outcome(error=task.error), self._engine.clock.now())
+        try:
+            env = RunEnvironment.of(task, supervised.run)
             spool = self._open_spool()
-            child, tee = self._launch(env, [spool.path, *self._output_files])
+            child, tee = self._launch(env, [spool.path, *supervised.output_files])
         except (OSError, ValueError, RefusedError) as error:
-            return Cause.start_failed.outcome(error=error)
-        self._writer.save(supervised, **self._start_record(child, spool))
+            outcome = Cause.start_failed.outcome(error=error)
+            is_passing = getattr(error, "errno", None) in _SHORTAGES
+            if is_passing and not supervised.run.is_test_run:
+                self._note(f"It {outcome.reason}. The next tick tries again.")
+                return Postpone(str(outcome.reason))
+            return self._ended(outcome)
+        self._child = child
+        self._writer.save(supervised, Start(str(child.id), spool.path, task.timeout))
         while supervised.unsaved:
             yield None
-        if outcome := supervised.stop:
+        if not supervised.working:
             child.cancel()
-        else:
-            child_call = ChildCall(execute_in_child, (task.name, env, supervised.run.job_id))
-            child.release(None if task.kind == "exec" else child_call)
-            outcome = yield from self._wait(child, tee, spool)
-        if outcome:
             yield from end_processes(self._engine, child.id)
+            yield from self._reap(child, tee)
+            return None
+        child_call = ChildCall(execute_in_child, (task.name, env, supervised.run.job_id))
+        child.release(None if task.kind == "exec" else child_call)
+        if stop := (yield from self._wait(child, tee, spool)):
+            yield from end_processes(self._engine, child.id)
+        code = yield from self._reap(child, tee)
+        if code < 0 and supervised.stop and supervised.stop.status == "lost":
+            # Killed together with its worker.
+            stop = supervised.stop
+        return self._ended(stop or outcome_of(code))
+
+    def _ended(self, outcome: Outcome) -> End:
+        run, task, spool = self._supervised.run, self._task, self._supervised.spool
+        if outcome.status not in ("failed", "timed_out") or run.attempt > task.retries:
+            return End(outcome, self._engine.clock.now())
+        if spool:
+            spool.write_line(
+                f"[attempt {run.attempt} of {task.retries + 1}: {outcome.reason}; "
+                f"trying again in {format_duration(task.retry_delay)}]"
+            )
+        attempts = [*(run.attempts or ()), outcome.reason or outcome.status]
+        return End(outcome, self._engine.clock.now(), attempts)
+
+    def _reap(self, child: Child, tee: Tee) -> Steps[int]:
         while (code := child.poll()) is None:
             yield 0.001
         drain_by = self._now() + _DRAIN_SECONDS
@@ -88,16 +115,15 @@ class Attempts:
             yield 0.001
         if not tee.close():
             self._note("Some output could not be written. Is a disk full?")
-        if code < 0 and supervised.stop and supervised.stop.status == "lost":
-            # Killed together with its worker.
-            return supervised.stop
-        return outcome or outcome_of(code)
+        return code
 
     def _open_spool(self) -> Spool:
-        if self._supervised.spool is None:
-            self._supervised.spool = Spool.for_run(self._supervised.run, self._engine.settings)
-            self._output_files = list(open_output_files(self._task, self._note))
-        return self._supervised.spool
+        supervised = self._supervised
+        if supervised.spool is None:
+            supervised.spool = Spool.for_run(supervised.run, self._engine.settings)
+            files = open_output_files(self._task, self._note, keeps=supervised.run.is_retry)
+            supervised.output_files = tuple(files)
+        return supervised.spool
 
     def _launch(self, env: RunEnvironment, paths: list[str]) -> tuple[Child, Tee]:
         if self._task.kind == "exec":
@@ -116,16 +142,6 @@ class Attempts:
         except OSError:
             piped.cancel()
             raise
-
-    def _start_record(self, child: Child, spool: Spool) -> dict[str, Any]:
-        now = self._engine.clock.now()
-        return {
-            "status": "running",
-            "started_at": self._supervised.run.started_at or now,
-            "process": str(child.id),
-            "spool": spool.path,
-            "deadline": now + self._task.timeout if self._task.timeout else None,
-        }
 
     def _wait(self, child: Child, tee: Tee, spool: Spool) -> Steps[Outcome | None]:
         """Wait until its processes are gone. If they have to be stopped, returns the outcome."""

@@ -55,7 +55,8 @@ def execute(engine: Engine, task: Task, cleanup: ExitStack, job_id: str | None =
                 call(task.target, *task.args, **task.kwargs)
     except SystemExit as request:
         if request.code is None or isinstance(request.code, int):
-            return request.code or 0
+            # A process keeps only the lowest byte, and a failure must not become 0 by that.
+            return (request.code % 256 or 1) if request.code else 0
         print(request.code, file=sys.stderr)
         return 1
     except BaseException as error:

@@ -2,26 +2,30 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from flask import Flask
 
 from scheduler_core.definition.task import Hook, Stage, Task
 from scheduler_core.engine import Engine
+from scheduler_core.errors import NotFoundError
 from scheduler_core.runner.execute import call
+from scheduler_core.runner.hook_keys import by_key
 from scheduler_core.runner.log_text import plain_text
 from scheduler_core.signals import signals
+from scheduler_core.store import runs
 from scheduler_core.store.models import NOT_STARTED, Run
 
 
 class PendingHook(NamedTuple):
-    """A call to make in a child: `function(engine, *args, run)`."""
+    """A call to make in a child: `function(engine, key, run)`."""
 
     label: str
-    function: Callable[..., None]
-    args: tuple[Any, ...]
+    function: Callable[[Engine, str, Run], None]
+    # It means the same hook in any process and any release.
+    key: str
 
 
 def stages_of(run: Run) -> tuple[Stage, ...]:
@@ -40,13 +44,17 @@ def signals_of(run: Run) -> tuple[str, ...]:
     return ("task_finished",) if run.succeeded else ("task_finished", "task_failed")
 
 
-def hooks_for(app: Flask, task: Task | None, run: Run) -> Iterator[PendingHook]:
-    for index, hook in enumerate(task.hooks if task else ()):
-        if hook.stage in stages_of(run):
-            yield PendingHook(_label(hook), _run_hook, (index,))
-    for name in signals_of(run):
-        if any(True for _ in signals[name].receivers_for(app)):
-            yield PendingHook(f"A receiver of {name}", _send_signal, (name,))
+def hooks_for(app: Flask, task: Task | None, run: Run) -> list[PendingHook]:
+    hooks = by_key(task.hooks).items() if task and task.hooks else ()
+    stages = stages_of(run)
+    return [
+        *(PendingHook(_label(hook), _run_hook, key) for key, hook in hooks if hook.stage in stages),
+        *(
+            PendingHook(f"A receiver of {name}", _send_signal, name)
+            for name in signals_of(run)
+            if any(True for _ in signals[name].receivers_for(app))
+        ),
+    ]
 
 
 def call_hook(function: Callable[..., object], run: Callable[[], Run]) -> None:
@@ -86,11 +94,18 @@ def _label(hook: Hook) -> str:
 
 
 def _with_output(engine: Engine, run: Run) -> Run:
-    return run._replace(output=plain_text(engine.store, run))
+    if not run.output_size:
+        return run
+    with engine.store.read() as tx:
+        is_stored = bool(runs.current(tx, [run]))
+    return run._replace(output=plain_text(engine.store, run)) if is_stored else run
 
 
-def _run_hook(engine: Engine, index: int, run: Run) -> None:
-    hook = engine.tasks.find(run.name).hooks[index]
+def _run_hook(engine: Engine, key: str, run: Run) -> None:
+    # A fresh interpreter may have the code of a later deploy.
+    hook = by_key(engine.tasks.find(run.name).hooks).get(key)
+    if hook is None:
+        raise NotFoundError("it is no longer defined")
     if hook.kind == "call":
         call_hook(hook.target, lambda: _with_output(engine, run))
     elif hook.kind == "ping":

@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from scheduler_core.settings import Settings
-from scheduler_core.store import output
+from scheduler_core.store import output, runs
 from scheduler_core.store.models import Run
 from scheduler_core.store.output import CHUNK, Cap, Piece
 from scheduler_core.store.transaction import Transaction
@@ -35,11 +35,16 @@ class Spool:
     @classmethod
     def for_run(cls, run: Run, settings: Settings) -> "Spool":
         path = run.spool or f"{spool_folder(settings)}/{run.id}-{os.urandom(4).hex()}.log"
-        # Making the folder first for every run would cost a busy tick 3%.
-        with suppress(FileNotFoundError):
-            return cls(path, settings)
-        settings.make_state_dir(spool_folder(settings).name)
-        return cls(path, settings)
+        try:
+            spool = cls(path, settings)
+        except FileNotFoundError:
+            # Making the folder first for every run would cost a busy tick 3%.
+            settings.make_state_dir(spool_folder(settings).name)
+            spool = cls(path, settings)
+        if run.output_size > spool.size:
+            # Another supervisor stored the earlier attempts, and offsets go on from there.
+            os.ftruncate(spool.fd, run.output_size)
+        return spool
 
     @property
     def size(self) -> int:
@@ -51,12 +56,14 @@ class Spool:
         with suppress(OSError):
             os.write(self.fd, f"{lead}{text}\n".encode(errors="replace"))
 
-    def collect(self, tx: Transaction, stored: Run) -> dict[str, int]:
-        """Copy what is new into the store. Returns the changes for the run's row."""
+    def collect(self, tx: Transaction, stored: Run) -> Run:
+        """Copy what is new into the store. Returns the run's row as it is then."""
         size = self.size
         if size <= stored.output_size:
-            return {}
-        return output.append(tx, stored.id, self._pieces(stored.output_size, size), self._cap)
+            return stored
+        sizes = output.append(tx, stored.id, self._pieces(stored.output_size, size), self._cap)
+        runs.change(tx, {stored.id: sizes})
+        return stored._replace(output_size=sizes.get("output_size", stored.output_size))
 
     def _pieces(self, start: int, size: int) -> Iterator[Piece]:
         for first, stop in self._cap.kept_ranges(start, size):

@@ -1,47 +1,56 @@
-"""The supervisor: one loop that looks after all the runs of a tick, and runs no user code.
-
-It applies the concurrency cap, keeps each lane in order, and shuts down on a signal.
-"""
+"""The supervisor: one loop that looks after all the runs of a tick, and runs no user code."""
 
 import signal
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from types import FrameType
 from typing import Any, Self
 
-from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
+from scheduler_core.errors import UnknownSchemaError
 from scheduler_core.reasons import Cause, Outcome
-from scheduler_core.runner.attempts import Attempts
+from scheduler_core.runner.attempts import Attempt
 from scheduler_core.runner.call_in_child import ChildCalls
-from scheduler_core.runner.hooks import hooks_for
-from scheduler_core.runner.run_writer import RunWriter, SupervisedRun
+from scheduler_core.runner.hooks import PendingHook, hooks_for
+from scheduler_core.runner.run_writer import RunWriter
 from scheduler_core.runner.spawn import PythonSpawner
 from scheduler_core.runner.steps import Reporter, Steps
+from scheduler_core.runner.supervised_run import SupervisedRun
+from scheduler_core.runner.turns import Finishing, Turns
 from scheduler_core.store.models import Run
 from scheduler_core.system.processes import stop_signals
 
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 0.001, 0.1
 _HEAD_START_SECONDS = 0.05
 _WAIT_FOR_DATABASE_SECONDS = 10
+# With no run at work, it waits this long for a place. By then the next tick has come.
+_IDLE_SECONDS = 65
+
+SendJobs = Callable[["Supervisor", Sequence[Run]], Steps[None]]
 
 
 class Supervisor:
-    """Make it before the first transaction, enter it, give it work, then `wait()`."""
+    """Make it before the first transaction, enter it, give it work, then `wait()`.
 
-    def __init__(self, engine: Engine, reporter: Reporter) -> None:
+    Without `send_jobs`, it belongs to a queue's worker, and runs its job itself.
+    """
+
+    def __init__(
+        self, engine: Engine, reporter: Reporter, finisher: Finishing, send_jobs: SendJobs | None
+    ) -> None:
         self.engine = engine
         self.reporter = reporter
         self.python = PythonSpawner(engine)
         self.child_calls = ChildCalls(engine, self.python, reporter)
-        self.writer = RunWriter(engine, reporter)
+        self.turns = Turns(engine, finisher, is_worker=send_jobs is None)
+        self.writer = RunWriter(self.turns, reporter)
         self.end_listeners: list[Callable[[Run], None]] = []
+        # The first error of its own work, as opposed to a run's. `wait` raises it at the end.
+        self.failure: Exception | None = None
+        self._send_jobs = send_jobs
         self._now = engine.clock.monotonic
         self._steps: list[Steps[None]] = []
-        self._waiting_lanes: deque[Sequence[SupervisedRun]] = deque()
-        self._free_places = engine.settings.max_concurrent
         self._last_event_at = self._now()
         self._stop_at: float | None = None
         self._shutdown: Outcome | None = None
@@ -69,21 +78,46 @@ class Supervisor:
         self._steps.append(steps)
         self._last_event_at = self._now()
 
-    def supervise(self, claimed: Iterable[tuple[Task, Run]]) -> list[SupervisedRun]:
-        """Run these in their order: side by side, except for those that share a lane."""
-        supervised_runs = [self.writer.add(task, run) for task, run in claimed]
-        lanes: dict[object, list[SupervisedRun]] = {}
-        for supervised in supervised_runs:
-            lanes.setdefault(supervised.task.lane or supervised, []).append(supervised)
-        self._waiting_lanes += lanes.values()
-        return supervised_runs
+    def note_failure(self, error: Exception) -> None:
+        self.failure = self.failure or error
+
+    def supervise(self, committed: Iterable[Run]) -> None:
+        """Do what these rows call for, which this process has just written."""
+        jobs = []
+        for run in committed:
+            if not run.is_live:
+                self.announce(run)
+            elif run.supervisor != self.writer.supervisor or run.id in self.writer.live:
+                continue
+            elif run.waits_for == "broker":
+                jobs.append(run)
+            else:
+                self._react(self.writer.add(self.engine.tasks.get_or_invalid(run.name), run))
+        if jobs and self._send_jobs:
+            self.start(self._send_jobs(self, jobs))
 
     def announce(self, run: Run) -> None:
-        """Report a run that has ended, a skip or a miss, and run its hooks, signals and alerts."""
+        """Report a run that has ended, a skip or a miss, and call its hooks and send its alerts."""
         self.reporter.recorded(run)
-        self.start(self._run_hooks(self.engine.tasks.get(run.name), run))
+        if hooks := hooks_for(self.engine.app, self.engine.tasks.get(run.name), run):
+            self.call_owed_hooks(run, hooks)
         for listener in self.end_listeners:
             listener(run)
+
+    def call_owed_hooks(
+        self, run: Run, hooks: Sequence[PendingHook], done: Sequence[str] = ()
+    ) -> None:
+        """Each one that has been called is noted, so that no later tick calls it again."""
+
+        def call_all() -> Steps[None]:
+            for hook in hooks:
+                if hook.key not in done:
+                    yield from self._call_hook(run, hook)
+                    self.writer.note_hook(run, hook.key)
+            self.writer.end_hooks(run)
+
+        self.writer.begin_hooks(run, done)
+        self.start(call_all())
 
     def let_runs_start(self) -> Steps[None]:
         """Wait a moment, so that other work does not delay the runs that are starting."""
@@ -92,70 +126,82 @@ class Supervisor:
             yield None
 
     def wait(self) -> None:
-        while self._steps or self._waiting_lanes or self.writer.has_unsaved:
+        writer = self.writer
+        while self._steps or writer.live or writer.has_unsaved:
             longest = self._advance()
-            if self.writer.sync():
+            quiet = self._now() - self._last_event_at
+            writer.lets_go = self.is_shutting_down or (quiet > _IDLE_SECONDS and self._is_idle())
+            if (moved := writer.sync()) is not None:
                 self._last_event_at = self._now()
-                self._end_stopped_waiting_runs()
-            elif self._steps or self.writer.has_unsaved:
+                for supervised in moved:
+                    self._react(supervised)
+            elif self._steps or writer.live or writer.has_unsaved:
                 # Soon after an event another is likely; in a long run hardly anything happens.
-                quiet = self._now() - self._last_event_at
                 self.engine.clock.sleep(max(0, min(longest, max(quiet / 10, _SHORTEST_SLEEP))))
             if self._stop_at is not None and self._now() >= self._stop_at:
                 self._stop_everything(self._now() - self._stop_at)
+            if isinstance(writer.outage, UnknownSchemaError) and not self._has_run_at_work():
+                raise writer.outage
+        if self.failure:
+            raise self.failure
 
     def _advance(self) -> float:
         """Give every piece of work a turn. Returns how long the loop may then sleep."""
         longest = _LONGEST_SLEEP
         unfinished = []
-        while self._steps or (self._waiting_lanes and self._free_places):
-            if not self._steps:
-                self._free_places -= 1
-                self.start(self._run_lane(self._waiting_lanes.popleft()))
+        while self._steps:
             turn, self._steps = self._steps, []
             for steps in turn:
                 try:
                     seconds = next(steps)
                 except StopIteration:
                     continue
+                except Exception as error:
+                    # The runs need their supervisor, whatever else has failed.
+                    self.note_failure(error)
+                    continue
                 longest = longest if seconds is None else min(longest, seconds)
                 unfinished.append(steps)
         self._steps = unfinished
         return longest
 
-    def _run_lane(self, lane: Sequence[SupervisedRun]) -> Steps[None]:
-        for supervised in lane:
-            if not supervised.has_begun:
-                supervised.has_begun = True
-                yield from self._execute(supervised)
-        self._free_places += 1
+    def _react(self, supervised: SupervisedRun) -> None:
+        """To the state that was last committed."""
+        run = supervised.run
+        if supervised.is_busy:
+            return
+        if supervised.is_dropped:
+            if supervised.spool:
+                supervised.spool.discard()
+            if supervised.ended_here or run.waits_for == "broker":
+                self.supervise([run])
+        elif run.waits_for == "start" and not supervised.unsaved:
+            supervised.is_busy = True
+            self.start(self._attempt(supervised))
 
-    def _execute(self, supervised: SupervisedRun) -> Steps[None]:
-        if not supervised.stop:
-            yield from self._run_hooks(supervised.task, supervised.run)
-        outcome = yield from Attempts(self.engine, self.python, self.writer, supervised).run()
-        self.writer.save(supervised, finished_at=self.engine.clock.now(), **outcome._asdict())
-        self.start(self._announce_when_saved(supervised))
+    def _attempt(self, supervised: SupervisedRun) -> Steps[None]:
+        run = supervised.run
+        before = [] if run.is_retry else hooks_for(self.engine.app, supervised.task, run)
+        for hook in before:
+            if not (supervised.stop or supervised.is_dropped):
+                yield from self._call_hook(run, hook)
+        yield from Attempt(self.engine, self.python, self.writer, supervised).run()
+        supervised.is_busy = False
+        if supervised.is_dropped:
+            self._react(supervised)
 
-    def _announce_when_saved(self, supervised: SupervisedRun) -> Steps[None]:
-        while supervised.unsaved:
-            yield None
-        if supervised.spool:
-            supervised.spool.discard()
-        if not supervised.ended_elsewhere:
-            self.announce(supervised.run)
+    def _call_hook(self, run: Run, hook: PendingHook) -> Steps[None]:
+        reply = yield from self.child_calls.run(hook.function, hook.key, run)
+        if reply.error:
+            self.writer.note(run, f"{hook.label} failed: {reply.error}")
 
-    def _run_hooks(self, task: Task | None, run: Run) -> Steps[None]:
-        for hook in hooks_for(self.engine.app, task, run):
-            reply = yield from self.child_calls.run(hook.function, *hook.args, run)
-            if reply.error:
-                self.writer.note(run, f"{hook.label} failed: {reply.error}")
+    def _has_run_at_work(self) -> bool:
+        return any(each.working and each.is_busy for each in self.writer.live.values())
 
-    def _end_stopped_waiting_runs(self) -> None:
-        for supervised in self.writer.live.values():
-            if supervised.stop and not supervised.has_begun:
-                supervised.has_begun = True
-                self.start(self._execute(supervised))
+    def _is_idle(self) -> bool:
+        """Whether only the runs of other supervisors keep it from ending."""
+        waits = {each.run.waits_for for each in self.writer.live.values()}
+        return "place" in waits and waits <= {"place", "lane"}
 
     def _on_signal(self, number: int, _frame: FrameType | None) -> None:
         is_graceful = number == signal.SIGTERM

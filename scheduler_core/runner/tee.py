@@ -71,14 +71,18 @@ def output_path(task: Task, file: OutputFile) -> Path:
     return Path(task.cwd or "", file.path).absolute()
 
 
-def open_output_files(task: Task, note: Callable[[str], None]) -> Iterator[str]:
-    """Create or empty the task's output files, and yield the paths of those that can be written."""
+def open_output_files(task: Task, note: Callable[[str], None], *, keeps: bool) -> Iterator[str]:
+    """Create or empty the task's output files, and yield the paths of those that can be written.
+
+    With `keeps`, none is emptied, since it holds the run's earlier attempts.
+    """
     for file in task.output_files:
         path = output_path(task, file)
         if str(path) in _OWN_STREAMS:
             yield str(path)
             continue
-        flags = os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK | (0 if file.append else os.O_TRUNC)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK
+        flags |= 0 if file.append or keeps else os.O_TRUNC
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             os.close(os.open(path, flags, 0o666))

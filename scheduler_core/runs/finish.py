@@ -1,65 +1,85 @@
-"""A run's end: recording it when no supervisor will, and having it alerted."""
+"""The one way to end a run: its outcome, its lock, and the alerts and hooks that are owed."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Outcome
-from scheduler_core.runner.spool import Spool, remove_spool
+from scheduler_core.runner.hooks import hooks_for
+from scheduler_core.runner.spool import Spool
 from scheduler_core.runner.steps import Reporter
-from scheduler_core.runner.supervisor import Supervisor
-from scheduler_core.store import runs
-from scheduler_core.store.models import Run
+from scheduler_core.runner.supervisor import SendJobs, Supervisor
+from scheduler_core.store import owed_hooks, transitions
+from scheduler_core.store.models import Ending, Run
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.system.processes import ProcessId
+from scheduler_core.system.processes import this_process
 
 if TYPE_CHECKING:
     from scheduler_core.alerts.delivery import Alerter
 
 
-def new_supervisor(engine: Engine, reporter: Reporter) -> Supervisor:
+class Finisher:
+    """Make it outside a transaction, as it may have to call the app's `define` functions."""
+
+    def __init__(self, engine: Engine, *, calls_hooks: bool) -> None:
+        self._engine = engine
+        # Otherwise this process has no supervisor, and the next tick calls them.
+        self._calls_hooks = calls_hooks
+        # If not, their code is not even imported.
+        self.has_alerts = any(task.notify for task in engine.tasks) or bool(engine.settings.notify)
+
+    def finish(self, tx: Transaction, endings: Sequence[Ending]) -> list[Run]:
+        ended = transitions.finish(tx, endings)
+        self.note_owed(tx, ended)
+        return ended
+
+    def end(self, tx: Transaction, run: Run, outcome: Outcome) -> Run:
+        """End a run whose own supervisor will not."""
+        run = collect_output(self._engine, tx, run)
+        return self.finish(tx, [Ending(run, outcome, self._engine.clock.now())])[0]
+
+    def note_owed(self, tx: Transaction, ended: Sequence[Run]) -> None:
+        """Also for a slot that was skipped when it was claimed, and so was never live."""
+        engine = self._engine
+        if ended and self.has_alerts:
+            from scheduler_core.alerts.rules import check_ended_runs
+
+            check_ended_runs(engine, tx, ended)
+        owing = [run.id for run in ended if self._may_have_hooks(run)]
+        owed_hooks.add(tx, owing, this_process() if self._calls_hooks else "")
+
+    def _may_have_hooks(self, run: Run) -> bool:
+        task = self._engine.tasks.get(run.name)
+        return task is None or bool(task.error or hooks_for(self._engine.app, task, run))
+
+
+def new_supervisor(engine: Engine, reporter: Reporter, send_jobs: SendJobs | None) -> Supervisor:
     """One that alerts about the runs that it ends."""
-    supervisor = Supervisor(engine, reporter)
-    attach_alerts(supervisor)
-    return supervisor
+    return supervisor_and_alerter(engine, reporter, send_jobs)[0]
 
 
-def attach_alerts(supervisor: Supervisor) -> "Alerter | None":
-    """None if alerts have no destination. Their code is then not even imported."""
-    engine = supervisor.engine
-    if not (engine.settings.notify or any(task.notify for task in engine.tasks)):
-        return None
+def supervisor_and_alerter(
+    engine: Engine, reporter: Reporter, send_jobs: SendJobs | None
+) -> "tuple[Supervisor, Alerter | None]":
+    # First, as the supervisor must see what `define` functions leave open.
+    finisher = Finisher(engine, calls_hooks=True)
+    supervisor = Supervisor(engine, reporter, finisher, send_jobs)
+    if not finisher.has_alerts:
+        return supervisor, None
     from scheduler_core.alerts.delivery import Alerter
 
     alerter = Alerter(supervisor)
     supervisor.end_listeners.append(alerter.note_ended)
-    return alerter
-
-
-def end_run(engine: Engine, tx: Transaction, run: Run, outcome: Outcome) -> Run:
-    """Record the end of a run that has no supervisor to do so."""
-    changes = {"finished_at": engine.clock.now(), **outcome._asdict()}
-    runs.change(tx, {run.id: changes})
-    run = collect_output(engine, tx, run)._replace(**changes)
-    runs.close(tx, [run])
-    return run
-
-
-def announce_ended(supervisor: Supervisor, ended: Iterable[Run]) -> None:
-    for run in ended:
-        if run.spool and ProcessId.local(run.supervisor):
-            remove_spool(run.spool)
-        supervisor.announce(run)
+    return supervisor, alerter
 
 
 def collect_output(engine: Engine, tx: Transaction, run: Run) -> Run:
     """Store what the run has written, if its spool is on this machine."""
-    changes: dict[str, Any] = {}
-    if run.spool and os.access(run.spool, os.R_OK | os.W_OK):
-        with closing(Spool(run.spool, engine.settings)) as spool:
-            changes = spool.collect(tx, run)
-            spool.free_dropped_output()
-    runs.change(tx, {run.id: changes})
-    return run._replace(output_size=changes.get("output_size", run.output_size))
+    if not (run.spool and os.access(run.spool, os.R_OK | os.W_OK)):
+        return run
+    with closing(Spool(run.spool, engine.settings)) as spool:
+        run = spool.collect(tx, run)
+        spool.free_dropped_output()
+    return run

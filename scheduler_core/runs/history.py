@@ -55,4 +55,5 @@ def run_of(engine: Engine, name: str, run_id: int | None) -> Run:
 def reread(engine: Engine, run: Run) -> tuple[Run, datetime]:
     """The run as it is stored now, and the database's time. It is lost if its row is gone."""
     with engine.store.read() as tx:
-        return runs.get(tx, run.id) or run._replace(status="lost"), tx.now
+        gone = run._replace(status="lost", waits_for=None)
+        return runs.current(tx, [run]).get(run.id, gone), tx.now

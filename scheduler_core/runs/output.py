@@ -57,7 +57,7 @@ def write_log(engine: Engine, run: Run, write: Callable[[str], None], *, follow:
     def wait(run: Run) -> Steps[tuple[Run, bool]]:
         yield FOLLOW_SECONDS
         run, now = reread(engine, run)
-        return run, liveness(run, now) == "alive"
+        return run, liveness(run, now) in ("alive", "waiting")
 
     for seconds in follow_log(engine, run, write, wait if follow else None):
         engine.clock.sleep(seconds or 0)

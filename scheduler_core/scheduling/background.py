@@ -1,30 +1,29 @@
-"""`run_in_background()`: passing claimed runs to a supervisor in another process."""
+"""`run_in_background()`: passing runs that have not started to a supervisor in another process."""
 
 import os
 from collections.abc import Sequence
+from datetime import datetime
 
-from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
-from scheduler_core.queues.send import forget_job
+from scheduler_core.queues.send import forget_job, send_jobs
 from scheduler_core.runner.spawn import Child, ChildCall
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import new_supervisor
-from scheduler_core.scheduling.start_runs import start_runs
-from scheduler_core.store import runs
+from scheduler_core.store import runs, transitions
 from scheduler_core.store.models import Run
 from scheduler_core.system.processes import this_process
 
 
-def send_to_background(supervisor: Supervisor, claimed: Sequence[tuple[Task, Run]]) -> Steps[None]:
+def send_to_background(supervisor: Supervisor, waiting: Sequence[Run]) -> Steps[None]:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     try:
         child = supervisor.python.start(nowhere)
-        hand_over(supervisor.engine, child, [run for _, run in claimed])
+        hand_over(supervisor.engine, child, waiting, since=supervisor.turns.since)
     except (OSError, StoreError) as error:
         supervisor.reporter.warning(f"Background runs stay with this tick: {error}")
-        start_runs(supervisor, claimed)
+        supervisor.supervise(waiting)
         return
     finally:
         os.close(nowhere)
@@ -32,27 +31,34 @@ def send_to_background(supervisor: Supervisor, claimed: Sequence[tuple[Task, Run
 
 
 def hand_over(
-    engine: Engine, child: Child, claimed: Sequence[Run], replaces_job: str | None = None
+    engine: Engine,
+    child: Child,
+    waiting: Sequence[Run],
+    *,
+    since: datetime | None = None,
+    replaces_job: str | None = None,
 ) -> None:
     """Name the child as these runs' supervisor, and only then let it begin."""
     try:
         with engine.store.write() as tx:
-            runs.change(
-                tx, {run.id: {"supervisor": str(child.id), "spool": run.spool} for run in claimed}
-            )
+            stored = runs.current(tx, waiting).values()
+            own = [run for run in stored if run.waits_for and run.supervisor == this_process()]
+            transitions.adopt(tx, own, engine.settings.host, str(child.id))
+            ids = {run.id for run in own}
+            runs.change(tx, {r.id: {"spool": r.spool} for r in waiting if r.spool and r.id in ids})
     except StoreError:
         child.cancel()
         raise
-    child.release(ChildCall(_supervise_own_runs, (replaces_job,)))
+    child.release(ChildCall(_supervise_own_runs, (since, replaces_job)))
 
 
-def _supervise_own_runs(engine: Engine, replaces_job: str | None) -> int:
-    tasks = engine.tasks
-    with new_supervisor(engine, Reporter()) as supervisor:
+def _supervise_own_runs(engine: Engine, since: datetime | None, replaces_job: str | None) -> int:
+    with new_supervisor(engine, Reporter(), send_jobs) as supervisor:
+        supervisor.turns.since = since
         with engine.store.read() as tx:
-            own = [run for run in runs.live(tx) if run.supervisor == this_process()]
+            live = runs.live(tx)
         if replaces_job:
             supervisor.start(forget_job(supervisor, replaces_job))
-        start_runs(supervisor, [(tasks.get_or_invalid(run.name), run) for run in own])
+        supervisor.supervise(live)
         supervisor.wait()
     return 0

@@ -1,32 +1,28 @@
 """From due slots to runs: decide on each, ask its conditions, claim it, and start it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
-from scheduler_core.queues.send import goes_to_queue
 from scheduler_core.reasons import Skip
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.supervisor import Supervisor
+from scheduler_core.runs.request import claimant, request_runs
 from scheduler_core.scheduling.background import send_to_background
 from scheduler_core.scheduling.run_or_skip import ask_conditions, decide
-from scheduler_core.scheduling.start_runs import start_runs
+from scheduler_core.scheduling.waiting import adopt_if_still_left
 from scheduler_core.store import claims, switches
-from scheduler_core.store.claims import Claim, Claimant
+from scheduler_core.store.claims import Claim
+from scheduler_core.store.isolation import separately, write_isolating
 from scheduler_core.store.models import Run, Switch
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.system.processes import this_process
 
 
 class Claimed(NamedTuple):
     runs: list[Run]
     # Claims that wait for conditions: one alone, or those of a lane together.
-    pending: list[list[Claim]]
-
-
-def claimant(engine: Engine) -> Claimant:
-    return Claimant(engine.settings.host, this_process(), engine.clock.now())
+    pending: Sequence[list[Claim]] = ()
 
 
 class Dispatcher:
@@ -35,7 +31,6 @@ class Dispatcher:
         self._supervisor = supervisor
         self._detaches = detaches
         self.pending_groups = 0
-        self.failure: StoreError | None = None
 
     def claim(
         self, tx: Transaction, wanted: Sequence[Claim], in_force: Sequence[Switch]
@@ -51,36 +46,49 @@ class Dispatcher:
         waiting: list[Claim] = []
         for each in decided:
             (waiting if each.task.name in names or each.task.lane in lanes else ready).append(each)
-        me = claimant(self._engine)
         groups: dict[tuple[str | None, str], list[Claim]] = {}
-        for each in claims.still_free(tx, waiting, me):
+        for each in claims.still_free(tx, waiting, claimant(self._engine)):
             lane = each.task.lane
             groups.setdefault((lane, "" if lane else each.task.name), []).append(each)
-        return Claimed(claims.claim(tx, ready, me), list(groups.values()))
+        return Claimed(self._request(tx, ready), list(groups.values()))
 
     def begin(self, claimed: Claimed) -> None:
         """Call after the commit."""
-        tasks = self._engine.tasks
-        live = [(tasks.find(run.name), run) for run in claimed.runs if run.is_live]
-        # A lane stays together, so it goes to the background only as a whole.
-        foreground_lanes = {task.lane for task, _ in live if task.lane and not task.in_background}
-        here, background = [], []
-        for task, run in live:
-            detaches = self._detaches and task.in_background and task.lane not in foreground_lanes
-            # Nobody waits for a queued job anyway, unless its lane does.
-            if detaches and (task.lane or not goes_to_queue(self._engine.settings, task)):
-                background.append((task, run))
-            else:
-                here.append((task, run))
-        start_runs(self._supervisor, here)
+        supervisor = self._supervisor
+        background = self._for_background(claimed.runs) if self._detaches else {}
+        supervisor.supervise(run for run in claimed.runs if run.id not in background)
         if background:
-            self._supervisor.start(send_to_background(self._supervisor, background))
-        for run in claimed.runs:
-            if not run.is_live:
-                self._supervisor.announce(run)
+            supervisor.start(send_to_background(supervisor, list(background.values())))
         for group in claimed.pending:
             self.pending_groups += 1
-            self._supervisor.start(self._claim_after_conditions(group))
+            supervisor.start(self._claim_after_conditions(group))
+
+    def adopt_after_conditions(self, run: Run) -> Steps[None]:
+        """A run that another host left. If they say no here, it waits for that host."""
+        task = self._engine.tasks.find(run.name)
+        if not (yield from ask_conditions(self._supervisor.child_calls, task)):
+            self._commit(lambda tx: adopt_if_still_left(self._supervisor, tx, run))
+
+    def note_rejected(self, item: Claim | Run, cause: str) -> None:
+        name = item.task.name if isinstance(item, Claim) else item.name
+        self._supervisor.note_failure(StoreError(f"{name} cannot be recorded: {cause}"))
+
+    def _request(self, tx: Transaction, wanted: Sequence[Claim]) -> list[Run]:
+        turns, me = self._supervisor.turns, claimant(self._engine)
+        return separately(tx, wanted, lambda some: request_runs(tx, turns, some, me))
+
+    def _for_background(self, written: Sequence[Run]) -> dict[int, Run]:
+        tasks, me = self._engine.tasks, self._supervisor.writer.supervisor
+        own = [(tasks.find(r.name), r) for r in written if r.is_live and r.supervisor == me]
+        # A lane stays together, so it goes to the background only as a whole.
+        foreground_lanes = {task.lane for task, _ in own if task.lane and not task.in_background}
+        return {
+            run.id: run
+            for task, run in own
+            if task.in_background and task.lane not in foreground_lanes
+            # Nobody waits for a queued job anyway, unless its lane does.
+            if task.lane or not run.is_job
+        }
 
     def _decided(
         self, tx: Transaction, wanted: Sequence[Claim], in_force: Sequence[Switch]
@@ -94,20 +102,20 @@ class Dispatcher:
         ]
 
     def _claim_after_conditions(self, group: list[Claim]) -> Steps[None]:
-        answered = []
-        for each in group:
-            skip: Skip | None = each.skip
-            if not skip and each.task.has_callable_conditions:
-                skip = yield from ask_conditions(self._supervisor.child_calls, each.task)
-            answered.append(each._replace(skip=skip))
-        if self._supervisor.is_shutting_down:
-            answered = []
         try:
-            with self._engine.store.write() as tx:
-                decided = self._decided(tx, answered, switches.active(tx))
-                added = claims.claim(tx, decided, claimant(self._engine))
-        except StoreError as error:
-            self.failure = error
-        else:
-            self.begin(Claimed(added, []))
-        self.pending_groups -= 1
+            answered = []
+            for each in group:
+                skip: Skip | None = each.skip
+                if not skip and each.task.has_callable_conditions:
+                    skip = yield from ask_conditions(self._supervisor.child_calls, each.task)
+                answered.append(each._replace(skip=skip))
+            self._commit(
+                lambda tx: self._request(tx, self._decided(tx, answered, switches.active(tx)))
+            )
+        finally:
+            self.pending_groups -= 1
+
+    def _commit(self, work: Callable[[Transaction], list[Run]]) -> None:
+        """If it is not committed, the next tick starts these slots late."""
+        if not self._supervisor.is_shutting_down:
+            self.begin(Claimed(write_isolating(self._engine.store, work, self.note_rejected)))

@@ -1,6 +1,6 @@
-"""Which tasks are due this minute, which catch up, and which may have missed slots."""
+"""Which tasks are due, which start late or catch up, and which may have missed slots."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -8,54 +8,71 @@ from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.store.claims import Claim
+from scheduler_core.time_limits import CLAIM_WINDOW
+from scheduler_core.timing.timetable import Timetable
 
 
 @dataclass
 class DueWork:
     due: list[Task] = field(default_factory=list)
-    # The latest slot of each `catch_up` task that may not have been claimed.
-    catch_ups: list[Claim] = field(default_factory=list)
+    # For the tasks that are not due, the latest slot, if it may still start and may be unclaimed.
+    late: list[Claim] = field(default_factory=list)
     # Tasks that may have slots to account for.
     unsettled: list[Task] = field(default_factory=list)
     has_deferred: bool = False
 
     def defer(self, lapsed: Set[str]) -> None:
         """Leave to a later tick the catch-ups that a lock about to be freed would skip."""
-        if waiting := lapsed & {each.task.name for each in self.catch_ups}:
-            self.catch_ups = [each for each in self.catch_ups if each.task.name not in waiting]
+        if waiting := lapsed & {each.task.name for each in self.late if each.task.catch_up}:
+            self.late = [each for each in self.late if each.task.name not in waiting]
             self.unsettled = [task for task in self.unsettled if task.name not in waiting]
             self.has_deferred = True
 
 
 def find_due_work(
-    tasks: TaskSet, minute: datetime, settled_through: datetime | None, settle_to: datetime
+    tasks: TaskSet,
+    minute: datetime,
+    settled_through: datetime | None,
+    settle_to: datetime,
+    last_ticked: datetime | None = None,
 ) -> DueWork:
     """Without this host's `settled_through`, every task may have missed slots.
 
-    A timetable with nothing to do costs one `next_after`, however many tasks share it.
+    `last_ticked` is the latest minute in which this host ticked with the same tasks. A timetable
+    with nothing to do costs one `next_after`, however many tasks share it.
     """
     work = DueWork()
     before = minute - JUST
     end = minute + MINUTE
-    mark = min(settled_through or before, before)
+    mark = min(settled_through or before, minute - CLAIM_WINDOW)
     for timetable, sharing in tasks.by_timetable.items():
         first = timetable.next_after(mark)
         if settled_through and (first is None or first >= end):
             continue
         if not settled_through or (first and first <= settle_to):
             work.unsettled += sharing
-        upcoming = timetable.next_after(before) if first and first < minute else first
+        is_past = first is not None and first < minute
+        upcoming = timetable.next_after(before) if is_past else first
         if upcoming and upcoming < end:
             work.due += sharing
-        elif catching_up := [task for task in sharing if task.catch_up]:
-            work.catch_ups += _catch_ups(catching_up, timetable.latest_through(before), minute)
+        elif is_past or any(task.catch_up for task in sharing):
+            work.late += _late(timetable, sharing, minute, last_ticked)
     work.due.sort(key=tasks.position)
     return work
 
 
-def _catch_ups(tasks: Sequence[Task], slot: datetime | None, minute: datetime) -> list[Claim]:
-    return [
-        Claim(task, slot, "catch_up")
-        for task in tasks
-        if slot and (task.catch_up_within is None or minute - slot <= task.catch_up_within)
-    ]
+def _late(
+    timetable: Timetable, tasks: Sequence[Task], minute: datetime, last_ticked: datetime | None
+) -> Iterator[Claim]:
+    slot = timetable.latest_through(minute - JUST)
+    if slot is None:
+        return
+    for task in tasks:
+        within = task.catch_up_within
+        if task.catch_up and (within is None or minute - slot <= within):
+            yield Claim(task, slot, "catch_up", is_late=True)
+        elif minute - slot < CLAIM_WINDOW:
+            # That tick claimed it in its first transaction, unless it had conditions to ask first.
+            is_claimed = last_ticked is not None and slot <= last_ticked
+            if not is_claimed or task.has_callable_conditions or task.lane:
+                yield Claim(task, slot, is_late=True)

@@ -6,10 +6,10 @@ from datetime import datetime
 from scheduler_core.engine import Engine
 from scheduler_core.errors import SchedulerError, StaleTickError
 from scheduler_core.runner.supervisor import Supervisor
-from scheduler_core.scheduling.dispatch import claimant
+from scheduler_core.runs.request import claimant
 from scheduler_core.scheduling.due import find_due_work
 from scheduler_core.scheduling.hosts import record_tick
-from scheduler_core.store import claims, hosts, locks, runs, switches
+from scheduler_core.store import claims, hosts, locks, owed_hooks, runs, switches
 from scheduler_core.store.claims import Claim
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.time_limits import CLAIM_WINDOW
@@ -33,7 +33,9 @@ def prepare_for_minute(engine: Engine, supervisor: Supervisor, minute: datetime)
         record_tick(engine, tx, minute, source="work")
         runs.live(tx)
         switches.active(tx)
-        locks.held(tx)
+        owed_hooks.listed(tx)
+        locks.holders(tx)
+        runs.in_places(tx, host.name)
         claims.still_free(tx, [Claim(task, minute) for task in due[:1]], claimant(engine))
         tx.connection.rollback()
 

@@ -1,6 +1,6 @@
 """Whether a slot runs or is skipped: by environment, switch, or `when()` and `skip()` condition.
 
-The tick, the task list and `why` all ask here. The lock is checked later, in store/claims.py.
+The tick, the task list and `why` all ask here. The lock is checked later, in runner/turns.py.
 """
 
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ def decide(task: Task, environment: str, switches: Iterable[Switch], at: datetim
         only = ", ".join(task.environments)
         return Cause.environment.skip(allowed=only, environment=environment)
     if switch := blocking_switch(task, switches, at):
-        return Skip(switch.kind, describe_switch(switch))
+        return switch.skip
     if task.error:
         return Cause.invalid.skip(error=task.error)
     for condition in task.conditions:
@@ -32,22 +32,8 @@ def decide(task: Task, environment: str, switches: Iterable[Switch], at: datetim
 
 def blocking_switch(task: Task, switches: Iterable[Switch], at: datetime) -> Switch | None:
     """The switch that keeps this task from running; its own comes before those on all tasks."""
-    applying = [switch for switch in switches if _applies(switch, task) and switch.covers(at)]
+    applying = [switch for switch in switches if switch.applies_to(task) and switch.covers(at)]
     return min(applying, key=lambda switch: switch.task is None, default=None)
-
-
-def _applies(switch: Switch, task: Task) -> bool:
-    return {
-        "disabled": switch.task == task.name,
-        "paused": not task.even_when_paused,
-        "maintenance": not task.even_in_maintenance_mode,
-        "interrupted": task.is_sub_minute,
-    }[switch.kind]
-
-
-def describe_switch(switch: Switch) -> str:
-    note = f": {switch.reason}" if switch.reason else ""
-    return Cause[switch.kind].words(who=switch.set_by, note=note)
 
 
 def refusal(condition: Condition, answer: object) -> Skip | None:

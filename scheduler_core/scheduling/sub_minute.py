@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
@@ -9,9 +10,11 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.supervisor import Supervisor
-from scheduler_core.scheduling.dispatch import Dispatcher
+from scheduler_core.scheduling.dispatch import Claimed, Dispatcher
 from scheduler_core.store import switches
 from scheduler_core.store.claims import Claim
+from scheduler_core.store.isolation import write_isolating
+from scheduler_core.store.transaction import Transaction
 
 # A slot that is overtaken by the next one still starts if it is no later than this.
 _LATE_ALLOWANCE = timedelta(seconds=5)
@@ -75,20 +78,31 @@ class SubMinuteLoop:
                 continue
             look_at = clock.now() + _SECOND
             due = self.take_due()
-            store = self._engine.store
+            store, claim = self._engine.store, partial(self._claim, dispatcher, due)
             try:
-                with store.write() if due else store.read() as tx:
-                    in_force = switches.since(tx, self._started_by_database)
-                    if any(each.interrupts(self._started_by_database) for each in in_force):
-                        return
-                    claimed = [dispatcher.claim(tx, second, in_force) for second in due]
+                if due:
+                    claimed = write_isolating(store, claim, dispatcher.note_rejected)
+                else:
+                    with store.read() as tx:
+                        claimed = claim(tx)
             except StoreError as error:
                 if due:
-                    dispatcher.failure = error
-            else:
-                for each in claimed:
-                    dispatcher.begin(each)
+                    supervisor.note_failure(error)
+                claimed = []
+            if claimed is None:
+                return
+            for each in claimed:
+                dispatcher.begin(each)
             yield 0
+
+    def _claim(
+        self, dispatcher: Dispatcher, due: list[list[Claim]], tx: Transaction
+    ) -> list[Claimed] | None:
+        """None if the loop has been interrupted."""
+        in_force = switches.since(tx, self._started_by_database)
+        if any(each.interrupts(self._started_by_database) for each in in_force):
+            return None
+        return [dispatcher.claim(tx, second, in_force) for second in due]
 
 
 def _period(task: Task) -> timedelta:

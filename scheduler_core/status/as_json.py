@@ -3,6 +3,7 @@
 from datetime import datetime, tzinfo
 from typing import Any
 
+from scheduler_core.clock import MINUTE
 from scheduler_core.status.tasks import TaskStatus
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store.models import Host, Lock, Run, Switch
@@ -45,9 +46,11 @@ def run_json(run: Run, zone: tzinfo) -> JsonObject:
         "requested_by": run.requested_by,
         "status": run.status,
         "reason": run.reason,
+        "waits_for": run.waits_for,
         "exit_code": run.exit_code,
         "host": run.host,
         "started_at": iso(run.started_at, zone),
+        "minutes_late": run.lateness // MINUTE if run.lateness else 0,
         "finished_at": iso(run.finished_at, zone),
         "attempts": run.attempt if run.started_at else 0,
         "notes": run.notes or [],

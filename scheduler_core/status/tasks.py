@@ -22,7 +22,7 @@ class LockStatus(NamedTuple):
 
     @property
     def is_stuck(self) -> bool:
-        return self.liveness != "alive"
+        return self.liveness in ("dead", "silent")
 
 
 class TaskStatus(NamedTuple):

@@ -1,10 +1,11 @@
-"""Claiming slots and taking their locks, in the caller's one transaction."""
+"""Claiming slots: adding the row of a request or of a skip, in the caller's one transaction."""
 
+import os
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from scheduler_core.clock import minute_of
+from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.reasons import Cause, Skip
 from scheduler_core.store import locks, plans, runs
@@ -23,6 +24,8 @@ class Claim(NamedTuple):
     trigger: Trigger = "schedule"
     skip: Skip | None = None
     requested_by: str | None = None
+    # The slot is of an earlier minute than the tick.
+    is_late: bool = False
 
 
 class Claimant(NamedTuple):
@@ -30,41 +33,70 @@ class Claimant(NamedTuple):
     supervisor: str
     # By the host's own clock, as slots are.
     now: datetime
+    # Whether its jobs go to a queue.
+    has_queue: bool
 
 
-def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Run]:
+class Claimed(NamedTuple):
+    added: list[Run]
+    # Waiting runs that give way to those that were added. The caller ends them.
+    superseded: list[Run]
+
+
+def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> Claimed:
     """Add a queued or skipped row for each claim whose slot is still free. One claim per task."""
-    if not claims:
-        return []
     plan_of = _plans(tx, claims, by)
     won, replaced = _winners(tx, claims, plan_of, by)
+    if not won:
+        return Claimed([], [])
     runs.remove(tx, replaced)
-    holders = {}
-    if any(each.task.without_overlapping for each in won):
-        holders = {(lock.run.task_id, lock.run.scope): lock.run for lock in locks.held(tx)}
-    rows = []
+    live: dict[tuple[int, str], list[Run]] = {}
+    for run in runs.live(tx):
+        live.setdefault((run.task_id, run.scope), []).append(run)
+    holders = locks.holders(tx) if live else {}
+    rows, superseded = [], []
     for each in won:
         plan = plan_of[each.task.name]
-        holder = holders.get((plan.task_id, plan.scope)) if each.task.without_overlapping else None
-        if holder and not each.skip:
-            each = each._replace(skip=Cause.locked.skip(holder.id, host=holder.host))
+        if not each.skip and (earlier := live.get(key := (plan.task_id, plan.scope))):
+            giving_way = _giving_way(each, earlier)
+            staying = [run for run in earlier if run not in giving_way]
+            each = each._replace(skip=_refusal(each.task, staying, holders.get(key)))
+            superseded += [] if each.skip else giving_way
         rows.append(_row(tx, each, plan, by))
     added = runs.add(tx, rows)
-    locks.take(
-        tx,
-        [
-            (run, each.task.lock_expiry)
-            for run, each in zip(added, won, strict=True)
-            if run.is_live and each.task.without_overlapping
-        ],
-    )
     runs.update_task_outcome(tx, [run for run in added if not run.is_live])
-    return added
+    return Claimed(added, superseded)
 
 
 def still_free(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Claim]:
     """The claims that would succeed now. Changes no slot."""
     return _winners(tx, claims, _plans(tx, claims, by), by)[0]
+
+
+def _giving_way(wanted: Claim, live: Sequence[Run]) -> list[Run]:
+    """The task's earlier slots that would otherwise pile up."""
+    slot, task = wanted.slot, wanted.task
+    waiting = [
+        run
+        for run in live
+        if slot and run.due_at < slot and run.waits_for not in (None, "start")
+        if not (run.is_retry or run.is_test_run)
+    ]
+    # A lane's turn comes by itself, and so does a worker, unless the task is one at a time.
+    stuck = [
+        run
+        for run in waiting
+        if run.waits_for in ("place", "window") or (run.is_untaken_job and task.without_overlapping)
+    ]
+    too_many = max(0, len(live) - len(stuck) + 1 - task.max_instances)
+    return stuck + [run for run in waiting if run not in stuck][:too_many]
+
+
+def _refusal(task: Task, live: Sequence[Run], holder_id: int | None) -> Skip | None:
+    holder = next((run for run in live if run.id == holder_id), None)
+    if holder and task.without_overlapping:
+        return Cause.locked.skip(holder.id, host=holder.host)
+    return Cause.max_instances.skip(count=len(live)) if len(live) >= task.max_instances else None
 
 
 def _plans(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> dict[str, Plan]:
@@ -101,16 +133,35 @@ def _is_open(wanted: Claim, plan: Plan, now: datetime) -> bool:
         return True
     if wanted.trigger == "catch_up":
         return wanted.slot > plan.owed_after
+    if wanted.is_late:
+        # A tick that began in the last minute of the window may have needed the next to load.
+        return wanted.slot > max(plan.owed_after, now - CLAIM_WINDOW - MINUTE)
     return wanted.slot > max(plan.settled_through, now - CLAIM_WINDOW)
 
 
 def _may_replace(wanted: Claim, row: Run) -> bool:
-    return row.cause in _REPLACEABLE and wanted.trigger == "schedule" and not wanted.skip
+    return row.cause in _REPLACEABLE and not (wanted.is_late or wanted.skip)
 
 
 def _row(tx: Transaction, won: Claim, plan: Plan, by: Claimant) -> Run:
-    run = plan.new_row(won.task.name, won.slot, won.slot or tx.now, host=by.host)
-    run = run._replace(trigger=won.trigger, requested_by=won.requested_by)
+    run = plan.new_row(
+        won.task.name,
+        won.slot,
+        won.slot or tx.now,
+        host=by.host,
+        trigger=won.trigger,
+        requested_by=won.requested_by,
+        token=os.urandom(16).hex(),
+    )
     if won.skip:
         return run._replace(status="skipped", **won.skip._asdict())
-    return run._replace(supervisor=by.supervisor, heartbeat_at=tx.now)
+    is_job = by.has_queue and won.task.can_be_queued
+    return run._replace(
+        waits_for="place",
+        asked_at=tx.now,
+        not_before=tx.now,
+        supervisor=by.supervisor,
+        heartbeat_at=tx.now,
+        is_job=is_job,
+        queue=won.task.queue if is_job else None,
+    )

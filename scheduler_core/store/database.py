@@ -10,7 +10,7 @@ from sqlalchemy import URL, Engine, Select, column, insert, literal_column, sele
 from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
 
 from scheduler_core.clock import Clock
-from scheduler_core.errors import StoreError
+from scheduler_core.errors import StoreError, UnknownSchemaError
 from scheduler_core.settings import Settings
 from scheduler_core.store.connection import open_engine
 from scheduler_core.store.connection.url import database_url, describe, is_shareable
@@ -136,7 +136,7 @@ class Store:
                     conn.rollback()  # another process was first
 
     def _unknown_schema(self, revision: str) -> StoreError:
-        return StoreError(
+        return UnknownSchemaError(
             f"The database {self.address} has schema {revision}, and this release of Tickboard "
             f"knows only up to {REVISIONS[-1]}. Upgrade Tickboard. Nothing was changed."
         )

@@ -1,8 +1,4 @@
-"""The runs that went to a queue.
-
-A run has a `job_id` from just before it is sent. It waits for a worker while it is `queued` and
-has no supervisor. A failed one is on the list of failed jobs until its `job_id` is cleared.
-"""
+"""The list of failed jobs."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -29,8 +25,8 @@ def count_failed(tx: Transaction) -> int:
 
 def dismiss_failed(tx: Transaction, failures: Iterable[Run]) -> None:
     """Take them off the list of failed jobs. They stay in the history."""
-    runs.change(tx, {run.id: {"job_id": None} for run in failures})
+    runs.change(tx, {run.id: {"is_dismissed": True} for run in failures})
 
 
 def _failed(tx: Transaction) -> Where:
-    return tx.ours(table) & table.c.status.in_(FAILURES) & table.c.job_id.is_not(None)
+    return tx.ours(table) & table.c.status.in_(FAILURES) & table.c.is_job & ~table.c.is_dismissed

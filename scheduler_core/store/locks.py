@@ -1,4 +1,4 @@
-"""Overlap locks. A run's own release is part of `runs.close`."""
+"""Overlap locks. They are taken and freed by the transitions of their runs."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -10,24 +10,31 @@ from scheduler_core.store.models import Lock, Run
 from scheduler_core.store.tables import locks
 from scheduler_core.store.transaction import Transaction
 
+_HELD = select(locks).where(
+    or_(locks.c.expires_at.is_(None), locks.c.expires_at > bindparam("now"))
+)
+_DELETE = delete(locks).where(
+    locks.c.task_id == bindparam("task"), locks.c.scope == bindparam("on")
+)
+_FREE = _DELETE.where(locks.c.run_id == bindparam("run"))
+
 
 def held(tx: Transaction) -> list[Lock]:
-    query = select(locks.c.run_id, locks.c.acquired_at, locks.c.expires_at).where(
-        or_(locks.c.expires_at.is_(None), locks.c.expires_at > tx.now)
-    )
-    rows = tx.execute(query.order_by(locks.c.run_id)).all()
+    rows = sorted(tx.execute(_HELD, {"now": tx.now}), key=lambda row: row.run_id)
     owners = runs.by_id(tx, [row.run_id for row in rows])
-    return [Lock(owners[run_id], *times) for run_id, *times in rows if run_id in owners]
+    return [Lock(owners[r.run_id], r.acquired_at, r.expires_at) for r in rows if r.run_id in owners]
+
+
+def holders(tx: Transaction) -> dict[tuple[int, str], int]:
+    """The id of the run that holds each lock, by task id and scope."""
+    return {(row.task_id, row.scope): row.run_id for row in tx.execute(_HELD, {"now": tx.now})}
 
 
 def take(tx: Transaction, takers: Sequence[tuple[Run, timedelta | None]]) -> None:
-    """Give each run its task's lock, which `held` has shown to be free or expired."""
+    """Give each run its task's lock, which `holders` has shown to be free or expired."""
     if not takers:
         return
-    tx.execute(
-        delete(locks).where(locks.c.task_id == bindparam("task"), locks.c.scope == bindparam("on")),
-        [{"task": run.task_id, "on": run.scope} for run, _ in takers],
-    )
+    tx.execute(_DELETE, [{"task": run.task_id, "on": run.scope} for run, _ in takers])
     rows = [
         {
             "task_id": run.task_id,
@@ -41,5 +48,7 @@ def take(tx: Transaction, takers: Sequence[tuple[Run, timedelta | None]]) -> Non
     tx.insert(locks, *rows)
 
 
-def clear(tx: Transaction, lock: Lock) -> None:
-    tx.delete(locks, locks.c.task_id == lock.run.task_id, locks.c.run_id == lock.run.id)
+def free(tx: Transaction, owners: Sequence[Run]) -> None:
+    """Free the locks that these runs still hold."""
+    if owners:
+        tx.execute(_FREE, [{"task": run.task_id, "on": run.scope, "run": run.id} for run in owners])

@@ -3,7 +3,9 @@
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
-from scheduler_core.reasons import Status
+from scheduler_core.clock import MINUTE
+from scheduler_core.definition.task import Task
+from scheduler_core.reasons import WAITS, Cause, Outcome, Skip, Status, Wait
 from scheduler_core.time_limits import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
 
 Trigger = Literal["schedule", "catch_up", "manual"]
@@ -13,7 +15,7 @@ LIVE: tuple[Status, ...] = ("queued", "running")
 FAILURES: tuple[Status, ...] = ("failed", "timed_out", "lost")
 NOT_STARTED: tuple[Status, ...] = ("skipped", "missed")
 # The values of a task's outcome that call for attention.
-TROUBLE: tuple[str, ...] = (*FAILURES, "missed", "condition_error")
+TROUBLE: tuple[str, ...] = (*FAILURES, "missed", "condition_error", "max_instances")
 
 
 class Run(NamedTuple):
@@ -53,6 +55,14 @@ class Run(NamedTuple):
     job_id: str | None = None
     output_size: int = 0
     error_type: str | None = None
+    token: str | None = None
+    # Every queued run has this, and a running one between its attempts.
+    waits_for: Wait | None = None
+    asked_at: datetime | None = None
+    not_before: datetime | None = None
+    timeout_at: int | None = None
+    is_job: bool = False
+    is_dismissed: bool = False
     # Filled in for hooks and signal receivers only.
     output: str = ""
 
@@ -70,14 +80,28 @@ class Run(NamedTuple):
         return self.cause if self.status == "skipped" and self.cause else self.status
 
     @property
-    def is_untaken_job(self) -> bool:
-        """Whether no worker has it yet: it is in a queue, or on its way there."""
-        return self.status == "queued" and self.job_id is not None
+    def is_test_run(self) -> bool:
+        return self.trigger == "manual"
 
     @property
-    def is_in_queue(self) -> bool:
-        """Whether it is a job that has been sent, and waits for a worker."""
-        return self.is_untaken_job and self.supervisor is None
+    def is_retry(self) -> bool:
+        """Whether an attempt of it has failed, so that it is no longer just a request."""
+        return self.attempt > 1
+
+    @property
+    def is_untaken_job(self) -> bool:
+        """Whether no worker has it yet: it is in a queue, or on its way there."""
+        return self.waits_for in ("broker", "worker")
+
+    @property
+    def wait_when_left(self) -> Wait:
+        """What it waits for once its supervisor has left it."""
+        return "lane" if self.waits_for == "lane" else "tick"
+
+    @property
+    def waiting_for(self) -> str | None:
+        """What it waits for, in words."""
+        return WAITS[self.waits_for] if self.waits_for else None
 
     @property
     def attempt(self) -> int:
@@ -90,6 +114,19 @@ class Run(NamedTuple):
     @property
     def lag(self) -> timedelta | None:
         return self.started_at - self.due_at if self.started_at else None
+
+    @property
+    def lateness(self) -> timedelta | None:
+        """In whole minutes, if it started a minute or more after it was due."""
+        return MINUTE * (self.lag // MINUTE) if self.lag and self.lag >= MINUTE else None
+
+
+class Ending(NamedTuple):
+    run: Run
+    outcome: Outcome
+    at: datetime
+    # The run whose lock it was skipped for.
+    blocked_by: int | None = None
 
 
 class RunSummary(NamedTuple):
@@ -121,6 +158,19 @@ class Switch(NamedTuple):
 
     def covers(self, instant: datetime) -> bool:
         return self.started_at <= instant and (self.ends_at is None or instant < self.ends_at)
+
+    def applies_to(self, task: Task) -> bool:
+        return {
+            "disabled": self.task == task.name,
+            "paused": not task.even_when_paused,
+            "maintenance": not task.even_in_maintenance_mode,
+            "interrupted": task.is_sub_minute,
+        }[self.kind]
+
+    @property
+    def skip(self) -> Skip:
+        note = f": {self.reason}" if self.reason else ""
+        return Cause[self.kind].skip(who=self.set_by, note=note)
 
     def interrupts(self, tick_started: datetime) -> bool:
         return self.kind == "interrupted" and self.started_at >= tick_started

@@ -1,13 +1,13 @@
-"""Reading and writing runs."""
+"""Reading and writing runs. A change of state goes through transitions.py."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Select, bindparam, case, insert, or_, select, update
+from sqlalchemy import Select, bindparam, case, func, insert, or_, select, update
 
-from scheduler_core.store.models import LIVE, Run
-from scheduler_core.store.tables import locks, runs, tasks
+from scheduler_core.store.models import LIVE, TROUBLE, Run
+from scheduler_core.store.tables import runs, tasks
 from scheduler_core.store.transaction import Transaction, batches
 from scheduler_core.store.types import Instant
 
@@ -22,19 +22,45 @@ select_runs: "Select[*tuple[Any, ...]]" = select(
 ).join_from(runs, tasks, tasks.c.id == runs.c.task_id)
 NEWEST_FIRST = (runs.c.due_at.desc(), runs.c.id.desc())
 
+# A supervisor sends these in most of its transactions, so they are built once.
+_IS_LIVE = (runs.c.environment_id == bindparam("environment")) & runs.c.status.in_(LIVE)
+# The sum hides the index from SQLite, which for dozens of ids would walk the whole history.
+_BY_ID = select_runs.where(
+    runs.c.id.in_(bindparam("ids")), tasks.c.environment_id + 0 == bindparam("environment")
+)
+_LIVE = select_runs.where(_IS_LIVE)
+_IN_PLACES = select(runs.c.supervisor, runs.c.heartbeat_at).where(
+    _IS_LIVE,
+    runs.c.host == bindparam("host"),
+    ~runs.c.is_job,
+    func.coalesce(runs.c.waits_for, "start") == "start",
+)
+_PRUNE_BY, _DUE = bindparam("prune_by", type_=Instant), bindparam("due", type_=Instant)
+_UPDATE_TASK = update(tasks).where(tasks.c.id == bindparam("task"))
+_NOTE_PRUNING = _UPDATE_TASK.values(
+    prune_at=case((tasks.c.prune_at < _PRUNE_BY, tasks.c.prune_at), else_=_PRUNE_BY)
+)
+_NOTE_OUTCOME = _UPDATE_TASK.where(
+    or_(tasks.c.outcome_at.is_(None), tasks.c.outcome_at <= _DUE)
+).values(outcome_at=_DUE)
 
-def fetch(tx: Transaction, query: "Select[*tuple[Any, ...]]") -> list[Run]:
-    return [Run(*row) for row in tx.execute(query)]
+
+def fetch(tx: Transaction, query: "Select[*tuple[Any, ...]]", values: Any = None) -> list[Run]:
+    return [Run(*row) for row in tx.execute(query, values)]
 
 
 def by_id(tx: Transaction, run_ids: Iterable[int]) -> dict[int, Run]:
     found: dict[int, Run] = {}
-    # The sum hides the index from SQLite, which for dozens of ids would walk the whole history.
-    ours = tasks.c.environment_id + 0 == tx.environment_id
     for batch in batches(run_id for run_id in run_ids if 0 < run_id < 2**63):
-        query = select_runs.where(runs.c.id.in_(batch), ours)
-        found |= {run.id: run for run in fetch(tx, query)}
+        rows = fetch(tx, _BY_ID, {"ids": batch, "environment": tx.environment_id})
+        found |= {run.id: run for run in rows}
     return found
+
+
+def current(tx: Transaction, known: Iterable[Run]) -> dict[int, Run]:
+    """These runs as they are stored now, by id. One whose row is gone or another's is absent."""
+    tokens = {run.id: run.token for run in known}
+    return {key: run for key, run in by_id(tx, tokens).items() if run.token == tokens[key]}
 
 
 def get(tx: Transaction, run_id: int) -> Run | None:
@@ -42,8 +68,14 @@ def get(tx: Transaction, run_id: int) -> Run | None:
 
 
 def live(tx: Transaction) -> list[Run]:
-    query = select_runs.where(tx.ours(runs), runs.c.status.in_(LIVE))
-    return sorted(fetch(tx, query), key=lambda run: run.id)
+    """Oldest first."""
+    return sorted(fetch(tx, _LIVE, {"environment": tx.environment_id}), key=lambda run: run.id)
+
+
+def in_places(tx: Transaction, host: str) -> list[tuple[str, datetime]]:
+    """The supervisor and the heartbeat of each run that works or is starting on this host."""
+    found = tx.execute(_IN_PLACES, {"environment": tx.environment_id, "host": host})
+    return [(supervisor, heartbeat_at) for supervisor, heartbeat_at in found]
 
 
 def add(tx: Transaction, new: Sequence[Run]) -> list[Run]:
@@ -81,6 +113,9 @@ def at_slots(tx: Transaction, keys: Iterable[SlotKey]) -> dict[SlotKey, Run]:
 
 
 def change(tx: Transaction, changes: Mapping[int, Mapping[str, Any]]) -> None:
+    """For facts about a run, such as its notes, and not for its state."""
+    if any("status" in values or "waits_for" in values for values in changes.values()):
+        raise ValueError("a run's state changes only through a named transition")
     tx.update_by_id(runs, changes)
 
 
@@ -92,23 +127,12 @@ def renew(tx: Transaction, run_ids: Iterable[int]) -> None:
     tx.update_ids(runs, run_ids, heartbeat_at=tx.now, lapsed_at=None)
 
 
-def close(tx: Transaction, ended: Sequence[Run]) -> None:
-    """Release the locks that these ended runs still own, and update their tasks."""
-    for batch in batches(ended):
-        of_tasks = locks.c.task_id.in_([run.task_id for run in batch])
-        tx.delete(locks, of_tasks, locks.c.run_id.in_([run.id for run in batch]))
-    update_task_outcome(tx, ended)
-
-
 def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
     """Note on the tasks of these ended rows their latest outcome, and when to prune."""
     if not ended:
         return
-    prune_by = bindparam("prune_by", type_=Instant)
     tx.execute(
-        update(tasks)
-        .where(tasks.c.id == bindparam("task"))
-        .values(prune_at=case((tasks.c.prune_at < prune_by, tasks.c.prune_at), else_=prune_by)),
+        _NOTE_PRUNING,
         [
             {
                 "task": run.task_id,
@@ -117,13 +141,9 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
             for run in ended
         ],
     )
-    if outcomes := [r for r in ended if r.status != "skipped" or r.cause == "condition_error"]:
-        due_at = bindparam("due", type_=Instant)
+    if outcomes := [run for run in ended if run.status != "skipped" or run.cause in TROUBLE]:
         tx.execute(
-            update(tasks)
-            .where(tasks.c.id == bindparam("task"))
-            .where(or_(tasks.c.outcome_at.is_(None), tasks.c.outcome_at <= due_at))
-            .values(outcome_at=due_at),
+            _NOTE_OUTCOME,
             [
                 {
                     "task": run.task_id,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, LargeBinary, Table
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, LargeBinary, Table, false
 from sqlalchemy.schema import SchemaItem, UniqueConstraint
 
 from scheduler_core.store.types import VERSION_TABLE, Id, Instant, Words, metadata
@@ -103,12 +103,37 @@ runs = _table(
     Column("output_size", BigInteger, nullable=False),
     Column("output_kept", BigInteger, nullable=False),
     Column("error_type", Words(255)),
+    # A restored database may give a run's number to another run, but not this.
+    Column("token", Words(32)),
+    Column("waits_for", Words(16)),
+    # The runs of a lane that were asked for together take turns.
+    Column("asked_at", Instant),
+    # The earliest start.
+    Column("not_before", Instant),
+    # In milliseconds on its machine's monotonic clock, which stands still during a suspend.
+    Column("timeout_at", BigInteger),
+    Column("is_job", Boolean, nullable=False, server_default=false()),
+    # Taken off the list of failed jobs.
+    Column("is_dismissed", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("task_id", "scope", "slot", name="schedule_runs_slot"),
     Index("schedule_runs_by_task", "task_id", "due_at", "id"),
     Index("schedule_runs_by_time", "environment_id", "due_at", "id"),
     Index("schedule_runs_by_status", "environment_id", "status", "due_at", "id"),
     # Links in alerts must never come to point at another run.
     sqlite_autoincrement=True,
+)
+
+# A run that has ended, until its hooks and signals have been called.
+owed_hooks = Table(
+    "schedule_owed_hooks",
+    metadata,
+    Column("run_id", Id, primary_key=True, autoincrement=False),
+    Column("environment_id", Id, nullable=False),
+    # Empty if the process that recorded the end leaves them to a tick.
+    Column("supervisor", Words(128), nullable=False),
+    Column("heartbeat_at", Instant, nullable=False),
+    # The keys of those that have been called.
+    Column("done", JSON, nullable=False),
 )
 
 # The lease is the owning run's heartbeat.

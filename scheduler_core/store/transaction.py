@@ -1,8 +1,9 @@
 """A transaction, and the plain statements that most tables need."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, CursorResult, Executable, Table, bindparam, select
@@ -22,6 +23,8 @@ class Transaction:
     now: datetime
     # The furthest that any host has settled.
     settled_through: datetime | None
+    # Set while each task's writes are kept apart: see isolation.py.
+    on_rejected: Callable[[Any, str], None] | None = None
 
     def execute(
         self, statement: Executable, values: Any = None
@@ -58,7 +61,7 @@ class Transaction:
             if values:
                 alike.setdefault(frozenset(values), []).append({"row_id": row_id, **values})
         for rows in alike.values():
-            self.execute(table.update().where(table.c.id == bindparam("row_id")), rows)
+            self.execute(_update_by_id(table), rows)
 
     def update_ids(self, table: Table, ids: Iterable[int], **values: Any) -> None:
         for batch in batches(ids):
@@ -70,6 +73,11 @@ class Transaction:
 
     def _scope(self, table: Table) -> list[Where]:
         return [self.ours(table)] if "environment_id" in table.c else []
+
+
+@cache
+def _update_by_id(table: Table) -> Executable:
+    return table.update().where(table.c.id == bindparam("row_id"))
 
 
 def batches(items: Iterable[T], size: int = 2000) -> Iterator[Sequence[T]]:

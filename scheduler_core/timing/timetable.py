@@ -76,6 +76,11 @@ class Timetable:
         made = Timetable(expression, zone, every_seconds, windows, signature, times, days, fixed)
         return _by_signature.setdefault(signature, made)
 
+    def allows(self, instant: datetime) -> bool:
+        """Whether an instant is inside the windows, be it a slot or not."""
+        local = instant.astimezone(self.zone)
+        return all(window.allows(local.hour * 60 + local.minute) for window in self.windows)
+
     def next_after(self, instant: datetime) -> datetime | None:
         """The first slot strictly after an aware instant, in UTC."""
         step = self.every_seconds or 60

@@ -99,7 +99,11 @@ def test_later_ticks_enforce_timeout_and_stop_on_an_orphaned_run(project, how):
         project.tick("03:01")
         assert stopping.wait() == 0
     else:
+        # The time of day alone ends nothing, as it also jumps when a host wakes from sleep.
         project.tick("03:02")
+        assert is_alive(pid)
+        project.clock.skip(120)
+        project.tick("03:03")
     assert not is_alive(pid)
     assert (project.statuses(), project.locks()) == ([how], [])
 

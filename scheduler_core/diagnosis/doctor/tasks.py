@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from scheduler_core.diagnosis.answers import Finding, Fix, turn_off_fix
 from scheduler_core.engine import Engine
-from scheduler_core.scheduling.run_or_skip import describe_switch
 from scheduler_core.status.tasks import Snapshot, unshared_store_warning
 
 
@@ -23,12 +22,12 @@ def examine_tasks(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
         if not (fix := turn_off_fix(switch)):
             continue
         if switch.task is None:
-            message = f"Tasks are being skipped: {describe_switch(switch)}."
+            message = f"Tasks are being skipped: {switch.skip.reason}."
             yield Finding(switch.kind, "notice", message, fix)
         elif tasks.complete and not tasks.get(switch.task):
             message = (
                 f"The task {switch.task} is gone, and its switch is left "
-                f"({describe_switch(switch)}). "
+                f"({switch.skip.reason}). "
                 "If it was renamed, it runs under the new name."
             )
             yield Finding("switch_orphaned", "problem", message, fix._replace(advice="Remove it."))

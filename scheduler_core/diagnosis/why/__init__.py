@@ -11,7 +11,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.queues import overview
 from scheduler_core.runs.history import is_removed
 from scheduler_core.status.ticks import TickHealth
-from scheduler_core.store import history, runs
+from scheduler_core.store import history
 from scheduler_core.store.plans import scope_of
 from scheduler_core.time_limits import TICK_OVERDUE_AFTER
 from scheduler_core.timing.describe import describe
@@ -43,15 +43,6 @@ def explain(engine: Engine, name: str, at: datetime | None = None) -> Explanatio
 def _add_queue_state(context: WhyContext, found: Explanation, *, looks_ahead: bool) -> Explanation:
     """Asks the broker, so it is called with no transaction open."""
     engine, run = context.engine, found.run
-    if run and run.blocked_by:
-        with engine.store.read() as tx:
-            holder = runs.get(tx, run.blocked_by)
-        if holder and (reason := overview.waiting_reason(engine, holder)):
-            sentence = (
-                f"{context.at(found.slot or run.due_at)} was skipped: run {holder.id} holds the "
-                f"lock, and has been queued for {context.since(holder.due_at)}: {reason}."
-            )
-            return found._replace(sentence=sentence, fix=SEE_DOCTOR)
     if run and (reason := overview.waiting_reason(engine, run)):
         sentence = f"Run {run.id} has been queued for {context.since(run.due_at)}: {reason}."
         waiting = found._replace(cause="in_queue", sentence=sentence, fix=SEE_DOCTOR)
@@ -73,7 +64,7 @@ def _removed(engine: Engine, name: str) -> Explanation:
 def _at_present(context: WhyContext) -> Explanation:
     task, now = context.task, context.tx.now
     newest = next(iter(history.page_of_runs(context.tx, 1, name=task.name)), None)
-    test_run = explain_row(context, newest, None) if newest and not newest.slot else None
+    test_run = explain_row(context, newest, None) if newest and newest.is_test_run else None
     latest = _latest(context, task.timetable) if task.timetable else test_run or _on_demand(context)
     if test_run and latest.cause == "not_due" and test_run.cause not in _HARMLESS:
         # The task has had no slot yet, and this is the only thing that went wrong.
@@ -97,7 +88,7 @@ def _latest(context: WhyContext, timetable: Timetable) -> Explanation:
     if slot and found.cause == "pending":
         # A frequent task nearly always has a slot whose tick is still booting.
         recent = history.page_of_runs(context.tx, 5, name=context.task.name)
-        earlier = next((run for run in recent if run.slot), None)
+        earlier = next((run for run in recent if not run.is_test_run), None)
         if earlier and slot - TICK_OVERDUE_AFTER < earlier.due_at < slot:
             found = _slot(context, earlier.due_at).adding(found.sentence)
     elif found.cause == "before_defined":

@@ -8,7 +8,7 @@ from scheduler_core.definition.task import Task
 from scheduler_core.diagnosis.answers import Explanation, Fix, command, turn_off_fix
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Skip
-from scheduler_core.scheduling.run_or_skip import blocking_switch, decide, describe_switch
+from scheduler_core.scheduling.run_or_skip import blocking_switch, decide
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import switches
 from scheduler_core.store.models import Switch
@@ -64,6 +64,9 @@ class WhyContext:
                 f"If it should run here, change environments() at {task.location}, "
                 "or SCHEDULE_ENVIRONMENT."
             ),
+            "max_instances": (
+                f"Stop the runs that hang, and add timeout() or max_instances() at {task.location}."
+            ),
             "condition": f"Check its condition at {task.location}; a test-run ignores it.",
             "condition_error": f"Correct its condition at {task.location}; a test-run ignores it.",
         }.get(skip.cause)
@@ -81,9 +84,7 @@ class WhyContext:
 
     def _switched_off(self, opening: str, switch: Switch) -> Explanation:
         until = f"until {self.at(switch.ends_at)}" if switch.ends_at else "until further notice"
-        sentence = (
-            f"{opening}: {describe_switch(switch)} (from {self.at(switch.started_at)} {until})"
-        )
+        sentence = f"{opening}: {switch.skip.reason} (from {self.at(switch.started_at)} {until})"
         alike = [each for each in switches.active(self.tx) if each.kind == switch.kind]
         if blocking_switch(self.task, alike, self.tx.now):
             return self.answer(switch.kind, sentence, turn_off_fix(switch))

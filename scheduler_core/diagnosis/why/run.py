@@ -21,7 +21,9 @@ def explain_row(context: WhyContext, run: Run, slot: datetime | None) -> Explana
         skip = Skip(run.cause, run.reason or run.cause)
         found = context.skipped(f"{subject} was skipped", skip, slot or run.due_at)
     elif run.status == "missed":
-        sentence = f"{subject} was missed: {run.reason}, so cron or the database was down"
+        sentence = f"{subject} was missed: {run.reason}"
+        if run.cause in (None, "no_tick"):
+            sentence += ", so cron or the database was down"
         found = context.answer("missed", sentence, context.test_run_fix)
     elif run.is_live:
         found = _live(context, run, subject)
@@ -50,21 +52,28 @@ def _ended(context: WhyContext, run: Run, subject: str) -> Explanation:
 
 
 def _live(context: WhyContext, run: Run, subject: str) -> Explanation:
+    if run.waits_for:
+        return _waiting(context, run, subject)
     if liveness(run, context.tx.now) != "alive":
         sentence = (
             f"{subject} is lost: run {run.id} on {run.host} shows no sign of life, "
             "and no tick has recorded that yet"
         )
         return context.answer("lost", sentence, _logs(run) if run.started_at else SEE_DOCTOR)
-    if run.started_at and run.status == "running":
-        sentence = f"{subject} has been running on {run.host} for {context.since(run.started_at)}"
-        return context.answer("running", sentence, _logs(run))
-    if run.queue:
-        return context.answer("queued", f"{subject} waits for a worker on queue {run.queue}")
-    lane = context.task.lane
-    turn = f"its turn in the lane {lane}" if lane else "a free place (SCHEDULE_MAX_CONCURRENT)"
-    sentence = f"{subject} is claimed on {run.host}, and waits for its before hooks or {turn}"
-    return context.answer("queued", sentence)
+    since = context.since(run.started_at or run.due_at)
+    sentence = f"{subject} has been running on {run.host} for {since}"
+    return context.answer("running", sentence, _logs(run))
+
+
+def _waiting(context: WhyContext, run: Run, subject: str) -> Explanation:
+    where = {
+        "worker": f" on queue {run.queue}",
+        "lane": f", {context.task.lane}",
+        **dict.fromkeys(("place", "start"), f" on {run.host}"),
+    }.get(str(run.waits_for), "")
+    cause = f": {run.reason}" if run.reason else ""
+    sentence = f"{subject} waits for {run.waiting_for}{where}{cause}"
+    return context.answer(run.status, sentence, _logs(run) if run.is_retry else None)
 
 
 def _locked(context: WhyContext, run: Run, subject: str) -> Explanation:
@@ -79,9 +88,9 @@ def _locked(context: WhyContext, run: Run, subject: str) -> Explanation:
     held = f"run {holder.id} on {holder.host} has held the lock for"
     held += f" {context.since(lock.acquired_at)}"
     state = liveness(holder, tx.now)
-    if state == "alive":
+    if state in ("alive", "waiting"):
         fix = Fix("Wait, or stop that run.", command("stop", name=name), "stop", name, holder.id)
-        verdict = "is still alive"
+        verdict = f"waits for {holder.waiting_for}" if holder.waits_for else "is still alive"
     else:
         advice = "Ticks free such a lock by themselves; this frees it now."
         fix = Fix(advice, command("clear-cache", name=name), "clear-lock", name, holder.id)
@@ -106,6 +115,7 @@ def _details(context: WhyContext, run: Run) -> list[str]:
         )
     if run.started_at:
         how = ", catching up" if run.trigger == "catch_up" else ""
+        how += f", {format_duration(run.lateness)} late" if run.lateness else ""
         how += f", as {run.requested_by} asked" if run.requested_by else ""
         details.append(f"Run {run.id} started at {context.at(run.started_at)}{how}.")
     elif run.status == "skipped" and run.host:

@@ -1,0 +1,197 @@
+"""Whose turn it is: which waiting runs may start, and what the others wait for."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import Protocol
+
+from scheduler_core.clock import minute_of
+from scheduler_core.definition.task import Task
+from scheduler_core.engine import Engine
+from scheduler_core.reasons import Cause, Outcome, Wait
+from scheduler_core.store import locks, runs, switches, transitions
+from scheduler_core.store.models import Ending, Run, Switch
+from scheduler_core.store.transaction import Transaction
+from scheduler_core.system.processes import ProcessId
+from scheduler_core.time_limits import LEASE
+
+
+class Finishing(Protocol):
+    """`runs.finish.Finisher`, which is above this folder because it records alerts."""
+
+    def finish(self, tx: Transaction, endings: Sequence[Ending]) -> list[Run]: ...
+    def end(self, tx: Transaction, run: Run, outcome: Outcome) -> Run: ...
+    def note_owed(self, tx: Transaction, ended: Sequence[Run]) -> None: ...
+
+
+class Turns:
+    """One supervisor's decisions. Its methods take current rows, and return those that change."""
+
+    def __init__(self, engine: Engine, finisher: Finishing, *, is_worker: bool = False) -> None:
+        self.engine = engine
+        self.finisher = finisher
+        # A queue's worker is a place of its own, and runs the job that it was sent.
+        self.is_worker = is_worker
+        # An interrupt after this instant means that this process has old code.
+        self.since: datetime | None = None
+
+    def take(self, tx: Transaction, waiting: Sequence[Run]) -> list[Run]:
+        """Give each of these runs, oldest first, its place and its lock if its turn has come."""
+        turn = _Turn(self, tx, waiting)
+        for run in waiting:
+            turn.decide(run)
+        return turn.write()
+
+    def check_last(self, tx: Transaction, starting: Sequence[Run]) -> list[Run]:
+        """Just before their gates open. Returns the runs that must not start after all."""
+        turn = _Turn(self, tx, starting)
+        for run in starting:
+            task = self.engine.tasks.get_or_invalid(run.name)
+            if not turn.is_held(task, run):
+                turn.is_locked_out(task, run)
+        return turn.write()
+
+
+class _Turn:
+    """The decisions of one transaction. It reads only what they need."""
+
+    def __init__(self, turns: Turns, tx: Transaction, waiting: Sequence[Run]) -> None:
+        self._turns, self._engine, self._tx = turns, turns.engine, tx
+        self._now = turns.engine.clock.now()
+        self._since = turns.since = turns.since or tx.now
+        self._first_asked = min([self._since, *(run.asked_at or tx.now for run in waiting)])
+        self._ended: list[Ending] = []
+        self._released: list[tuple[Run, Wait]] = []
+        self._waiting: list[tuple[Run, Wait]] = []
+        self._to_send: list[Run] = []
+        self._taken: list[tuple[Task, Run]] = []
+        self._places_taken = 0
+
+    def decide(self, run: Run) -> None:
+        task = self._engine.tasks.get_or_invalid(run.name)
+        is_workers = run.is_job and self._turns.is_worker
+        if self.is_held(task, run) or (not is_workers and self._is_behind_in_lane(task, run)):
+            return
+        if run.is_job and not is_workers:
+            if run.waits_for != "worker":
+                self._to_send.append(run)
+        elif not (is_workers or run.is_test_run) and self._places_taken >= self._free_places:
+            self._waiting.append((run, "place"))
+        elif not self.is_locked_out(task, run):
+            self._places_taken += 1
+            self._taken.append((task, run))
+
+    def is_held(self, task: Task, run: Run) -> bool:
+        """By a switch, an interrupt or the time of day. A test-run ignores them all."""
+        if run.is_test_run:
+            return False
+        if switch := self._switch_on(task, run):
+            if run.is_retry:
+                self._released.append((run, "switch"))
+            else:
+                self._end(run, switch.skip.outcome)
+        elif self._is_outside_windows(task, run):
+            limit = task.catch_up_within
+            if task.catch_up and (limit is None or self._now - run.due_at <= limit):
+                self._released.append((run, "window"))
+            else:
+                windows = " and ".join(map(str, task.timetable.windows if task.timetable else ()))
+                self._end(run, Cause.outside_window.outcome(windows=windows))
+        elif self._is_interrupted:
+            self._released.append((run, run.wait_when_left))
+        else:
+            return False
+        return True
+
+    def is_locked_out(self, task: Task, run: Run) -> bool:
+        # A run takes its lock once. It may since have expired, or have been cleared.
+        if not task.without_overlapping or run.is_retry:
+            return False
+        holder_id = self._holders.setdefault((run.task_id, run.scope), run.id)
+        if holder_id != run.id:
+            holder = runs.get(self._tx, holder_id)
+            skip = Cause.locked.skip(holder_id, host=holder and holder.host)
+            self._end(run, skip.outcome, holder_id)
+        return holder_id != run.id
+
+    def write(self) -> list[Run]:
+        tx = self._tx
+        lock_takers = [
+            (run, task.lock_expiry)
+            for task, run in self._taken
+            if task.without_overlapping and not run.is_retry
+        ]
+        changed = [
+            *self._turns.finisher.finish(tx, self._ended),
+            *transitions.release(tx, self._released),
+            *transitions.wait(tx, self._waiting),
+            *transitions.prepare_to_send(tx, self._to_send),
+            *transitions.take(tx, [run for _, run in self._taken], lock_takers),
+        ]
+        return sorted(changed, key=lambda run: run.id)
+
+    def _end(self, run: Run, outcome: Outcome, blocked_by: int | None = None) -> None:
+        self._ended.append(Ending(run, outcome, self._now, blocked_by))
+
+    def _switch_on(self, task: Task, run: Run) -> Switch | None:
+        """A slot is skipped by any switch that came while it waited. A retry only waits it out."""
+        since = self._tx.now if run.is_retry else run.asked_at or self._tx.now
+        found = (
+            switch
+            for switch in self._switches
+            if switch.kind != "interrupted" and switch.applies_to(task)
+            if switch.covers(max(since, switch.started_at))
+        )
+        return min(found, key=lambda switch: switch.task is None, default=None)
+
+    def _is_outside_windows(self, task: Task, run: Run) -> bool:
+        if run.is_retry or not (task.timetable and task.timetable.windows):
+            return False
+        return minute_of(self._now) > run.due_at and not task.timetable.allows(self._now)
+
+    def _is_behind_in_lane(self, task: Task, run: Run) -> bool:
+        if not task.lane or run.is_test_run or run.is_retry or run.waits_for == "worker":
+            return False
+        ended = {ending.run.id for ending in self._ended}
+        lane = self._lanes.get((task.lane, run.asked_at), ())
+        first = next((other for other in lane if other.id not in ended), run)
+        if first.id >= run.id:
+            return False
+        # Only the supervisor that will see the first one end has reason to stay for this one.
+        is_own_job = first.is_job and (run.asked_at or self._since) >= self._since
+        is_left = first.waits_for in ("tick", "switch", "window")
+        stays = first.supervisor == run.supervisor or (is_own_job and not is_left)
+        (self._waiting if stays else self._released).append((run, "lane"))
+        return True
+
+    @cached_property
+    def _switches(self) -> list[Switch]:
+        found = switches.since(self._tx, self._first_asked)
+        return [switch for switch in found if switch.started_at <= self._tx.now]
+
+    @cached_property
+    def _is_interrupted(self) -> bool:
+        return any(s.kind == "interrupted" and s.started_at > self._since for s in self._switches)
+
+    @cached_property
+    def _holders(self) -> dict[tuple[int, str], int]:
+        return locks.holders(self._tx)
+
+    @cached_property
+    def _lanes(self) -> dict[tuple[str, datetime | None], list[Run]]:
+        """The live runs of each turn of each lane, in order."""
+        lanes: dict[tuple[str, datetime | None], list[Run]] = {}
+        for run in runs.live(self._tx):
+            if (task := self._engine.tasks.get(run.name)) and task.lane and not run.is_test_run:
+                lanes.setdefault((task.lane, run.asked_at), []).append(run)
+        return lanes
+
+    @cached_property
+    def _free_places(self) -> int:
+        settings = self._engine.settings
+        # What this host ran before a reboot is still live in the database for a few minutes.
+        in_use = sum(
+            self._tx.now - heartbeat_at <= LEASE or ProcessId.local(supervisor) is not None
+            for supervisor, heartbeat_at in runs.in_places(self._tx, settings.host)
+        )
+        return settings.max_concurrent - in_use

@@ -1,0 +1,97 @@
+"""The runs that earlier ticks left waiting: which of them this tick takes over."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from scheduler_core.definition.task import Task
+from scheduler_core.reasons import Cause
+from scheduler_core.runner.supervisor import Supervisor
+from scheduler_core.runs.recovery import is_confirmed
+from scheduler_core.store import runs, transitions
+from scheduler_core.store.isolation import separately
+from scheduler_core.store.models import Run
+from scheduler_core.store.transaction import Transaction
+from scheduler_core.time_limits import UNATTENDED_FOR
+from scheduler_core.timing.durations import format_duration
+
+
+class WaitingRuns:
+    """Made inside a tick's first transaction, before it claims the slots of `due`."""
+
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        tx: Transaction,
+        waiting: Sequence[Run],
+        *,
+        minute: datetime,
+        due: Collection[str],
+    ) -> None:
+        self._supervisor, self._engine = supervisor, supervisor.engine
+        self._minute, self._due = minute, due
+        # Another host asked their conditions, which may answer otherwise here.
+        self.conditional: list[Run] = []
+        # For the supervisor, after the commit.
+        self.changed = separately(tx, waiting, lambda some: self._take_over(tx, some))
+        ids = {run.id for run in self.changed}
+        self.in_queues = [r for r in waiting if r.waits_for == "worker" and r.id not in ids]
+
+    def _take_over(self, tx: Transaction, waiting: Sequence[Run]) -> list[Run]:
+        adopted, in_queues, ended = [], [], []
+        for run in waiting:
+            task = self._engine.tasks.get(run.name)
+            if not (task and self._can_run(task, run)):
+                ended += self._give_up_if_unattended(tx, run)
+            elif run.waits_for == "worker":
+                in_queues.append(run)
+            elif not self._is_free_to_adopt(tx, task, run):
+                continue
+            elif self._needs_conditions(task, run):
+                self.conditional.append(run)
+                ended += self._give_up_if_unattended(tx, run)
+            else:
+                adopted.append(run)
+        # A job in its queue stays there, unless a switch or the time of day now rules it out.
+        held = self._supervisor.turns.take(tx, in_queues)
+        return [*ended, *held, *adopt(self._supervisor, tx, adopted)]
+
+    def _can_run(self, task: Task, run: Run) -> bool:
+        settings = self._engine.settings
+        is_allowed = not task.environments or settings.environment in task.environments
+        return is_allowed and not task.error and run.scope in ("", settings.host)
+
+    def _is_free_to_adopt(self, tx: Transaction, task: Task, run: Run) -> bool:
+        if run.supervisor == self._supervisor.writer.supervisor:
+            return True  # this tick's own, by a commit whose answer never came
+        if run.supervisor:
+            # The newest tick has the newest code, and the older can then end. A lane stays whole.
+            is_older = (run.asked_at or tx.now) < self._minute
+            is_movable = not (task.lane or run.is_retry or self._needs_conditions(task, run))
+            return run.waits_for == "place" and is_older and is_movable
+        if run.waits_for == "window":
+            return run.name not in self._due
+        return not run.is_retry or (run.not_before or tx.now) <= tx.now
+
+    def _needs_conditions(self, task: Task, run: Run) -> bool:
+        is_tied = task.has_callable_conditions and run.host != self._engine.settings.host
+        return is_tied and not (run.is_job or run.is_test_run)
+
+    def _give_up_if_unattended(self, tx: Transaction, run: Run) -> list[Run]:
+        """Each tick that can run it adopts it, which renews its heartbeat."""
+        since = max(run.heartbeat_at or tx.now, run.not_before or tx.now)
+        if run.is_untaken_job or tx.now - since <= UNATTENDED_FOR or not is_confirmed(tx, run):
+            return []
+        cause = Cause.retry_abandoned if run.is_retry else Cause.not_taken
+        outcome = cause.outcome(limit=format_duration(UNATTENDED_FOR))
+        return [self._supervisor.turns.finisher.end(tx, run, outcome)]
+
+
+def adopt(supervisor: Supervisor, tx: Transaction, waiting: Sequence[Run]) -> list[Run]:
+    host = supervisor.engine.settings.host
+    adopted = transitions.adopt(tx, waiting, host, supervisor.writer.supervisor)
+    return supervisor.turns.take(tx, adopted)
+
+
+def adopt_if_still_left(supervisor: Supervisor, tx: Transaction, run: Run) -> list[Run]:
+    row = runs.current(tx, [run]).get(run.id)
+    return adopt(supervisor, tx, [row] if row and row.waits_for and not row.supervisor else [])
