@@ -90,7 +90,7 @@ class Cause(Enum):
 
     no_tick = "missed", "no tick claimed it in time"
     superseded = "missed", "its next slot came while it waited for {what}"
-    outside_window = "missed", "it was late, and may run only {windows}"
+    outside_window = "missed", "it was late, and its hours are: {windows}"
     not_taken = "missed", "no tick that can run it came in {limit}"
 
     def words(self, **facts: object) -> str:

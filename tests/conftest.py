@@ -6,7 +6,7 @@ from tests.support.cron import Cron
 from tests.support.databases import SERVERS, find_program
 from tests.support.project import Project
 from tests.support.selections import markers
-from tests.support.services import http_server, smtp_server
+from tests.support.services import Webhook, http_server, smtp_server
 
 
 @pytest.fixture(scope="session")
@@ -71,6 +71,17 @@ def smtp():
 def http():
     with http_server() as server:
         yield server
+
+
+@pytest.fixture
+def webhook(http):
+    return Webhook(http)
+
+
+@pytest.fixture
+def alerted(project, webhook):
+    project.env["SCHEDULE_NOTIFY"] = webhook.url()
+    return project
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -9,6 +9,8 @@ import pytest
 from flask import Flask
 
 from scheduler_core import Run, Scheduler
+from scheduler_core.reasons import WAITS
+from scheduler_core.store.transitions import NEXT_STATES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -73,10 +75,23 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-def test_the_table_of_run_states_names_exactly_the_states_that_a_run_can_have():
+def table_under(heading):
+    """The last cell of each row, by the code in its first."""
+    section = (ROOT / "docs/concepts.md").read_text().split(f"## {heading}")[1].split("\n## ")[0]
+    return dict(re.findall(r"^\| `(\w+)` \|(?:.*\|)?(.*)\|$", section, re.M))
+
+
+def test_the_table_of_run_states_has_exactly_the_states_and_changes_of_the_code():
+    written = {
+        state: tuple(re.findall(r"`(\w+)`", cell))
+        for state, cell in table_under("Run states").items()
+    }
     states = get_args(get_type_hints(Run)["status"])
-    section = (ROOT / "docs/concepts.md").read_text().split("## Run states")[1].split("\n## ")[0]
-    assert sorted(re.findall(r"^\| `(\w+)` \|", section, re.M)) == sorted(states)
+    assert written == {state: NEXT_STATES.get(state, ()) for state in states}
+
+
+def test_the_manual_lists_exactly_what_a_run_can_wait_for():
+    assert sorted(table_under("What a run waits for")) == sorted(WAITS)
 
 
 def test_the_map_names_every_folder_and_only_files_that_exist():

@@ -1,5 +1,6 @@
 """A real SMTP server and a real HTTP server on loopback, which keep what they receive."""
 
+import json
 import threading
 from contextlib import contextmanager
 from email import message_from_bytes, policy
@@ -77,3 +78,18 @@ def http_server():
         finally:
             closing.set()
             server.shutdown()
+
+
+class Webhook:
+    def __init__(self, http):
+        self.http = http
+
+    def url(self, path="/alerts"):
+        return f"json://127.0.0.1:{self.http.port}{path}"
+
+    def taken(self, path="/alerts"):
+        requests = [r for r in self.http.requests if r.path == path and r.status == 200]
+        return [json.loads(request.body) for request in requests]
+
+    def titles(self, path="/alerts"):
+        return [message["title"] for message in self.taken(path)]
