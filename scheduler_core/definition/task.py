@@ -77,6 +77,10 @@ class Task(NamedTuple):
     notify: tuple[str, ...] = ()
     # For alerts, where `error` quotes an exception's message, which may hold a secret.
     safe_error: str | None = None
+    # What is stored under one of these names moves to `name`.
+    former_names: tuple[str, ...] = ()
+    # The options of its command whose values are secret.
+    hidden_options: tuple[str, ...] = ()
 
     @property
     def location(self) -> str:
