@@ -1,15 +1,25 @@
 """The engine: one app's settings, clock, store and tasks, which all other code is given."""
 
+import json
+import os
+import sys
 import threading
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import cast
 
-from flask import Flask
+from flask import Flask, has_request_context
 
 from scheduler_core.clock import Clock
+from scheduler_core.definition import masking
+from scheduler_core.definition.define_timeout import DefineCalls
 from scheduler_core.definition.schedule import Schedule
+from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.settings import load_settings
+from scheduler_core.store import renames
 from scheduler_core.store.database import Store
 from scheduler_core.system.find_command import Commands
 from scheduler_core.system.flask_command import FlaskCommand
@@ -18,6 +28,8 @@ from scheduler_core.system.processes import own_age
 from scheduler_core.time_limits import CLAIM_WINDOW
 
 _DEFINITIONS_FRESH_SECONDS = 2
+# Tells a new process which `define` functions hang, so that it does not wait for them again.
+_HUNG_VARIABLE = "TICKBOARD_HUNG_DEFINES"
 
 
 class Engine:
@@ -40,10 +52,44 @@ class Engine:
         self._launcher: Launcher | None = None
         self._read_at = 0.0
         self._reading = threading.RLock()
+        self._static_tasks: TaskSet | None = None
+        self._define_calls = DefineCalls(
+            self.settings.define_timeout,
+            app.app_context,
+            json.loads(os.environ.pop(_HUNG_VARIABLE, "[]")),
+        )
 
     @property
     def tasks(self) -> TaskSet:
-        return self.reread_tasks() if self._tasks is None else self._tasks
+        if self._tasks is None:
+            with self._reading:
+                if self._tasks is None and self.reread_tasks().by_former_name:
+                    # A tick does this as it registers its tasks, but none may have come yet.
+                    self.store.do_first = self._follow_renames
+        return cast(TaskSet, self._tasks)
+
+    def tasks_with(self, name: str) -> TaskSet:
+        """For a child that works for one task. It calls no `define` function for a static task."""
+        if self._tasks is None:
+            self._static_tasks = self._compile(static_only=True)
+            task = self._static_tasks.get(name)
+            if task and not task.error:
+                return self._static_tasks
+            # In place, since the task may use a connection that its function opens.
+            self._define_calls.begin(in_place=True, if_stuck=_exit_as_stuck)
+            self._tasks = self._compile()
+        return self._tasks
+
+    def mask(self, text: str, task: Task | None = None) -> str:
+        """An error's text without the app's secrets, and those of this task or else of all."""
+        tasks = [task] if task else self._tasks or self._static_tasks or ()
+        of_tasks = (secret for each in tasks for secret in masking.secrets_of_task(each))
+        return masking.mask(text, (*self._secrets(), *of_tasks))
+
+    def hung_defines(self) -> dict[str, str]:
+        """The environment variables that tell a new process of the app about them."""
+        hung = list(self._define_calls.hung)
+        return {_HUNG_VARIABLE: json.dumps(hung)} if hung else {}
 
     def how_to_start(self) -> tuple[list[str], Path]:
         """The arguments and the directory with which to start the app as its ticks do."""
@@ -71,21 +117,74 @@ class Engine:
         return self.clock.now() - (age if is_ours else timedelta(0))
 
     def reread_tasks(self) -> TaskSet:
-        with self._reading, self.app.app_context():
-            self._launcher = known_launcher(self.flask_command, self.settings)
-            commands = Commands(self.app, self.flask_command, self._launcher)
-            self._tasks = self.schedule.compile(
-                timezone=self.settings.zone.key,
-                check_command=commands.problem,
-                find_command=commands.find,
-                app=self._app_number,
-            )
+        command = self.flask_command
+        can_restart = command.only_schedules and command.command[-1] != "work"
+        with self._reading:
+            if can_restart and self._tasks is None:
+                # After one restart, threads make sure that there is no second.
+                self._define_calls.begin(in_place=not self.hung_defines(), if_stuck=self._restart)
+            else:
+                # With neither a command nor a request, this is one of the app's own tests.
+                self._define_calls.begin(in_place=not (command.program or has_request_context()))
+            self._tasks = self._compile()
             self._read_at = self.clock.monotonic()
             return self._tasks
 
     def refresh_tasks(self) -> None:
         """For a long-lived process: `define` functions, or the ticks' launcher, may be others."""
+        if self._tasks is None:
+            # Now, and not in the middle of one of the request's transactions.
+            len(self.tasks)
         age = self.clock.monotonic() - self._read_at
         is_stale = self.schedule.is_dynamic and age > _DEFINITIONS_FRESH_SECONDS
-        if is_stale or known_launcher(self.flask_command, self.settings) != self._launcher:
-            self.reread_tasks()
+        is_stale = is_stale or known_launcher(self.flask_command, self.settings) != self._launcher
+        # While one request reads them, the others go on with the last reading.
+        if is_stale and self._reading.acquire(blocking=False):
+            try:
+                self.reread_tasks()
+            finally:
+                self._reading.release()
+
+    def _compile(self, *, static_only: bool = False) -> TaskSet:
+        with self.app.app_context():
+            self._launcher = known_launcher(self.flask_command, self.settings)
+            commands = Commands(self.app, self.flask_command, self._launcher)
+            return self.schedule.compile(
+                timezone=self.settings.zone.key,
+                check_command=commands.problem,
+                find_command=commands.find,
+                hidden_options=commands.hidden_options,
+                app=self._app_number,
+                calls=self._define_calls,
+                static_only=static_only,
+                secrets=self._secrets,
+            )
+
+    def _restart(self) -> None:
+        """Begin this command again, without the `define` function that cannot be interrupted."""
+        directory = self.flask_command.directory
+        environment = self.flask_command.environment(directory) | self.hung_defines()
+        with suppress(OSError):
+            os.chdir(directory)
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
+
+    def _secrets(self) -> Iterator[str]:
+        settings = self.settings
+        # These may come from a `.env` that this process has not loaded.
+        urls = {"database": settings.database_url, "mail": settings.mail_url, "": settings.queue}
+        for source in (self.app.config, os.environ, urls):
+            yield from masking.secrets_of_settings(source)
+        for url in filter(None, (*settings.notify, settings.heartbeat_url)):
+            yield from masking.secrets_of_url(url)
+
+    def _follow_renames(self) -> None:
+        with self.store.read() as tx:
+            is_owed = bool(renames.owed(tx, self.tasks))
+        if is_owed:
+            with self.store.write() as tx:
+                renames.follow_renames(tx, self.tasks)
+
+
+def _exit_as_stuck() -> None:
+    os.write(2, b"A define function did not return within SCHEDULE_DEFINE_TIMEOUT.\n")
+    os._exit(1)

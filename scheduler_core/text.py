@@ -26,6 +26,14 @@ def listed(names: Collection[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def message_of(error: BaseException) -> str:
+    """An app's own exception may fail to print."""
+    try:
+        return str(error)
+    except Exception:
+        return ""
+
+
 def hide_secrets(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= MIN_SECRET_LENGTH:

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from datetime import timedelta, tzinfo
 from urllib.parse import urlencode
 
+from scheduler_core.definition.masking import mask, secrets_of_task
 from scheduler_core.definition.task import Task
 from scheduler_core.store.models import Run
 from scheduler_core.store.outbox import Alert
-from scheduler_core.text import counted, hide_secrets, moment
+from scheduler_core.text import counted, moment
 from scheduler_core.timing.durations import format_duration
 
 # A title is the task's name and these words.
@@ -25,7 +26,8 @@ _VERBS = {
 
 def failure(task: Task | None, run: Run, zone: tzinfo) -> Alert:
     title = _title(run.name, run.status)
-    reason = _without_secrets(task, run.reason or run.status)
+    # An earlier release stored its reasons unmasked.
+    reason = mask(run.reason or run.status, secrets_of_task(task) if task else ())
     attempts = f", at attempt {run.attempt}" if run.attempts else ""
     text = f"{title} on {run.host}{attempts}: {reason}. {_describe_run(run, zone)}"
     return Alert(run.status, title, text, _run_link(run), run.name)
@@ -49,7 +51,8 @@ def miss(run: Run, zone: tzinfo) -> Alert:
 
 
 def invalid(task: Task, host: str) -> Alert:
-    error = _without_secrets(task, task.safe_error or task.error or "")
+    # The message of an exception can quote anything, even a secret that no mask knows.
+    error = task.safe_error or task.error
     text = f"{task.name} is invalid on {host}, and does not run. {task.location}: {error}"
     return Alert("invalid", _title(task.name, "invalid"), text, _task_link(task.name), task.name)
 
@@ -91,13 +94,3 @@ def _run_link(run: Run) -> str:
 
 def _task_link(name: str) -> str:
     return f"/task?{urlencode({'name': name})}"
-
-
-def _without_secrets(task: Task | None, text: str) -> str:
-    """The error of a system call or of a library may repeat what it was given."""
-    if task is None:
-        return text
-    secrets = list(task.env.values())
-    if task.kind == "exec" and isinstance(task.target, str | tuple):
-        secrets += (task.target.split() if isinstance(task.target, str) else task.target)[1:]
-    return hide_secrets(text, secrets)

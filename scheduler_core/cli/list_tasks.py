@@ -15,11 +15,15 @@ from scheduler_core.timing.durations import format_duration
 @json_option
 @click.option("--next", "by_next", is_flag=True, help="Sort by when each task is next due.")
 @click.option("--timezone", "zone", type=ZONE, help="Show times in this zone, not the app's.")
+@click.option("--strict", is_flag=True, help="Exit 1 for an invalid task of a define function too.")
 @pass_engine
-def list_tasks(engine: Engine, as_json: bool, by_next: bool, zone: ZoneInfo | None) -> None:
+def list_tasks(
+    engine: Engine, as_json: bool, by_next: bool, zone: ZoneInfo | None, strict: bool
+) -> None:
     """List the tasks, when they are next due, and how they last ran.
 
-    Exits 1 if a task is invalid. No when() or skip() condition is called.
+    Exits 1 if a task is invalid or a define function fails. An invalid task that a define function
+    added is only reported, as it may come from data. No when() or skip() condition is called.
     """
     zone = zone or engine.settings.zone
     now = engine.clock.now()
@@ -35,7 +39,7 @@ def list_tasks(engine: Engine, as_json: bool, by_next: bool, zone: ZoneInfo | No
     if warning := unshared_store_warning(engine):
         warn(f"Warning: {warning}")
     report_invalid(engine.tasks.invalid)
-    if engine.tasks.invalid:
+    if any(strict or not engine.tasks.is_dynamic(task) for task in engine.tasks.invalid):
         raise SystemExit(1)
 
 

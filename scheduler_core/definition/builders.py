@@ -30,7 +30,8 @@ class Chain(Frequencies, Constraints, Options, OutputAndHooks):
 
 
 class OpenGroups(threading.local):
-    groups: tuple["Group", ...] = ()
+    # With the defaults of the `define` functions that are running.
+    groups: tuple[Chain, ...] = ()
 
 
 class Group(Chain):
@@ -55,7 +56,7 @@ class TaskBuilder(Chain):
 
     __slots__ = ("_code", "_groups", "_instruction", "_origin", "_work")
 
-    def __init__(self, work: Work, caller: FrameType, groups: tuple[Group, ...]) -> None:
+    def __init__(self, work: Work, caller: FrameType, groups: tuple[Chain, ...]) -> None:
         # Not by super().__init__(), as this runs for every task at every tick.
         self._settings, self._terms = {}, ()
         self._work = work

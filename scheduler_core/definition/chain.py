@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, Self, TypeVar, cast
 
 from scheduler_core.definition.combine_timing import InvalidTerm, Term
+from scheduler_core.text import message_of
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -57,8 +58,8 @@ def _guard(on_error: Callable[[ChainBase, str], ChainBase]) -> Callable[[_Method
         def guarded(self: ChainBase, /, *args: Any, **kwargs: Any) -> Any:
             try:
                 return function(self, *args, **kwargs)
-            except (ValueError, TypeError) as error:
-                cause = str(error).removeprefix(f"{function.__qualname__}() ")
+            except Exception as error:
+                cause = message_of(error).removeprefix(f"{function.__qualname__}() ")
                 return on_error(self, f"{function.__name__}(): {cause}")
 
         return cast(_Method, guarded)

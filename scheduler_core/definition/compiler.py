@@ -4,7 +4,7 @@ Every tick compiles every task, so each step is skipped for a task that does not
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from types import MappingProxyType
 from typing import Any
@@ -15,8 +15,10 @@ from scheduler_core.definition import targets, validation
 from scheduler_core.definition.builders import Chain, Group, TaskBuilder
 from scheduler_core.definition.combine_timing import Term, resolve
 from scheduler_core.definition.line_numbers import LineNumbers
-from scheduler_core.definition.targets import CommandCheck, CommandFinder
+from scheduler_core.definition.masking import mask_words
+from scheduler_core.definition.targets import CommandCheck, CommandFinder, HiddenOptions
 from scheduler_core.definition.task import MAX_NAME_LENGTH, Task
+from scheduler_core.text import message_of
 from scheduler_core.timing.zones import find_zone
 
 _CONCATENATED = ("tags", "conditions", "hooks", "notify")
@@ -31,15 +33,19 @@ class Compiler:
 
     def __init__(
         self,
-        defaults: Sequence[Chain],
+        defaults: Chain,
         timezone: str,
         check_command: CommandCheck,
         find_command: CommandFinder,
+        hidden_options: HiddenOptions,
+        mask_error: Callable[[Task, str], str],
     ) -> None:
         self._defaults = defaults
         self._timezone = find_zone(timezone).key
         self._check_command = check_command
         self._find_command = find_command
+        self._hidden_options = hidden_options
+        self._mask_error = mask_error
         self._lines = LineNumbers()
         self._inherited = cache(self._inherit)
         self._timetable = cache(lambda levels, timezone: resolve(levels, find_zone(timezone)))
@@ -55,6 +61,11 @@ class Compiler:
         try:
             kind, target, args = targets.read_target(builder._work, self._find_command)
             error = error or self._check_target(kind, target, args)
+            hidden: Collection[str] | None = ()
+            if kind == "command":
+                hidden = self._hidden_options(targets.command_line(target, args))
+                if hidden:
+                    settings["hidden_options"] = tuple(hidden)
             if "hooks" in settings or "conditions" in settings:
                 error = error or _useless_callback(settings)
             if name is None:
@@ -63,39 +74,48 @@ class Compiler:
                 may_differ = kind == "command" and (extra or not isinstance(given, str))
                 named = targets.read_target(builder._work) if may_differ else (kind, target, args)
                 name, problem = _name_by_default(*named)
+                if masked := _without_secrets(*named, name, hidden):
+                    # A guess about a command that is missing must not take its history.
+                    settings["former_names"] = () if hidden is None else (name,)
+                    name, problem = _name_by_default(kind, masked, ())
                 error = error or problem
-        except ValueError as problem:
-            name, error = name or f"unnamed {kind}", str(problem)
+        except Exception as problem:
+            name, error = name or f"unnamed {kind}", _describe(problem)
 
         try:
             timetable = self._timetable((*levels, builder._terms), timezone)
-        except ValueError as problem:
-            timetable, error = None, error or str(problem)
+        except Exception as problem:
+            timetable, error = None, error or _describe(problem)
 
         # A group's queue is for the jobs in it, so only a task's own is an error.
         if kind != "job" and settings.pop("queue", None) and "queue" in builder._settings:
             error = error or "on_queue() is for job(); use that, or drop the queue"
         if not _FROZEN.isdisjoint(settings):
             _freeze(settings)
-        if error:
-            error = validation.on_one_line(error)
         file = builder._code.co_filename
         line = self._lines.find(builder._code, builder._instruction)
-        return Task(
+        task = Task(
             name, kind, target, file, line, args, kwargs, timetable, timezone, error, **settings
         )
+        return task._replace(error=self._mask_error(task, error)) if error else task
 
     def _check_target(self, kind: str, target: Any, args: tuple[Any, ...]) -> str | None:
         if kind == "command":
             return self._check_command(targets.command_line(target, args))
         return None if kind == "exec" else targets.why_call_does_nothing(target)
 
-    def _inherit(self, groups: tuple[Group, ...]) -> tuple[dict[str, Any], _Levels]:
+    def _inherit(self, groups: tuple[Chain, ...]) -> tuple[dict[str, Any], _Levels]:
         settings: dict[str, Any] = {}
-        chains = (*self._defaults, *groups)
+        # Every group overrides the defaults of a `define` function, even one around it.
+        chains = (self._defaults, *sorted(groups, key=lambda each: isinstance(each, Group)))
         for chain in chains:
             settings = _merge(settings, chain._settings)
         return settings, tuple(chain._terms for chain in chains if chain._terms)
+
+
+def _describe(problem: Exception) -> str:
+    is_ours = isinstance(problem, ValueError) and problem.args
+    return str(problem) if is_ours else f"{type(problem).__name__}: {message_of(problem)}"
 
 
 def _merge(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> dict[str, Any]:
@@ -153,31 +173,56 @@ def _name_by_default(kind: str, target: Any, args: tuple[Any, ...]) -> tuple[str
     return fitted, None
 
 
+def _without_secrets(
+    kind: str, target: Any, args: tuple[Any, ...], name: str, hidden: Collection[str] | None
+) -> tuple[str, ...] | None:
+    """The words of a default name, masked. None if they hold no secret."""
+    if kind == "command" and ("-" in name or "=" in name or ":" in name):
+        words = targets.named_words(target, args)
+    elif kind == "exec" and (" " in name or "=" in name):
+        # A whole line was given where the program belongs.
+        words = (name,)
+    else:
+        return None
+    masked = tuple(mask_words(words, ("-p",) if hidden is None else hidden))
+    return None if masked == words else masked
+
+
 def fit_name(name: str, suffix: str = "") -> str:
     fitted = validation.on_one_line(name)[: MAX_NAME_LENGTH - len(suffix)].strip()
     return (fitted or "unnamed") + suffix
 
 
-def with_unique_names(tasks: Iterable[Task]) -> list[Task]:
-    """The tasks, with each one that repeats a name renamed and invalid."""
+def with_unique_names(tasks: Iterable[Task], dynamic: Collection[int]) -> list[Task]:
+    """The tasks, with each one that repeats a name renamed and invalid.
+
+    Those at the `dynamic` positions yield to the others, so data cannot displace a task in code.
+    """
     tasks = list(tasks)
     taken = {task.name for task in tasks}
     if len(taken) == len(tasks):
         return tasks
     firsts: dict[str, int] = {}
     repeats: Counter[str] = Counter()
-    for position, task in enumerate(tasks):
+    unmasked: dict[tuple[str, ...], int] = {}
+    for position, task in sorted(enumerate(tasks), key=lambda each: each[0] in dynamic):
         first = firsts.setdefault(task.name, position)
-        if first == position:
+        if task.former_names:
+            # Lines that differ only in a secret are different tasks.
+            first = unmasked.setdefault(task.former_names, position)
+        if firsts[task.name] == position:
             continue
         name = task.name
         while name in taken:
             repeats[task.name] += 1
             name = fit_name(task.name, f" ({repeats[task.name] + 1})")
         taken.add(name)
+        if first == position:
+            tasks[position] = task._replace(name=name)
+            continue
         clash = (
             f"the task at {tasks[first].location} is also named {task.name!r};"
             " give this one its own .name(...)"
         )
-        tasks[position] = task._replace(name=name, error=task.error or clash)
+        tasks[position] = task._replace(name=name, error=task.error or clash, former_names=())
     return tasks

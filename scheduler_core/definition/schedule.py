@@ -1,8 +1,11 @@
 """The `Schedule`: `command()`, `exec()`, `call()`, `job()`, groups, defaults and `define`."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cache, partial
 from traceback import walk_tb
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar, overload
@@ -21,13 +24,24 @@ from scheduler_core.definition.builders import (
     Work,
 )
 from scheduler_core.definition.compiler import Compiler, fit_name, requested_name, with_unique_names
+from scheduler_core.definition.define_timeout import DefineCalls, DefineTimeout
 from scheduler_core.definition.factories import Addition, Factories, Origin
-from scheduler_core.definition.targets import CommandCheck, CommandFinder, callable_name
+from scheduler_core.definition.masking import mask, secrets_of_task
+from scheduler_core.definition.targets import (
+    CommandCheck,
+    CommandFinder,
+    HiddenOptions,
+    callable_name,
+)
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.definition.validation import Path, on_one_line
+from scheduler_core.definition.wrong_calls import tolerant, with_wrong_call
+from scheduler_core.text import message_of
+from scheduler_core.timing.durations import format_duration
 
 Argument = Path | float
+_Builder = TypeVar("_Builder", bound=Chain)
 _Definer = TypeVar("_Definer", bound=Callable[[Any], object])
 
 
@@ -37,7 +51,7 @@ class _DefineFunction(NamedTuple):
     function: Callable[[Any], object]
     file: str
     line: int
-    groups: tuple[Group, ...]
+    groups: tuple[Chain, ...]
     origin: Origin | None
 
 
@@ -47,13 +61,39 @@ class _Definitions:
 
     entries: list[TaskBuilder | _DefineFunction] = field(default_factory=list)
     defaults: Chain = field(default_factory=Chain)
-    # The permanent entries that the call's imports added, each with its module.
+    # What the call's imports added, each with its module.
     imported: list[tuple[str, TaskBuilder | _DefineFunction]] = field(default_factory=list)
+    imported_defaults: Chain = field(default_factory=Chain)
 
 
 class _ThreadState(OpenGroups):
     # Set while a `define` function runs.
     definitions: _Definitions | None = None
+    # Set while one runs again because a call on a chain made it raise.
+    misspelt: frozenset[str] | None = None
+
+    def builder(self, kind: type[_Builder]) -> type[_Builder]:
+        plain: type = kind
+        return kind if self.misspelt is None else tolerant(plain, self.misspelt)
+
+
+@dataclass
+class _Reading:
+    """One pass over the definitions."""
+
+    # None leaves the `define` functions out.
+    calls: DefineCalls | None
+    left_out: set[int]
+    # The chains, with each `define` function replaced by its chains or by its failure.
+    entries: list[TaskBuilder | tuple[_DefineFunction, BaseException]] = field(default_factory=list)
+    # The positions of the chains that `define` functions added.
+    dynamic: set[int] = field(default_factory=set)
+    complete: bool = True
+    _names: Counter[str] = field(default_factory=Counter)
+
+    def key_for(self, define: _DefineFunction) -> str:
+        self._names[name := callable_name(define.function)] += 1
+        return f"{name}#{self._names[name]}"
 
 
 class Schedule:
@@ -67,6 +107,8 @@ class Schedule:
         # None if the Scheduler was given its app, so that there is no factory.
         self._factories: Factories | None = Factories()
         self._factory_defaults: list[tuple[Origin, Chain]] = []
+        # Those of the modules that a `define` function has imported, by its file and line.
+        self._imported_defaults: dict[tuple[str, int], Chain] = {}
 
     def command(
         self,
@@ -103,7 +145,7 @@ class Schedule:
     def task(self, function: Any = UNBOUND, /) -> Any:
         """Schedule the function below: `@schedule.task().hourly()`."""
         work: Work = ("call", UNBOUND, (), NO_KEYWORDS)
-        decorator = TaskDecorator(work, sys._getframe(1), self._thread.groups)
+        decorator = self._thread.builder(TaskDecorator)(work, sys._getframe(1), self._thread.groups)
         decorator._register = self._register
         decorator._origin = self._origin(sys._getframe(1))
         self._register(decorator)
@@ -114,15 +156,16 @@ class Schedule:
 
     def group(self) -> Group:
         """Share settings among the tasks in a block: `with schedule.group().daily():`."""
-        return Group(self._thread)
+        return self._thread.builder(Group)(self._thread)
 
     def defaults(self) -> Chain:
-        """Settings for every task, under its groups' and its own."""
+        """Settings for every task; in a `define` function, for the tasks that it adds."""
         if origin := self._origin(sys._getframe(1)):
             self._factory_defaults.append((origin, chain := Chain()))
             return chain
-        if self._thread.definitions and not _module_being_imported():
-            return self._thread.definitions.defaults
+        if definitions := self._thread.definitions:
+            is_imported = _module_being_imported()
+            return definitions.imported_defaults if is_imported else definitions.defaults
         return self._permanent.defaults
 
     def define(self, function: _Definer) -> _Definer:
@@ -141,24 +184,38 @@ class Schedule:
         timezone: str,
         check_command: CommandCheck,
         find_command: CommandFinder = lambda _line: None,
+        hidden_options: HiddenOptions = lambda _line: (),
         app: int = 0,
+        calls: DefineCalls | None = None,
+        static_only: bool = False,
+        secrets: Callable[[], Iterable[str]] = tuple,
     ) -> TaskSet:
         """Call the `define` functions and build every task. A mistake makes its task invalid.
 
-        `app` is the number that `_add_app` gave.
+        `app` is the number that `_add_app` gave. `secrets` gives the app's, to mask in errors.
         """
         others = self._for_other_apps(app)
-        defaults: list[Chain] = []
-        entries = self._expand(self._permanent, defaults, others)
+        calls = calls or DefineCalls()
+        reading = _Reading(None if static_only else calls, others)
+        self._expand(self._permanent, reading)
         own = Chain()._extend(self._permanent.defaults)
         for _, chain in self._factory_defaults:
             if id(chain) not in others:
                 own._extend(chain)
-        defaults.insert(0, own)
-        compile_task = Compiler(defaults, timezone, check_command, find_command).compile
-        tasks = [entry if isinstance(entry, Task) else compile_task(entry) for entry in entries]
-        complete = not (self.is_dynamic and any(isinstance(entry, Task) for entry in entries))
-        return TaskSet(with_unique_names(tasks), complete=complete)
+        app_secrets = cache(lambda: tuple(secrets()))
+
+        def mask_error(task: Task, text: str) -> str:
+            return on_one_line(mask(text, (*app_secrets(), *secrets_of_task(task))))
+
+        compiler = Compiler(own, timezone, check_command, find_command, hidden_options, mask_error)
+        tasks = [
+            _task_for_failure(*entry, calls.limit, app_secrets())
+            if isinstance(entry, tuple)
+            else compiler.compile(entry)
+            for entry in reading.entries
+        ]
+        tasks = with_unique_names(tasks, reading.dynamic)
+        return TaskSet(tasks, complete=reading.complete, dynamic=reading.dynamic)
 
     def _add_app(self, caller: FrameType) -> int:
         return self._factories.add_app(caller) if self._factories else 0
@@ -187,7 +244,9 @@ class Schedule:
         return {id(added[position][0]) for position in positions}
 
     def _record(self, work: Work, caller: FrameType) -> TaskBuilder:
-        builder = TaskBuilder(work, caller, self._thread.groups)
+        thread = self._thread
+        kind = TaskBuilder if thread.misspelt is None else thread.builder(TaskBuilder)
+        builder = kind(work, caller, thread.groups)
         if self._factories:
             builder._origin = self._origin(caller)
         self._register(builder)
@@ -199,48 +258,71 @@ class Schedule:
             self._permanent.entries.append(entry)
         elif module := _module_being_imported():
             # A module runs once, so the next call of the function would not add this again.
-            self._permanent.entries.append(entry)
             definitions.imported.append((module, entry))
         else:
             definitions.entries.append(entry)
 
-    def _expand(
-        self, definitions: _Definitions, defaults: list[Chain], left_out: set[int]
-    ) -> list[TaskBuilder | Task]:
-        """The chains, with each `define` function replaced by its chains or by its failure."""
-        expanded: list[TaskBuilder | Task] = []
-        for entry in definitions.entries:
-            if id(entry) in left_out:
+    def _expand(self, definitions: _Definitions, reading: _Reading) -> None:
+        results: dict[int, _Definitions | BaseException] = {}
+        for position, entry in enumerate(definitions.entries):
+            if id(entry) in reading.left_out:
                 continue
             if isinstance(entry, TaskBuilder):
-                expanded.append(entry)
-                continue
-            try:
-                written = self._call_define_function(entry)
-            except (Exception, SystemExit) as error:
-                # Nothing that it added is kept: its last chain may lack a condition.
-                expanded.append(_task_for_failure(entry, error))
-            else:
-                defaults.append(written.defaults)
-                expanded += self._expand(written, defaults, left_out)
-        return expanded
+                if definitions is not self._permanent:
+                    reading.dynamic.add(len(reading.entries))
+                reading.entries.append(entry)
+            elif reading.calls:
+                if id(entry) not in results:
+                    results |= self._call_all(definitions.entries[position:], reading)
+                if isinstance(result := results[id(entry)], _Definitions):
+                    self._expand(result, reading)
+                else:
+                    # Nothing that it added is kept: its last chain may lack a condition.
+                    reading.entries.append((entry, result))
+                    reading.complete = False
 
-    def _call_define_function(self, define: _DefineFunction) -> _Definitions:
-        thread, definitions = self._thread, _Definitions()
-        outer = thread.definitions, thread.groups
-        thread.definitions, thread.groups = definitions, define.groups
+    def _call_all(self, entries: Iterable[object], reading: _Reading) -> dict[int, Any]:
+        """The results of the `define` functions among these entries, by the entry's id."""
+        defines = {
+            reading.key_for(entry): entry
+            for entry in entries
+            if isinstance(entry, _DefineFunction) and id(entry) not in reading.left_out
+        }
+        calls = {key: partial(self._call_tolerantly, define) for key, define in defines.items()}
+        results = reading.calls.results(calls) if reading.calls else {}
+        return {id(defines[key]): result for key, result in results.items()}
+
+    def _call_tolerantly(self, define: _DefineFunction) -> _Definitions:
+        misspelt = None
+        while True:
+            try:
+                return self._call_define_function(define, misspelt)
+            except (AttributeError, TypeError) as error:
+                if misspelt == (misspelt := with_wrong_call(misspelt, error)):
+                    raise
+
+    def _call_define_function(
+        self, define: _DefineFunction, misspelt: frozenset[str] | None
+    ) -> _Definitions:
+        thread = self._thread
+        outer = thread.definitions, thread.groups, thread.misspelt
+        imported = self._imported_defaults.setdefault((define.file, define.line), Chain())
         try:
+            thread.misspelt = misspelt
+            definitions = _Definitions([], thread.builder(Chain)(), [], imported)
+            thread.definitions = definitions
+            # As one more group, its defaults reach only the chains that begin during the call.
+            thread.groups = (*define.groups, imported, definitions.defaults)
             result = define.function(self)
             if hasattr(result, "send") and hasattr(result, "close"):
                 result.close()
                 raise TypeError("a define function cannot be async or a generator")
+            return definitions
         finally:
-            thread.definitions, thread.groups = outer
+            added = thread.definitions.imported if thread.definitions else []
+            thread.definitions, thread.groups, thread.misspelt = outer
             # A module that failed half-way will run again.
-            for module, entry in definitions.imported:
-                if module not in sys.modules:
-                    self._permanent.entries.remove(entry)
-        return definitions
+            self._permanent.entries += [entry for module, entry in added if module in sys.modules]
 
 
 def _snapshot(target: Any) -> Any:
@@ -266,19 +348,23 @@ def _module_being_imported() -> str | None:
     return None
 
 
-def _task_for_failure(define: _DefineFunction, error: BaseException) -> Task:
+def _task_for_failure(
+    define: _DefineFunction, error: BaseException, limit: timedelta, secrets: Iterable[str]
+) -> Task:
     function, file, line, *_ = define
     # The deepest line in the function's own file says more than one inside a library.
     file = getattr(getattr(function, "__code__", None), "co_filename", file)
     lines = [n for frame, n in walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
     file, line = (file, lines[-1]) if lines else (define.file, line)
-    if isinstance(error, SystemExit):
-        problem = f"called sys.exit({error.code!r})"
+    if isinstance(error, DefineTimeout):
+        problem = safe = f"did not return within {format_duration(limit)} (SCHEDULE_DEFINE_TIMEOUT)"
+    elif isinstance(error, SystemExit):
+        problem = f"called sys.exit({mask(repr(error.code), secrets)})"
         safe = problem if isinstance(error.code, int | None) else "called sys.exit()"
     else:
         safe = f"raised {type(error).__name__}"
         # Database errors go on to list the statement and its parameters.
-        summary = str(error).strip().partition("\n")[0]
+        summary = mask(message_of(error), secrets).strip().partition("\n")[0]
         problem = f"{safe}: {summary}" if summary else safe
     message = "this define function {}; its tasks do not run until it succeeds".format
     task = Task(fit_name(callable_name(function)), "call", function, file, line)

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
@@ -22,7 +22,10 @@ from scheduler_core.errors import NotFoundError
 CommandLine = tuple[Any, ...]
 CommandCheck = Callable[[CommandLine], str | None]
 CommandFinder = Callable[[CommandLine], click.Command | None]
+# The options of that command whose values are secret. None if there is no such command.
+HiddenOptions = Callable[[CommandLine], Collection[str] | None]
 
+_NEEDS_QUOTES = re.compile(r"""[\s'"\\]""").search
 _GENERATORS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
@@ -129,13 +132,22 @@ def why_call_does_nothing(function: Any) -> str | None:
 def default_name(kind: str, target: Any, args: tuple[Any, ...]) -> str | None:
     """The name of a task whose target was read, or None if it offers none."""
     if kind == "command":
-        words = (target.name or "", *args) if isinstance(target, click.Command) else target
-        return " ".join(word if _is_plain(word) else shlex.quote(word) for word in words)
+        return as_line(named_words(target, args))
     if kind == "exec":
         program = _first_program(target) if isinstance(target, str) else target[0]
         return os.path.basename(program) or None
     name = callable_name(target)
     return None if name.endswith("<lambda>") else name
+
+
+def named_words(target: Any, args: tuple[str, ...]) -> tuple[str, ...]:
+    return target if isinstance(target, tuple) else (target.name or "", *args)
+
+
+def as_line(words: Sequence[str]) -> str:
+    if all(words) and not _NEEDS_QUOTES("".join(words)):
+        return " ".join(words)
+    return " ".join(w if w and not _NEEDS_QUOTES(w) else shlex.quote(w) for w in words)
 
 
 def is_celery(target: Any) -> bool:
@@ -174,10 +186,6 @@ def _find_or_none(find_command: CommandFinder, line: CommandLine) -> click.Comma
     except NotFoundError:
         # The check of the whole line reports it, once the task has its name.
         return None
-
-
-def _is_plain(word: str) -> bool:
-    return bool(word) and re.search(r"""[\s'"\\]""", word) is None
 
 
 def _first_program(line: str) -> str:

@@ -1,6 +1,6 @@
 """All the tasks of an app."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from hashlib import blake2b
@@ -13,10 +13,13 @@ from scheduler_core.timing.timetable import Timetable
 class TaskSet:
     """Tasks with distinct names, in the order of their definition."""
 
-    def __init__(self, tasks: Iterable[Task], *, complete: bool = True) -> None:
+    def __init__(
+        self, tasks: Iterable[Task], *, complete: bool = True, dynamic: Collection[int] = ()
+    ) -> None:
         self._tasks = tuple(tasks)
         # False when a `define` function failed, so a task that is absent may still exist.
         self.complete = complete
+        self._dynamic = dynamic
 
     def __iter__(self) -> Iterator[Task]:
         return iter(self._tasks)
@@ -30,7 +33,11 @@ class TaskSet:
 
     def find(self, name: str) -> Task:
         """The task of this name, or NotFoundError with the closest names."""
-        if task := self.get(name) or self.get(" ".join(name.split())):
+        if (
+            task := self.get(name)
+            or self.get(" ".join(name.split()))
+            or self.by_former_name.get(name)
+        ):
             return task
         part = name.strip().casefold()
         close = [known for known in self._positions if part and part in known.casefold()][:3]
@@ -45,6 +52,14 @@ class TaskSet:
 
     def position(self, task: Task) -> int:
         return self._positions[task.name]
+
+    def is_dynamic(self, task: Task) -> bool:
+        """Whether a `define` function added it, so that it may come from data."""
+        return self.position(task) in self._dynamic
+
+    @cached_property
+    def by_former_name(self) -> Mapping[str, Task]:
+        return {name: task for task in self._tasks for name in task.former_names}
 
     @cached_property
     def invalid(self) -> tuple[Task, ...]:

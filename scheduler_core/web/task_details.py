@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import click
 
+from scheduler_core.definition.masking import mask
 from scheduler_core.definition.targets import callable_name
 from scheduler_core.definition.task import Task
 from scheduler_core.text import counted
@@ -23,6 +24,10 @@ def location_of(task: Task) -> str:
 
 def target_of(task: Task) -> str:
     """What the task runs. Arguments of programs and functions may hold a password."""
+    return mask(_target(task))
+
+
+def _target(task: Task) -> str:
     target = task.target
     if task.kind == "exec":
         return _program(target)

@@ -29,7 +29,63 @@ def test_tasks_are_read_afresh_and_do_not_pile_up(schedule, compiled):
     assert names(compiled()) == ["first", "a", "last"]
     tenants[:] = ["b", "c"]
     assert names(compiled()) == ["first", "b", "c", "last"]
-    assert compiled().find("first").tags == ("b", "c")
+    assert [task.tags for task in compiled()] == [(), ("b", "c"), ("b", "c"), ()]
+
+
+def test_its_defaults_reach_only_its_own_tasks(schedule, compiled, tmp_path, monkeypatch):
+    (tmp_path / "late_defaults.py").write_text(
+        "import late_app\nlate_app.schedule.defaults().tags('imported')\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "late_app", SimpleNamespace(schedule=schedule))
+    schedule.defaults().daily().environments("staging")
+    schedule.exec("static")
+    schedule.define(lambda _: schedule.exec("other"))
+
+    with schedule.group().in_sequence("group"):
+
+        @schedule.define
+        def tenants(_):
+            import_module("late_defaults")
+            schedule.exec("own")
+            schedule.define(lambda _: schedule.exec("nested"))
+            schedule.defaults().environments("production").in_sequence("defaults")
+
+    try:
+        for _ in range(2):
+            assert [(t.name, *t.environments, *t.tags, t.lane) for t in compiled()] == [
+                ("static", "staging", None),
+                ("other", "staging", None),
+                ("own", "production", "imported", "group"),
+                ("nested", "production", "imported", "group"),
+            ]
+    finally:
+        sys.modules.pop("late_defaults", None)
+
+
+def test_a_wrong_call_on_a_chain_makes_only_that_task_invalid(schedule, compiled):
+    rows = {"a": ["daily"], "b": ["dayly"], "c": ["hourly", 5], "d": ["cron", "x"], "e": ["nope"]}
+
+    @schedule.define
+    def tenants(_):
+        for tenant, (method, *arguments) in rows.items():
+            getattr(schedule.exec("true"), method)(*arguments).name(tenant)
+        with schedule.group().daily().time_out("1h"):
+            schedule.exec("grouped")
+        chain = schedule.exec("probed")
+        getattr(chain, "fortnightly", chain.weekly)()
+
+    tasks = compiled()
+    assert [task.name for task in tasks if not task.error] == ["a", "probed"]
+    assert names(tasks.invalid) == ["b", "c", "d", "e", "grouped"]
+    assert tasks.find("b").error == "there is no method dayly(); did you mean daily()?"
+    assert tasks.complete
+
+
+def test_its_task_cannot_take_the_name_of_a_static_one(schedule, compiled):
+    schedule.define(lambda _: schedule.exec("tenant").name("backup").daily())
+    schedule.exec("backup").daily()
+    assert [(task.target, task.name) for task in compiled().invalid] == [("tenant", "backup (2)")]
 
 
 @pytest.mark.parametrize(

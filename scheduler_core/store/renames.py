@@ -1,0 +1,91 @@
+"""Moving what is stored under a task's former name to its present one."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from urllib.parse import urlencode
+
+from sqlalchemy import select
+
+from scheduler_core.definition.compiler import fit_name
+from scheduler_core.definition.masking import MASK
+from scheduler_core.definition.task_set import TaskSet
+from scheduler_core.store.plans import stored_task_ids
+from scheduler_core.store.tables import activity, incidents, locks, outbox, runs, switches, tasks
+from scheduler_core.store.transaction import Transaction
+
+
+def follow_renames(tx: Transaction, defined: TaskSet) -> None:
+    """Call this before any slot is claimed. Doing it again changes nothing."""
+    for old, new in owed(tx, defined):
+        rename(tx, old, new)
+
+
+def owed(tx: Transaction, defined: TaskSet) -> list[tuple[str, str]]:
+    """Each stored name that has to change, with its new name."""
+    if not defined.by_former_name:
+        return []
+    # A task on demand may have a switch and no row.
+    switched = select(switches.c.task).where(tx.ours(switches), switches.c.task.is_not(None))
+    rows = select(tasks.c.name).where(tx.ours(tasks)).order_by(tasks.c.id.desc())
+    stored = dict.fromkeys([*tx.connection.scalars(rows), *tx.connection.scalars(switched)])
+    gone = [name for name in stored if not defined.get(name)]
+    renames = {old: task.name for old in gone if (task := defined.by_former_name.get(old))}
+    taken = {*stored, *renames.values()}
+    # While a `define` function fails, a name that seems gone may be one of its tasks'.
+    others = [old for old in gone if old not in renames and MASK not in old and defined.complete]
+    for task in defined.by_former_name.values() if others else ():
+        # The same line with another password. The newest is this task, unless that has a history.
+        has_twin = defined.get(fit_name(task.name, " (2)"))
+        for old in _with_any_secret(task.name, others):
+            if old not in renames:
+                is_ours = task.name not in taken and not has_twin
+                renames[old] = task.name if is_ours else _spare_name(task.name, taken)
+                taken.add(renames[old])
+    return list(renames.items())
+
+
+def _with_any_secret(masked: str, names: list[str]) -> Iterator[str]:
+    first, *rest = masked.split(MASK)
+    if rest and (alike := [name for name in names if name.startswith(first)]):
+        pattern = r"(?:'.*'|\S+)".join(map(re.escape, (first, *rest)))
+        yield from (name for name in alike if re.fullmatch(rf"{pattern}( \(\d+\))?", name))
+
+
+def _spare_name(name: str, taken: set[str]) -> str:
+    return next(spare for n in count(1) if (spare := fit_name(name, f" (old {n})")) not in taken)
+
+
+def rename(tx: Transaction, old: str, new: str) -> None:
+    """Runs, claims, plans and locks go by the task's row, and the rest by its name."""
+    ids = stored_task_ids(tx, [old, new])
+    if len(ids) == 2:
+        _merge(tx, ids[old], ids[new], new)
+    elif old in ids:
+        tx.update_ids(tasks, [ids[old]], name=new)
+    tx.update(switches, switches.c.task == old, task=new)
+    tx.update(activity, activity.c.task == old, task=new)
+    row = incidents.c
+    known = select(row.kind, row.scope).where(tx.ours(incidents), row.task == new)
+    for kind, scope in tx.execute(known).all():
+        tx.delete(incidents, row.task == old, row.kind == kind, row.scope == scope)
+    tx.update(incidents, row.task == old, task=new)
+    alerts = select(outbox.c.id, outbox.c.title, outbox.c.text, outbox.c.link)
+    for alert_id, title, text, link in tx.execute(
+        alerts.where(tx.ours(outbox), outbox.c.task == old)
+    ).all():
+        link = link.replace(urlencode({"name": old}), urlencode({"name": new}))
+        words = {"title": title.replace(old, new), "text": text.replace(old, new)}
+        tx.update_ids(outbox, [alert_id], task=new, link=link, **words)
+
+
+def _merge(tx: Transaction, old_id: int, new_id: int, name: str) -> None:
+    """Both names have a history. A slot that is in both keeps its old row under a spare name."""
+    rows = select(runs.c.id, runs.c.scope, runs.c.slot)
+    claimed = {row[1:] for row in tx.execute(rows.where(runs.c.task_id == new_id)) if row.slot}
+    old_rows = tx.execute(rows.where(runs.c.task_id == old_id)).all()
+    tx.update_ids(runs, [row.id for row in old_rows if row[1:] not in claimed], task_id=new_id)
+    held = tx.connection.scalars(select(locks.c.scope).where(locks.c.task_id == new_id)).all()
+    tx.update(locks, locks.c.task_id == old_id, locks.c.scope.not_in(held), task_id=new_id)
+    taken = set(tx.connection.scalars(select(tasks.c.name).where(tx.ours(tasks))))
+    tx.update_ids(tasks, [old_id], name=_spare_name(name, taken))
