@@ -17,6 +17,8 @@ from dotenv import dotenv_values
 from flask import Flask
 from flask.helpers import get_load_dotenv
 
+from scheduler_core.definition.define_timeout import DEFAULT_DEFINE_TIMEOUT
+from scheduler_core.definition.validation import positive_duration
 from scheduler_core.errors import SettingError
 from scheduler_core.timing.durations import parse_duration
 from scheduler_core.timing.zones import find_zone
@@ -41,6 +43,7 @@ class Settings:
     keep_for: timedelta
     keep_runs: int
     keep_output: int
+    define_timeout: timedelta
     hook_timeout: timedelta
     stop_grace: timedelta
     shutdown_grace: timedelta
@@ -124,6 +127,7 @@ def load_settings(app: Flask) -> Settings:
         keep_for=get("SCHEDULE_KEEP_FOR", parse_duration, timedelta(days=30)),
         keep_runs=get("SCHEDULE_KEEP_RUNS", _count, 10_000),
         keep_output=get("SCHEDULE_KEEP_OUTPUT", _size, 100 * MIB),
+        define_timeout=get("SCHEDULE_DEFINE_TIMEOUT", positive_duration, DEFAULT_DEFINE_TIMEOUT),
         hook_timeout=get("SCHEDULE_HOOK_TIMEOUT", parse_duration, timedelta(seconds=30)),
         stop_grace=get("SCHEDULE_STOP_GRACE", parse_duration, timedelta(seconds=5)),
         shutdown_grace=get("SCHEDULE_SHUTDOWN_GRACE", parse_duration, timedelta(seconds=20)),
