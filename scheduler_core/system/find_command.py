@@ -1,9 +1,9 @@
 """Finding the command that a `command` task names, as its launcher would from a shell."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import takewhile
 from typing import Any, NamedTuple, cast
 
@@ -12,6 +12,7 @@ from flask import Flask
 from flask.cli import FlaskGroup, ScriptInfo
 from flask.cli import cli as flask_cli
 
+from scheduler_core.definition.masking import secret_options
 from scheduler_core.definition.targets import CommandLine
 from scheduler_core.errors import NotFoundError
 from scheduler_core.system.flask_command import FlaskCommand
@@ -47,13 +48,15 @@ class Commands:
         self._child = cache(self._find_child)
         self._context = cache(self._new_context)
         self._why_does_nothing = cache(_why_does_nothing)
+        self._resolve_once = lru_cache(1)(self.resolve)
+        self._secret_options = cache(lambda *path: frozenset().union(*map(secret_options, path)))
 
     def problem(self, line: CommandLine) -> str | None:
         """Why this command line could never do any work, if so."""
         try:
             if self._is_only_in_launcher(line):
                 return None
-            launcher, words, path, rest = self.resolve(line)
+            launcher, words, path, rest = self._resolve_once(line)
         except NotFoundError as error:
             return str(error)
         last = path[-1]
@@ -69,6 +72,15 @@ class Commands:
     def find(self, line: CommandLine) -> click.Command | None:
         """The command that takes this line's last words. None if only the launcher has it."""
         return None if self._is_only_in_launcher(line) else self.resolve(line).path[-1]
+
+    def hidden_options(self, line: CommandLine) -> Collection[str] | None:
+        """The options of this line's command that take a secret. None if it cannot be found."""
+        try:
+            if self._elsewhere and self._is_only_in_launcher(line):
+                return self._elsewhere.hidden_options(line)
+            return self._secret_options(*self._resolve_once(line).path)
+        except NotFoundError:
+            return None
 
     def resolve(self, line: CommandLine) -> Found:
         first, launcher = line[0], self._launchers[0]

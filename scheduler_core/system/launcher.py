@@ -6,8 +6,11 @@ was started in the state folder, and SCHEDULE_LAUNCHER says it where that folder
 
 import json
 import os
+import re
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,9 +28,18 @@ class Launcher(NamedTuple):
     directory: Path
     # The first words of the tasks' commands that it found. None if nobody has said.
     has: list[str] | None = None
+    # The options that take a secret, by the words that come before a command's first option.
+    hidden: dict[str, list[str]] | None = None
 
     def may_have(self, name: str) -> bool:
         return self.has is None or name in self.has
+
+    def hidden_options(self, line: Sequence[str]) -> list[str]:
+        return self.hidden.get(_command_of(line), []) if self.hidden else []
+
+
+def _command_of(line: Sequence[str]) -> str:
+    return " ".join(takewhile(re.compile(r"[^-][^=:]*").fullmatch, line))
 
 
 def known_launcher(flask_command: FlaskCommand, settings: Settings) -> Launcher | None:
@@ -37,7 +49,8 @@ def known_launcher(flask_command: FlaskCommand, settings: Settings) -> Launcher 
     ):
         return None
     if settings.launcher:
-        return Launcher(launcher_command(settings.launcher), flask_command.directory)
+        hidden = note.hidden if (note := _read_note(_note_path(settings))) else None
+        return Launcher(launcher_command(settings.launcher), flask_command.directory, None, hidden)
     return None if settings.app else _read_note(_note_path(settings))
 
 
@@ -51,12 +64,14 @@ def remember_launcher(
             command = flask_command.deploy_safe_arguments(app, None)
             directory = flask_command.deploy_safe_directory
             valid = (task for task in tasks if task.kind == "command" and not task.error)
-            has = sorted({task.target[0] for task in valid if isinstance(task.target, tuple)})
-            if _read_note(path) != Launcher(command, directory, has):
+            lines = {t.target: t.hidden_options for t in valid if isinstance(t.target, tuple)}
+            has = sorted({line[0] for line in lines})
+            hidden = {_command_of(line): sorted(each) for line, each in lines.items() if each}
+            if _read_note(path) != Launcher(command, directory, has, hidden):
                 settings.make_state_dir()
                 draft = path.with_suffix(f".{os.getpid()}")
                 draft.touch(mode=0o600)
-                draft.write_text(json.dumps([command, str(directory), has]))
+                draft.write_text(json.dumps([command, str(directory), has, hidden]))
                 draft.replace(path)
         elif flask_command.program:
             path.unlink(missing_ok=True)
@@ -68,10 +83,10 @@ def _read_note(path: Path) -> Launcher | None:
             # It names a program that we will run.
             if os.fstat(note.fileno()).st_uid != os.geteuid():
                 return None
-            command, directory, has = json.load(note)
+            command, directory, *known = json.load(note)
     except (OSError, ValueError):
         return None
-    return Launcher(command, Path(directory), has)
+    return Launcher(command, Path(directory), *known)
 
 
 def _note_path(settings: Settings) -> Path:
