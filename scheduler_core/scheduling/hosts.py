@@ -8,7 +8,7 @@ from typing import Any
 from scheduler_core.clock import JUST, minute_number
 from scheduler_core.engine import Engine
 from scheduler_core.settings import Settings
-from scheduler_core.store import hosts, plans
+from scheduler_core.store import hosts, plans, renames
 from scheduler_core.store.models import Host
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system import other_schedulers
@@ -92,6 +92,7 @@ def _register_tasks(
     engine: Engine, tx: Transaction, minute: datetime, previous: Host | None
 ) -> None:
     """Begin a plan for each new task, and begin again those that come back after an absence."""
+    renames.follow_renames(tx, engine.tasks)
     timed = [task for task in engine.tasks if task.timetable]
     plan_of = plans.plans_for(tx, timed, host=engine.settings.host, minute=minute)
     returning = []

@@ -1,7 +1,7 @@
 """The database: connecting, checking its schema, and beginning transactions."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any
@@ -40,6 +40,8 @@ class Store:
         self._clock = clock
         self._engine: Engine | None = None
         self._preparing = threading.Lock()
+        # Called before each transaction, until it has succeeded once.
+        self.do_first: Callable[[], None] | None = None
 
     @cached_property
     def url(self) -> URL:
@@ -67,6 +69,13 @@ class Store:
 
     @contextmanager
     def _transaction(self, *, writing: bool) -> Iterator[Transaction]:
+        if first := self.do_first:
+            self.do_first = None
+            try:
+                first()
+            except StoreError:
+                self.do_first = first
+                raise
         try:
             with (self._engine or self._prepare()).begin() as conn:
                 if writing and conn.dialect.name == "sqlite":
