@@ -24,7 +24,7 @@ from scheduler_core.system.find_command import Commands
 
 def execute_in_child(engine: Engine, name: str, env: RunEnvironment, job_id: str | None) -> int:
     # A fresh interpreter reads the definitions anew, and may find others.
-    task = engine.tasks.get(name)
+    task = engine.tasks_with(name).get(name)
     if task is None or task.error:
         print(task.error if task else f"{name} is no longer defined", file=sys.stderr)
         return 1

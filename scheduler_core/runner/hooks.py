@@ -90,7 +90,7 @@ def _with_output(engine: Engine, run: Run) -> Run:
 
 
 def _run_hook(engine: Engine, index: int, run: Run) -> None:
-    hook = engine.tasks.find(run.name).hooks[index]
+    hook = engine.tasks_with(run.name).find(run.name).hooks[index]
     if hook.kind == "call":
         call_hook(hook.target, lambda: _with_output(engine, run))
     elif hook.kind == "ping":

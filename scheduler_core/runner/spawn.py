@@ -96,7 +96,7 @@ def start_interpreter(
 ) -> Child:
     command, directory = engine.how_to_start()
     environment = engine.flask_command.environment(directory)
-    environment |= {"PYTHONUNBUFFERED": "1", **(variables or {})}
+    environment |= {"PYTHONUNBUFFERED": "1", **engine.hung_defines(), **(variables or {})}
     return _spawn([*command, "schedule", "child"], output, env=environment, cwd=directory)
 
 

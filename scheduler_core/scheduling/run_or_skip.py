@@ -72,4 +72,4 @@ def first_refusal(task: Task) -> Skip | None:
 
 
 def _ask_by_name(engine: Engine, name: str) -> Skip | None:
-    return first_refusal(engine.tasks.find(name))
+    return first_refusal(engine.tasks_with(name).find(name))
