@@ -61,7 +61,7 @@ def supervise_job(
 
 def record_failed_boot(engine: Engine, run_id: int, job_id: str, last_output: str) -> None:
     """Fail a run whose supervisor did not boot, so that its lock is not held to the deadline."""
-    last_line = last_output.rpartition("\n")[2][:500]
+    last_line = engine.mask(last_output).rpartition("\n")[2][:500]
     outcome = Cause.worker_boot.outcome(host=engine.settings.host, error=last_line)
     with suppress(StoreError), engine.store.write() as tx:
         run = runs.get(tx, run_id)

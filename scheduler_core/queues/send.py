@@ -86,7 +86,7 @@ def _send(engine: Engine, batch: list[Run]) -> list[_SendResult]:
     try:
         broker = open_broker(engine.settings.queue)
     except SchedulerError as error:
-        return [_SendResult(error=str(error))] * len(batch)
+        return [_SendResult(error=engine.mask(str(error)))] * len(batch)
     if broker.runs_inline:
         return [_SendResult()] * len(batch)
     results = []
@@ -97,14 +97,14 @@ def _send(engine: Engine, batch: list[Run]) -> list[_SendResult]:
                 task = engine.tasks.find(run.name)
                 queue = broker.queue_for(task)
             except SchedulerError as error:
-                results.append(_SendResult(error=str(error)))
+                results.append(_SendResult(error=engine.mask(str(error))))
                 continue
             # Once the broker has failed, the rest do not each wait for it.
             if not outage:
                 try:
                     broker.send(task, Message(run, JOB_START_WITHIN, engine.settings.keep_for))
                 except BrokerError as error:
-                    outage = str(error)
+                    outage = engine.mask(str(error))
             results.append(_SendResult(queue, outage))
     return results
 

@@ -69,7 +69,7 @@ class Attempts:
             spool = self._open_spool()
             child, tee = self._launch(env, [spool.path, *self._output_files])
         except (OSError, ValueError, RefusedError) as error:
-            return Cause.start_failed.outcome(error=error)
+            return Cause.start_failed.outcome(error=self._engine.mask(str(error), task))
         self._writer.save(supervised, **self._start_record(child, spool))
         while supervised.unsaved:
             yield None

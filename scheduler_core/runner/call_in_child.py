@@ -19,6 +19,7 @@ from scheduler_core.runner.execute import report_uncaught
 from scheduler_core.runner.spawn import Child, ChildCall, PythonSpawner
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.stopping import end_processes, unwinding_on_sigterm
+from scheduler_core.text import message_of
 from scheduler_core.timing.durations import format_duration
 
 _RESULT_MARKER = b"\0tickboard-answer:"
@@ -94,7 +95,7 @@ def _call_and_reply(
                 reply = ChildResult(function(engine, *args))
         except BaseException as error:
             raised = None if isinstance(error, SchedulerError) else type(error).__name__
-            reply = ChildResult(error=describe_error(error), error_type=raised)
+            reply = ChildResult(error=describe_error(engine, error), error_type=raised)
             # Our own report is the reply. An error tracker of the app's should get it too.
             is_apps = not isinstance(error, SchedulerError | SystemExit)
             if is_apps and sys.excepthook is not sys.__excepthook__:
@@ -104,9 +105,9 @@ def _call_and_reply(
     return 0
 
 
-def describe_error(error: BaseException) -> str:
+def describe_error(engine: Engine, error: BaseException) -> str:
     if isinstance(error, SchedulerError):
-        return str(error)
+        return engine.mask(str(error))
     frame = traceback.extract_tb(error.__traceback__)[-1]
     where = f"{os.path.basename(frame.filename)}:{frame.lineno}"
-    return f"{type(error).__name__}: {str(error)[:500]} ({where})"
+    return f"{type(error).__name__}: {engine.mask(message_of(error))[:500]} ({where})"
