@@ -70,7 +70,7 @@ def _send(engine: Engine, jobs: Sequence[Run]) -> list[_SendResult]:
     try:
         broker = open_broker(engine.settings.queue)
     except SchedulerError as error:
-        return [_SendResult(error=str(error))] * len(jobs)
+        return [_SendResult(error=engine.mask(str(error)))] * len(jobs)
     results = []
     outage = None
     with closing(broker):
@@ -80,14 +80,14 @@ def _send(engine: Engine, jobs: Sequence[Run]) -> list[_SendResult]:
                 is_sent = task.can_be_queued and not broker.runs_inline
                 queue = broker.queue_for(task) if is_sent else None
             except SchedulerError as error:
-                results.append(_SendResult(error=str(error)))
+                results.append(_SendResult(error=engine.mask(str(error))))
                 continue
             # Once the broker has failed, the rest do not each wait for it.
             if queue and not outage:
                 try:
                     broker.send(task, Message(run, JOB_START_WITHIN, engine.settings.keep_for))
                 except BrokerError as error:
-                    outage = str(error)
+                    outage = engine.mask(str(error))
             results.append(_SendResult(queue, outage, bool(outage)) if queue else _SendResult())
     return results
 

@@ -54,7 +54,7 @@ class Attempt:
         except Exception as error:
             if self._child:
                 yield from end_processes(self._engine, self._child.id)
-            outcome = Cause.internal_error.outcome(error=describe_error(error))
+            outcome = Cause.internal_error.outcome(error=describe_error(self._engine, error))
             step = End(outcome, self._engine.clock.now())
         self._writer.save(self._supervised, step)
 
@@ -70,7 +70,7 @@ class Attempt:
             spool = self._open_spool()
             child, tee = self._launch(env, [spool.path, *supervised.output_files])
         except (OSError, ValueError, RefusedError) as error:
-            outcome = Cause.start_failed.outcome(error=error)
+            outcome = Cause.start_failed.outcome(error=self._engine.mask(str(error), task))
             is_passing = getattr(error, "errno", None) in _SHORTAGES
             if is_passing and not supervised.run.is_test_run:
                 self._note(f"It {outcome.reason}. The next tick tries again.")

@@ -103,7 +103,7 @@ def _with_output(engine: Engine, run: Run) -> Run:
 
 def _run_hook(engine: Engine, key: str, run: Run) -> None:
     # A fresh interpreter may have the code of a later deploy.
-    hook = by_key(engine.tasks.find(run.name).hooks).get(key)
+    hook = by_key(engine.tasks_with(run.name).find(run.name).hooks).get(key)
     if hook is None:
         raise NotFoundError("it is no longer defined")
     if hook.kind == "call":
