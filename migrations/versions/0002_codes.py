@@ -27,11 +27,33 @@ def add_column(table: str, column: "sa.Column[Any]") -> None:
         op.add_column(table, column)
 
 
+def create_apps() -> None:
+    connection = op.get_bind()
+    options: dict[str, Any] = {}
+    if connection.dialect.name in ("mysql", "mariadb"):
+        mysql = {"engine": "InnoDB", "charset": "utf8mb4", "collate": "utf8mb4_bin"}
+        options = {f"{connection.dialect.name}_{key}": value for key, value in mysql.items()}
+    row_id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+    sa.Table(
+        "schedule_apps",
+        sa.MetaData(),
+        sa.Column("environment_id", row_id, primary_key=True, autoincrement=False),
+        sa.Column("environment", sa.String(64), nullable=False),
+        sa.Column("number", sa.Integer, nullable=False),
+        sa.Column("name", sa.String(64), nullable=False),
+        sa.Column("is_named", sa.Boolean, nullable=False),
+        sa.Column("traits", sa.JSON, nullable=False),
+        sa.Column("left_over", sa.JSON, nullable=False),
+        **options,
+    ).create(connection, checkfirst=True)
+
+
 def upgrade() -> None:
     connection = op.get_bind()
     if connection.dialect.name == "postgresql":
         # Every transaction begins with this table, so none can deadlock with the ALTERs.
         op.execute("LOCK TABLE schedule_environments")
+    create_apps()
     add_column("schedule_runs", sa.Column("error_type", sa.String(255)))
     add_column("schedule_outbox", sa.Column("task", sa.String(255)))
     add_column("schedule_outbox", sa.Column("expired_count", sa.BigInteger))

@@ -25,6 +25,19 @@ environments = Table(
     UniqueConstraint("name", name="schedule_environments_name"),
 )
 
+# The app that a row of `environments` belongs to.
+apps = Table(
+    "schedule_apps",
+    metadata,
+    Column("environment_id", Id, primary_key=True, autoincrement=False),
+    Column("environment", Words(64), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("name", Words(64), nullable=False),
+    Column("is_named", Boolean, nullable=False),
+    Column("traits", JSON, nullable=False),
+    Column("left_over", JSON, nullable=False),
+)
+
 hosts = Table(
     "schedule_hosts",
     metadata,
