@@ -32,6 +32,7 @@ class Settings:
     database_url: str | None = field(repr=False)
     zone: ZoneInfo
     environment: str
+    app_name: str | None
     host: str
     app: str | None
     launcher: tuple[str, ...] = field(repr=False)
@@ -115,6 +116,7 @@ def load_settings(app: Flask) -> Settings:
         database_url=get("SCHEDULE_DATABASE_URL", _url, None),
         zone=get("SCHEDULE_TIMEZONE", find_zone, None) or _app_zone(app),
         environment=get("SCHEDULE_ENVIRONMENT", _text(64), "production"),
+        app_name=get("SCHEDULE_APP_NAME", _text(64), None),
         host=get("SCHEDULE_HOST", _text(255), socket.gethostname()),
         app=get("SCHEDULE_APP", str, None),
         launcher=get("SCHEDULE_LAUNCHER", parse_launcher, ()),

@@ -8,6 +8,7 @@ from scheduler_core.clock import minute_number
 from scheduler_core.engine import Engine
 from scheduler_core.errors import SchedulerError
 from scheduler_core.store.outbox import Alert
+from scheduler_core.system.app_traits import short_digest
 
 _MINUTES_BETWEEN_REPEATS = 30
 
@@ -46,4 +47,6 @@ def unmark(engine: Engine, key: str) -> bool:
 
 def _marker(engine: Engine, key: str) -> Path:
     environment = quote(engine.settings.environment, safe="")
-    return engine.settings.state_dir / f"outage-{environment}-{key}"
+    # Two apps may share the state folder, and without the database only this tells them apart.
+    app = short_digest(engine.settings.app_name or (engine.app.name, engine.traits.folders[0]))
+    return engine.settings.state_dir / f"outage-{environment}-{app}-{key}"

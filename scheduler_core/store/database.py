@@ -1,22 +1,24 @@
 """The database: connecting, checking its schema, and beginning transactions."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import URL, Engine, Select, column, insert, literal_column, select, table
-from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
+from sqlalchemy import URL, Engine, Select, column, literal_column, select, table
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from scheduler_core.clock import Clock
 from scheduler_core.errors import StoreError
 from scheduler_core.settings import Settings
+from scheduler_core.store import apps
 from scheduler_core.store.connection import open_engine
 from scheduler_core.store.connection.url import database_url, describe, is_shareable
 from scheduler_core.store.tables import environments
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.store.types import REVISIONS, VERSION_TABLE, Instant, foreign_encodings
+from scheduler_core.system.app_traits import Traits
 from scheduler_core.time_limits import STALL_SECONDS, TURN_SECONDS
 
 _SERVER_TIME = {
@@ -35,9 +37,19 @@ _revision = select(table(VERSION_TABLE, column("version_num")))
 class Store:
     """The database. Nothing is opened until the first transaction."""
 
-    def __init__(self, settings: Settings, clock: Clock) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        clock: Clock,
+        traits: Callable[[], Traits],
+        task_names: apps.TaskNames,
+    ) -> None:
+        """The last two say which app this is, in a database that several share."""
         self._settings = settings
         self._clock = clock
+        self._traits = traits
+        self._task_names = task_names
+        self._row_name = ""
         self._engine: Engine | None = None
         self._preparing = threading.Lock()
 
@@ -89,7 +101,7 @@ class Store:
             environments.c.settled_through,
             _revision.scalar_subquery(),
             literal_column(_SERVER_TIME[self.url.get_backend_name()], Instant),
-        ).where(environments.c.name == self._settings.environment)
+        ).where(environments.c.name == self._row_name)
 
     @cached_property
     def _locking_opening(self) -> "Select[Any, Any, Any, Any]":
@@ -104,7 +116,9 @@ class Store:
                     raise self._failure(error) from error
                 try:
                     self._bring_schema_up(engine)
-                    self._add_environment(engine)
+                    self._row_name = apps.find_row(
+                        engine, self._settings, self._traits(), self._task_names
+                    )
                 except BaseException:
                     engine.dispose()
                     raise
@@ -125,15 +139,6 @@ class Store:
             from scheduler_core.store.connection.postgresql import lift_length_limits
 
             lift_length_limits(engine)
-
-    def _add_environment(self, engine: Engine) -> None:
-        with engine.connect() as conn:
-            if conn.execute(self._opening).first() is None:
-                try:
-                    conn.execute(insert(environments).values(name=self._settings.environment))
-                    conn.commit()
-                except IntegrityError:
-                    conn.rollback()  # another process was first
 
     def _unknown_schema(self, revision: str) -> StoreError:
         return StoreError(

@@ -1,0 +1,174 @@
+"""Apps that share a database: two are never mixed, and one is never taken for two."""
+
+import shutil
+
+import pytest
+
+from scheduler_core.store import accounts
+from scheduler_core.system.app_traits import ANOTHER_APP, traits_of
+from tests.support.project import instant
+from tests.upgrade.released import load_database
+
+KEY, OTHER_KEY = "0f1e2d3c4b5a69788796a5b4", "another key that is long enough"
+CLEANUP = """
+def cleanup():
+    mark("{}")
+
+schedule.call(cleanup).name("cleanup").every_minute()
+"""
+
+
+def beside(first, make_project):
+    """Another folder with an app.py, on the same host and database."""
+    second = make_project()
+    second.database_url = first.database_url
+    (first.folder / "instance").mkdir(exist_ok=True)
+    for each in (first, second):
+        each.env["SCHEDULE_DATABASE_URL"] = first.database_url
+    return second
+
+
+def codes(project):
+    return {finding["code"] for finding in project.json("doctor", code=None)}
+
+
+def test_two_apps_keep_their_own_runs_switches_and_accounts(each_database, make_project):
+    shop, blog = each_database, beside(each_database, make_project)
+    shop.define(CLEANUP.format("shop"))
+    blog.define(CLEANUP.format("blog"))
+    for tick in [each.spawn("run") for each in (shop, blog)]:
+        assert tick.wait(60) == 0
+    shop.cli("disable", "cleanup")
+    blog.tick("03:01")
+    assert (shop.ledger(), blog.ledger()) == (["shop"], ["blog", "blog"])
+    assert (len(shop.runs()), len(blog.runs())) == (1, 2)
+    with shop.store.write() as tx:
+        accounts.add(tx, "ada", "admin", "hash")
+    with blog.store.read() as tx:
+        assert not accounts.exist(tx)
+
+
+def test_one_app_stays_one_when_it_is_moved_renamed_and_has_a_random_key(project, tmp_path):
+    project.env["SCHEDULE_DATABASE_URL"] = project.database_url = f"sqlite:///{tmp_path}/db"
+    project.define("app.secret_key = os.urandom(20).hex()" + CLEANUP.format("ran"))
+    project.tick()
+    moved = shutil.copytree(project.folder, tmp_path / "elsewhere")
+    project.tick(cwd=moved, env={"SCHEDULE_HOST": "web-2"})
+    (project.folder / "app.py").unlink()
+    (moved / "app.py").rename(moved / "wsgi.py")
+    project.tick(cwd=moved)
+    assert (moved / "ledger").read_text() == "ran\n"
+
+
+def test_doctor_reports_apps_that_look_alike_and_their_names_part_them(project, make_project):
+    shop, blog = project, beside(project, make_project)
+    for each, word in ((shop, "shop"), (blog, "blog")):
+        each.define(f"app.secret_key = {KEY!r}" + CLEANUP.format(word))
+    for minute in ("03:00", "03:10"):
+        assert minute == "03:00" or "apps_mixed" not in codes(shop)
+        shop.tick(minute)
+        blog.tick(minute)
+    assert blog.ledger() == []
+    assert "apps_mixed" in codes(shop)
+    shop.tick("03:11", env={"SCHEDULE_APP_NAME": "shop"})
+    blog.tick("03:11", env={"SCHEDULE_APP_NAME": "blog"})
+    assert (shop.ledger(), blog.ledger()) == (["shop"] * 3, ["blog"])
+    assert shop.runs()[0].slot == instant("03:00")
+
+
+def test_the_name_that_doctor_gives_undoes_a_wrong_guess(project, make_project):
+    copy = beside(project, make_project)
+    project.define(CLEANUP.format("before"))
+    copy.define(CLEANUP.format("after"))
+    project.tick()
+    (finding,) = (f for f in copy.json("doctor", code=None) if f["code"] == "apps_apart")
+    assert "project0-1" in finding["message"]
+    assert len(copy.json("history", env={"SCHEDULE_APP_NAME": "project0-1"})) == 1
+
+
+def test_apps_that_shared_schema_0001_each_keep_their_part(each_database, make_project):
+    shop = each_database
+    stored = len(load_database(shop)["history"])
+    blog, new = beside(shop, make_project), beside(shop, make_project)
+    shop.define('schedule.call(mark, "shop").name("report").hourly()')
+    blog.define(CLEANUP.format("blog") + 'schedule.call(mark).name("digest").daily()')
+    new.define('schedule.call(mark, "new").name("report").hourly()')
+    shop.cli("migrate")
+    # The release had disabled it.
+    blog.tick("03:21")
+    assert blog.ledger() == []
+    assert (blog.statuses("digest"), shop.statuses("digest")) == (["skipped"] * 2, [])
+    assert len(shop.runs()) + len(blog.runs()) == stored + 1
+    assert new.json("history") == []
+    # Weeks later, a task's name is no sign that its app was there.
+    late = beside(shop, make_project)
+    late.define('schedule.call(mark, "late").name("poll").daily()')
+    shop.tick("2027-04-01 03:30")
+    assert late.json("history") == []
+    for each, has_accounts in ((shop, True), (blog, True), (new, False), (late, False)):
+        with each.store.read() as tx:
+            assert accounts.exist(tx) == has_accounts
+
+
+APP = """
+from flask import Flask
+from scheduler_core import Scheduler
+
+app = Flask({name!r})
+app.secret_key = {key}
+schedule = Scheduler(app)
+
+@app.cli.command()
+def cleanup():
+    print({work!r})
+
+schedule.command("cleanup").daily()
+"""
+RANDOM = "__import__('os').urandom(20).hex()"
+
+
+def install(root, path="shop/app.py", host="web-1", key=None, work="a", project=None):
+    file = root / path
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(APP.format(name=file.stem, key=key if key == RANDOM else repr(key), work=work))
+    if project:
+        file.with_name("pyproject.toml").write_text(f'[project]\nname = "{project}"\n')
+    exec(compile(file.read_text(), file, "exec"), made := {})
+    return traits_of(made["app"], made["schedule"], host, file.parent)
+
+
+ONE_APP = {
+    "another host and folder": ({}, {"path": "opt/app.py", "host": "b"}),
+    "that, with another key": ({"key": KEY}, {"path": "opt/app.py", "host": "b", "key": OTHER_KEY}),
+    "a copy": ({}, {"path": "copy/app.py"}),
+    "a random key and new work": ({"key": RANDOM}, {"key": RANDOM, "host": "b", "work": "b"}),
+    "a rotated key and new work": ({"key": KEY}, {"key": OTHER_KEY, "work": "b"}),
+    "a real key, all else new": ({"key": KEY}, {"key": KEY, "path": "x/app.py", "work": "b"}),
+    "a release with all changed": (
+        {"path": "releases/one/app.py", "key": KEY},
+        {"path": "releases/two/shop.py", "key": OTHER_KEY, "work": "b"},
+    ),
+    "versions": ({"path": "shop-1.9/app.py"}, {"path": "shop-2.0/app.py", "work": "b"}),
+    "blue and green": ({"path": "blue/app.py"}, {"path": "green/app.py", "work": "b", "host": "b"}),
+}
+TWO_APPS = {
+    "other work in another folder": ({}, {"path": "blog/app.py", "work": "b"}),
+    "that, on another host": ({}, {"path": "blog/app.py", "work": "b", "host": "b"}),
+    "one folder": ({}, {"path": "shop/blog.py", "work": "b"}),
+    "the same work, two names": ({}, {"path": "blog/blog.py"}),
+    "the same work, two keys": ({"key": KEY}, {"path": "blog/app.py", "key": OTHER_KEY}),
+    "containers, two keys": ({"key": KEY}, {"host": "b", "key": OTHER_KEY, "work": "b"}),
+    "containers, two projects": ({"project": "a"}, {"host": "b", "project": "b", "work": "b"}),
+}
+
+
+@pytest.mark.parametrize("case", [*ONE_APP, *TWO_APPS])
+def test_which_differences_make_another_app(tmp_path, case):
+    first, second = (install(tmp_path, **each) for each in (ONE_APP | TWO_APPS)[case])
+    assert (second.distance(first) >= ANOTHER_APP) == (case in TWO_APPS)
+
+
+def test_a_deleted_release_does_not_make_another_app_look_like_a_move(tmp_path):
+    shop = install(tmp_path, "releases/1/app.py").including(install(tmp_path, "releases/2/app.py"))
+    shutil.rmtree(tmp_path / "releases/1")
+    assert install(tmp_path, "blog/app.py", work="b").distance(shop) >= ANOTHER_APP
