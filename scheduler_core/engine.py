@@ -2,6 +2,7 @@
 
 import threading
 from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 
 from flask import Flask
@@ -11,6 +12,7 @@ from scheduler_core.definition.schedule import Schedule
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.settings import load_settings
 from scheduler_core.store.database import Store
+from scheduler_core.system.app_traits import Traits, traits_of
 from scheduler_core.system.find_command import Commands
 from scheduler_core.system.flask_command import FlaskCommand
 from scheduler_core.system.launcher import Launcher, known_launcher
@@ -32,7 +34,9 @@ class Engine:
         self.app = app
         self.settings = load_settings(app)
         self.clock = clock
-        self.store = Store(self.settings, clock)
+        self.store = Store(
+            self.settings, clock, lambda: self.traits, lambda: {task.name for task in self.tasks}
+        )
         self.flask_command = flask_command
         self.schedule = schedule
         self._app_number = app_number
@@ -44,6 +48,11 @@ class Engine:
     @property
     def tasks(self) -> TaskSet:
         return self.reread_tasks() if self._tasks is None else self._tasks
+
+    @cached_property
+    def traits(self) -> Traits:
+        directory = self.flask_command.deploy_safe_directory
+        return traits_of(self.app, self.schedule, self.settings.host, directory)
 
     def how_to_start(self) -> tuple[list[str], Path]:
         """The arguments and the directory with which to start the app as its ticks do."""

@@ -2,7 +2,6 @@
 
 import os
 from datetime import datetime, timedelta
-from hashlib import blake2b
 from typing import Any
 
 from scheduler_core.clock import JUST, minute_number
@@ -12,9 +11,12 @@ from scheduler_core.store import hosts, plans
 from scheduler_core.store.models import Host
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system import other_schedulers
+from scheduler_core.system.app_traits import short_digest
 from scheduler_core.time_limits import CLAIM_WINDOW, CLOCK_CORRECTION
 
 _MINUTES_REMEMBERED = 30
+# Soon, so that a release which is rolled back to does not seem to have ticked all along.
+_APP_FORGOTTEN_AFTER = 10
 
 
 def record_tick(
@@ -33,6 +35,7 @@ def record_tick(
     # What earlier ticks noted stays.
     about = {**(previous.profile if previous else {}), **profile(engine), "source": source}
     about["other_scheduler"] = other_schedulers.running_here()
+    about["apps"] = _apps_seen(engine, about.get("apps", {}), minutes[-1])
     if previous and not (unchanged and about["settings"] == previous.profile.get("settings")):
         about["changed_at"] = int(tx.now.timestamp())
     host = Host(
@@ -57,7 +60,7 @@ def profile(engine: Engine) -> dict[str, Any]:
         "directory": os.getcwd(),
         "uid": os.geteuid(),
         "settings": {
-            key: _short_digest(value) for key, value in _shared_settings(engine.settings).items()
+            key: short_digest(value) for key, value in _shared_settings(engine.settings).items()
         },
     }
 
@@ -83,9 +86,12 @@ def _shared_settings(settings: Settings) -> dict[str, object]:
     }
 
 
-def _short_digest(value: object) -> str:
-    """Enough to tell two values apart, and too little to confirm a guess at a password."""
-    return blake2b(ascii(value).encode(), digest_size=2).hexdigest()
+def _apps_seen(engine: Engine, before: dict[str, list[int]], now: int) -> dict[str, list[int]]:
+    """For `doctor`: the first and last minute of each app, or release, that ticks on this host."""
+    traits = engine.traits
+    app = short_digest(engine.settings.app_name or (traits.names, traits.keys, sorted(traits.work)))
+    seen = {key: span for key, span in before.items() if 0 <= now - span[1] <= _APP_FORGOTTEN_AFTER}
+    return {**seen, app: [seen.get(app, [now])[0], now]}
 
 
 def _register_tasks(

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from scheduler_core.engine import Engine
 from scheduler_core.runner.spool import remove_spool, spool_folder
-from scheduler_core.store import retention, runs
+from scheduler_core.store import apps, retention
 from scheduler_core.store.transaction import Transaction
 
 _TASKS_EACH_TICK = 10
@@ -20,7 +20,7 @@ def prune_some_tasks(engine: Engine, tx: Transaction) -> None:
 def sweep(engine: Engine, tx: Transaction) -> None:
     """What grows too slowly to need more than an hourly look."""
     retention.prune_records(tx, engine.settings)
-    in_use = {run.spool for run in runs.live(tx)}
+    in_use = apps.spools_in_use(tx)
     with suppress(OSError):
         for spool in spool_folder(engine.settings).iterdir():
             age = time.time() - spool.stat().st_mtime

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scheduler_core.diagnosis.answers import Finding, Fix
-from scheduler_core.diagnosis.doctor import alerts, cron, files, hosts, queues, tasks, ticks
+from scheduler_core.diagnosis.doctor import alerts, apps, cron, files, hosts, queues, tasks, ticks
 from scheduler_core.diagnosis.doctor.startup import examine_startup, startup_of_this_process
 from scheduler_core.engine import Engine
 from scheduler_core.errors import SettingError, StoreError
@@ -53,6 +53,7 @@ def _examine_records(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
     if this_host not in health.ticking:
         yield from ticks.examine_clock(engine.settings.host, own_skew)
     yield from hosts.examine_differences(engine, health.ticking, health.now)
+    yield from apps.examine_apps(engine, health.ticking)
     yield from files.examine_owners(engine, this_host)
     yield from tasks.examine_tasks(engine, snapshot)
     yield from alerts.examine_alerts(engine, snapshot)
