@@ -21,7 +21,7 @@ def work(engine: Engine, quiet: bool, max_time: timedelta | None) -> None:
     """Tick every minute, without cron.
 
     For containers, Procfile platforms and development. Each minute's tick is a new process, so
-    it runs the code that is on disk then.
+    it runs the code that is on disk then. If that code does not load, it alerts SCHEDULE_NOTIFY.
 
     On SIGTERM or Ctrl-C it claims nothing more, gives live runs SCHEDULE_SHUTDOWN_GRACE to end,
     and then stops them. A second Ctrl-C stops them at once.

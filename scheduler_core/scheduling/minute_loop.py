@@ -3,14 +3,19 @@
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
+from scheduler_core.alerts.load_failure import LoadAlerts, describe_end
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StaleTickError
+from scheduler_core.scheduling.loading import LoadingTick
 from scheduler_core.system.child_group import ChildGroup
+from scheduler_core.time_limits import CLAIM_WINDOW
 
 # A tick's process starts this long before its minute, so that the app has loaded by then.
 START_AHEAD = timedelta(seconds=5)
 _POLL_SECONDS = 0.2
+# How many minutes may begin while a tick loads: before an alert, and before it is of no use.
+_HANGS_AFTER, _KILL_AFTER = 3, CLAIM_WINDOW // MINUTE + 2
 
 
 class MinuteLoop:
@@ -27,8 +32,10 @@ class MinuteLoop:
         self._arguments = ["run", *(["--quiet"] if quiet else [])]
         self._first_minute = minute_of(engine.process_start())
         self._end = self._first_minute + max_time if max_time is not None else None
-        self._ticks = ChildGroup[datetime](engine.app, engine.flask_command, engine.settings)
+        self._ticks = ChildGroup[LoadingTick](engine.app, engine.flask_command, engine.settings)
         self._last_tick_failed = False
+        self._loading: list[LoadingTick] = []
+        self._alerts = LoadAlerts(engine, warn)
 
     def run(self) -> int:
         """Tick until a signal comes or the time is up, and wait for the ticks.
@@ -43,15 +50,24 @@ class MinuteLoop:
             self._start_tick(latest)
         while not self._ticks.is_empty or self._should_tick(latest + MINUTE):
             coming = minute_of(self._clock.now() + START_AHEAD)
+            self._note_loaded()
             if coming != latest:
                 latest = coming
+                self._look_after_hung_ticks()
+                self._alerts.send()
                 if self._should_tick(coming):
                     self._start_tick(coming)
-            for minute, code in self._ticks.ended():
+            for tick, code in self._ticks.ended():
+                tick.await_output()
+                self._note_loaded()
                 if not self._ticks.is_stopping:
-                    self._on_tick_ended(minute, code)
+                    self._on_tick_ended(tick, code)
+                if not tick.has_loaded:
+                    self._loading.remove(tick)
+                    tick.close()
             until_next = (latest + MINUTE - START_AHEAD - self._clock.now()).total_seconds()
             self._clock.sleep(min(_POLL_SECONDS, max(until_next, 0.01)))
+        self._alerts.finish(in_a_hurry=self._ticks.is_stopping)
         return int(self._last_tick_failed and not self._ticks.is_stopping)
 
     def _should_tick(self, minute: datetime) -> bool:
@@ -59,16 +75,40 @@ class MinuteLoop:
 
     def _start_tick(self, minute: datetime) -> None:
         try:
-            self._ticks.start(minute, [*self._arguments, "--minute", minute.isoformat()])
+            self._loading.append(LoadingTick.start(self._ticks, minute, self._arguments))
         except OSError as error:
             self._last_tick_failed = True
             self._warn(f"The tick of {minute:%H:%M} UTC could not start: {error}")
+            self._alerts.failed(f"The tick could not start: {error.strerror}.")
 
-    def _on_tick_ended(self, minute: datetime, code: int) -> None:
-        if code == StaleTickError.EXIT_CODE:
-            self._start_tick(minute)
+    def _note_loaded(self) -> None:
+        for tick in list(self._loading):
+            if (settings := tick.read_report()) is not None:
+                self._loading.remove(tick)
+                self._alerts.loaded(settings)
+                for other in self._loading:
+                    other.is_overtaken = True
+
+    def _look_after_hung_ticks(self) -> None:
+        for tick in self._loading:
+            tick.minutes_begun += tick.can_report
+            if tick.minutes_begun == _HANGS_AFTER and not tick.is_overtaken:
+                self._warn(f"The tick of {tick.minute:%H:%M} UTC is still loading the app.")
+                self._alerts.failed("The tick has been loading it for over two minutes.")
+            elif tick.minutes_begun == _KILL_AFTER:
+                # Or one more would pile up every minute.
+                tick.is_overtaken = True
+                self._ticks.kill(tick)
+
+    def _on_tick_ended(self, tick: LoadingTick, code: int) -> None:
+        if tick.has_loaded and code == StaleTickError.EXIT_CODE:
+            self._start_tick(tick.minute)
             return
-        self._last_tick_failed = code != 0
+        self._last_tick_failed = code != 0 or not tick.has_loaded
         # Any other failure has printed its own cause.
         if code < 0:
-            self._warn(f"The tick of {minute:%H:%M} UTC was killed by signal {-code}.")
+            self._warn(f"The tick of {tick.minute:%H:%M} UTC was killed by signal {-code}.")
+        elif not tick.has_loaded:
+            self._warn(f"The tick of {tick.minute:%H:%M} UTC ended before it had loaded the app.")
+        if not (tick.has_loaded or tick.is_overtaken):
+            self._alerts.failed(describe_end(code, tick.printed))

@@ -34,10 +34,17 @@ class ChildGroup(Generic[Label]):
     def is_empty(self) -> bool:
         return not self._running
 
-    def start(self, label: Label, arguments: Sequence[str], pass_fds: Sequence[int] = ()) -> None:
+    def start(
+        self,
+        label: Label,
+        arguments: Sequence[str],
+        pass_fds: Sequence[int] = (),
+        stderr: int | None = None,
+    ) -> None:
         child = subprocess.Popen(
             [*self._flask, "schedule", *arguments],
             stdin=subprocess.DEVNULL,
+            stderr=stderr,
             cwd=self._directory,
             env=self._environment,
             pass_fds=pass_fds,
@@ -57,6 +64,13 @@ class ChildGroup(Generic[Label]):
                     label, child = self._running.pop(found[0])
                     child.returncode = os.waitstatus_to_exitcode(found[1])
                     yield label, child.returncode
+
+    def kill(self, label: Label) -> None:
+        """End that child at once, with the processes that it has started."""
+        for pid, (its_label, _) in self._running.items():
+            if its_label is label:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(pid, signal.SIGKILL)
 
     def stop(self, number: int = signal.SIGTERM, _frame: FrameType | None = None) -> None:
         """SIGTERM gives runs their grace period. A second Ctrl-C stops them at once."""
