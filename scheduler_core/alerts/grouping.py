@@ -15,6 +15,7 @@ _KIND_WORDS = {
     "condition_error": "with a failing condition",
     "slow": "running long",
     "database": "database outage",
+    "load_failure": "failure to load the app",
     EXPIRED: "notice of old alerts",
 }
 

@@ -9,14 +9,18 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import INVALID_TASK, StaleTickError
 from scheduler_core.runner.fork_safety import ForkSafety
 from scheduler_core.runner.forked_child import exit_early
+from scheduler_core.scheduling.loading import report_loaded
 from scheduler_core.scheduling.tick import run_tick
 
 
 @click.command()
 @click.option("-q", "--quiet", is_flag=True, help="Print only the scheduler's own problems.")
 @click.option("--minute", type=Parsed("time", datetime.fromisoformat), hidden=True)
+@click.option("--report-to", type=int, nargs=3, hidden=True)
 @pass_engine
-def run(engine: Engine, quiet: bool, minute: datetime | None) -> None:
+def run(
+    engine: Engine, quiet: bool, minute: datetime | None, report_to: tuple[int, int, int] | None
+) -> None:
     """Run the tasks that are due this minute.
 
     Cron calls this every minute. It waits for the runs that it starts, except those marked
@@ -25,6 +29,8 @@ def run(engine: Engine, quiet: bool, minute: datetime | None) -> None:
     Exits 1 if a task is invalid or the database cannot be used. A task that fails is recorded
     as failed, and does not change the exit code.
     """
+    if report_to:
+        report_loaded(engine.settings, *report_to)
     printer = TickPrinter(engine.settings.zone, quiet=quiet)
     try:
         due = run_tick(engine, printer, started=engine.process_start(), minute=minute)

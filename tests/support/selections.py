@@ -16,6 +16,7 @@ _ONCE = (
 )
 # What these ask of a library, quicker tests ask too.
 _NOT_LIBRARIES = (
+    "alerts/test_load_failure",
     "alerts/test_retries.py::test_a_target_that_takes_nothing",
     "scheduling/test_minute_loop",
     "diagnosis/test_doctor",
