@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -21,6 +22,7 @@ from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.settings import load_settings
 from scheduler_core.store import renames
 from scheduler_core.store.database import Store
+from scheduler_core.system.app_traits import Traits, traits_of
 from scheduler_core.system.find_command import Commands
 from scheduler_core.system.flask_command import FlaskCommand
 from scheduler_core.system.launcher import Launcher, known_launcher
@@ -44,7 +46,9 @@ class Engine:
         self.app = app
         self.settings = load_settings(app)
         self.clock = clock
-        self.store = Store(self.settings, clock)
+        self.store = Store(
+            self.settings, clock, lambda: self.traits, lambda: {task.name for task in self.tasks}
+        )
         self.flask_command = flask_command
         self.schedule = schedule
         self._app_number = app_number
@@ -90,6 +94,11 @@ class Engine:
         """The environment variables that tell a new process of the app about them."""
         hung = list(self._define_calls.hung)
         return {_HUNG_VARIABLE: json.dumps(hung)} if hung else {}
+
+    @cached_property
+    def traits(self) -> Traits:
+        directory = self.flask_command.deploy_safe_directory
+        return traits_of(self.app, self.schedule, self.settings.host, directory)
 
     def how_to_start(self) -> tuple[list[str], Path]:
         """The arguments and the directory with which to start the app as its ticks do."""

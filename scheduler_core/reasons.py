@@ -17,7 +17,7 @@ Wait = Literal["tick", "place", "lane", "switch", "window", "broker", "worker", 
 WAITS: dict[Wait, str] = {
     "tick": "the next tick",
     "place": "a free place (SCHEDULE_MAX_CONCURRENT)",
-    "lane": "its turn in its lane",
+    "lane": "its turn in the lane",
     "switch": "a switch to end",
     "window": "a time of day at which it may run",
     "broker": "the broker to take it",

@@ -1,4 +1,4 @@
-"""Runs as requests, owed hooks, and columns for the facts that were kept only in sentences."""
+"""Runs as requests, owed hooks, apps, and columns for facts that were kept only in sentences."""
 
 import os
 from typing import Any
@@ -30,6 +30,35 @@ def add_column(table: str, column: "sa.Column[Any]") -> None:
         op.add_column(table, column)
 
 
+def create(name: str, *columns: "sa.Column[Any]") -> None:
+    connection, options = op.get_bind(), dict[str, Any]()
+    if connection.dialect.name in ("mysql", "mariadb"):
+        mysql = {"engine": "InnoDB", "charset": "utf8mb4", "collate": "utf8mb4_bin"}
+        options = {f"{connection.dialect.name}_{key}": value for key, value in mysql.items()}
+    sa.Table(name, sa.MetaData(), *columns, **options).create(connection, checkfirst=True)
+
+
+def create_tables() -> None:
+    create(
+        "schedule_apps",
+        sa.Column("environment_id", ID, primary_key=True, autoincrement=False),
+        sa.Column("environment", sa.String(64), nullable=False),
+        sa.Column("number", sa.Integer, nullable=False),
+        sa.Column("name", sa.String(64), nullable=False),
+        sa.Column("is_named", sa.Boolean, nullable=False),
+        sa.Column("traits", sa.JSON, nullable=False),
+        sa.Column("left_over", sa.JSON, nullable=False),
+    )
+    create(
+        "schedule_owed_hooks",
+        sa.Column("run_id", ID, primary_key=True, autoincrement=False),
+        sa.Column("environment_id", ID, nullable=False),
+        sa.Column("supervisor", sa.String(128), nullable=False),
+        sa.Column("heartbeat_at", sa.BigInteger, nullable=False),
+        sa.Column("done", sa.JSON, nullable=False),
+    )
+
+
 def upgrade_runs(connection: sa.Connection) -> None:
     add_column("schedule_runs", sa.Column("token", sa.String(32)))
     add_column("schedule_runs", sa.Column("waits_for", sa.String(16)))
@@ -38,17 +67,6 @@ def upgrade_runs(connection: sa.Connection) -> None:
     for name in ("is_job", "is_dismissed"):
         flag = sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false())
         add_column("schedule_runs", flag)
-    if not sa.inspect(connection).has_table("schedule_owed_hooks"):
-        mysql: dict[str, Any] = {"mysql_engine": "InnoDB", "mariadb_engine": "InnoDB"}
-        op.create_table(
-            "schedule_owed_hooks",
-            sa.Column("run_id", ID, primary_key=True, autoincrement=False),
-            sa.Column("environment_id", ID, nullable=False),
-            sa.Column("supervisor", sa.String(128), nullable=False),
-            sa.Column("heartbeat_at", sa.BigInteger, nullable=False),
-            sa.Column("done", sa.JSON, nullable=False),
-            **mysql,
-        )
 
     runs = sa.Table("schedule_runs", sa.MetaData(), autoload_with=connection)
     connection.execute(sa.update(runs).where(runs.c.job_id.is_not(None)).values(is_job=True))
@@ -69,6 +87,7 @@ def upgrade() -> None:
     if connection.dialect.name == "postgresql":
         # Every transaction begins with this table, so none can deadlock with the ALTERs.
         op.execute("LOCK TABLE schedule_environments")
+    create_tables()
     add_column("schedule_runs", sa.Column("error_type", sa.String(255)))
     upgrade_runs(connection)
     add_column("schedule_outbox", sa.Column("task", sa.String(255)))

@@ -16,7 +16,7 @@ def interrupt(engine: Engine, wait: bool) -> None:
     also starts the sub-minute loops again.
     """
     live = switches.interrupt(engine, actor())
-    click.echo("Nothing more starts until the next tick.")
+    click.echo("The running ticks start nothing more. The next tick goes on.")
     if wait and live:
         click.echo(f"Waiting for {', '.join(sorted({run.name for run in live}))}.")
         wait_for(engine, live)

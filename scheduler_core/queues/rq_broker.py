@@ -34,7 +34,6 @@ from scheduler_core.store.models import Run
 _ENTRY_POINT = "scheduler_core.queues.entry.run_from_rq"
 # The run's supervisor enforces `timeout()`. RQ's own default would end every job at 180 s.
 _NO_TIMEOUT = -1
-_ON_ITS_WAY = (b"queued", b"started")
 # What a connection pool adds to its own options.
 _POOL_STATE = ("maint_", "orig_", "himport_")
 
@@ -60,16 +59,20 @@ class RQBroker(Broker):
 
     def find_lost(self, waiting: Sequence[Run], now: datetime) -> list[Run]:
         ids_in = cache(lambda name: set(self._queue(name, self._redis).job_ids))
+        workers = cache(lambda: {worker.name.encode() for worker in self._live_workers()})
+
+        def is_on_its_way(run: Run, status: bytes | None, worker: bytes | None) -> bool:
+            if status == b"queued":
+                # One that has just been sent may be between its queue and a worker.
+                return not minutes_in_queue(run, now) or run.job_id in ids_in(run.queue)
+            return status == b"started" and worker in workers()
+
         with self._broker_errors(), self._redis.pipeline(transaction=False) as pipeline:
             for run in waiting:
-                pipeline.hget(self._app_queue.job_class.key_for(str(run.job_id)), "status")
-            return [
-                run
-                for run, status in zip(waiting, pipeline.execute(), strict=True)
-                if status not in _ON_ITS_WAY
-                # A worker has had it for longer than the app takes to load, and may have died.
-                or (minutes_in_queue(run, now) > 1 and run.job_id not in ids_in(run.queue))
-            ]
+                key = self._app_queue.job_class.key_for(str(run.job_id))
+                pipeline.hmget(key, ["status", "worker_name"])
+            states = zip(waiting, pipeline.execute(), strict=True)
+            return [run for run, state in states if not is_on_its_way(run, *state)]
 
     def send_again(self, task: Task, message: Message) -> None:
         """Under its own id, so that there is one message however many hosts do this."""

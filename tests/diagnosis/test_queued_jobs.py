@@ -1,10 +1,9 @@
-from tests.alerts.conftest import webhook
 from tests.queues.conftest import redis_server, rq
 from tests.support.ticking import ticks
 from tests.support.waiting import wait_until
 from tests.web.api.conftest import serve
 
-__all__ = ["redis_server", "rq", "serve", "webhook"]
+__all__ = ["redis_server", "rq", "serve"]
 
 NO_WORKER = "no worker is listening on queue exports"
 
@@ -17,8 +16,8 @@ def test_a_job_that_no_worker_takes(rq):
     (queued,) = rq.json("why", "export")
     assert (queued["cause"], NO_WORKER in queued["sentence"]) == ("in_queue", True)
     ticks(rq, "03:01")
-    (locked,) = rq.json("why", "export")
-    assert (locked["cause"], NO_WORKER in locked["sentence"]) == ("locked", True)
+    (missed,) = rq.json("why", "export", "--at", "2027-03-01 03:00")
+    assert missed["sentence"].endswith("its next slot came while it waited for a worker.")
     (finding,) = rq.json("doctor", code=1)
     assert (finding["code"], NO_WORKER in finding["message"]) == ("queue_unserved", True)
 

@@ -83,29 +83,28 @@ def test_a_worker_may_be_done_before_the_tick_hears_from_its_sender(rq):
     assert rq.statuses() == ["succeeded"]
 
 
-def test_a_send_that_timed_out_but_went_through_stays_failed(rq):
+def test_a_send_that_timed_out_but_went_through_runs_once(rq):
     rq.define(ONE_JOB + SLOW_SENDER)
     rq.env["SCHEDULE_HOOK_TIMEOUT"] = "5m"
     tick = rq.spawn("run")
     os.kill(rq.lingering(), signal.SIGKILL)
     assert tick.wait(60) == 0
-    assert rq.run("job").reason.startswith("could not be queued")
-    assert Queue(connection=rq.redis.client).count == 1
+    assert rq.run("job").waits_for == "broker"
     rq.drain()
-    assert rq.statuses() == ["failed"]
-    assert "ran" not in rq.ledger()
+    assert (rq.statuses(), rq.ledger().count("ran")) == (["succeeded"], 1)
 
 
-def test_a_tick_that_dies_while_it_sends_leaves_a_lost_run_and_no_lock(rq):
-    rq.define(ONE_JOB + SLOW_SENDER)
+def test_the_next_tick_sends_the_job_of_one_that_died_while_it_sent(rq):
+    rq.define(ONE_JOB.replace("every_minute", "hourly") + SLOW_SENDER)
     tick = rq.spawn("run")
     rq.lingering()
     tick.kill()
     tick.wait()
+    rq.release()
     rq.tick("03:01")
-    assert (rq.statuses(), rq.locks()) == (["lost"], [])
+    assert Queue(connection=rq.redis.client).count == 2
     rq.drain()
-    assert "ran" not in rq.ledger()
+    assert (rq.statuses(), rq.ledger().count("ran")) == (["succeeded"], 1)
 
 
 def test_a_worker_waits_for_a_database_that_is_down(rq):

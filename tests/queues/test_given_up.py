@@ -94,7 +94,7 @@ def test_a_revoke_that_terminates(celery, begin, reason_of_loss, name, reason):
     assert reason_of_loss(celery) == reason
 
 
-def test_a_job_cancelled_while_its_supervisor_starts_does_not_start(celery):
+def test_a_job_cancelled_while_its_supervisor_starts_is_left_to_a_tick(celery):
     celery.define("""
         if "supervise" in sys.argv:
             mark("pid", os.getpid())
@@ -106,9 +106,8 @@ def test_a_job_cancelled_while_its_supervisor_starts_does_not_start(celery):
     celery.worker()
     celery.lingering()
     revoke(celery, "SIGTERM")
-    assert (celery.ended("long").status, celery.run("long").reason) == ("lost", CANCELLED)
-    wait_until(lambda: "hook" in celery.ledger())
-    assert "ran" not in celery.ledger()
+    wait_until(lambda: celery.run("long").waits_for == "tick")
+    assert celery.ledger()[1:] == []
 
 
 def test_rqs_stop_job(rq, begin, reason_of_loss):

@@ -49,17 +49,18 @@ def test_a_run_follows_its_job_to_its_outcome_on_the_worker(each_queue):
     assert [job["name"] for job in project.json("queue", "failed")] == ["slow", "bad"]
 
 
-def test_the_lock_covers_waiting_and_working_and_stop_reaches_the_worker(each_queue):
+def test_a_job_takes_its_lock_when_it_starts_and_stop_reaches_the_worker(each_queue):
     project = each_queue
     project.define('schedule.job(linger).name("long").every_minute().without_overlapping()')
     project.tick("03:00")
     project.tick("03:01")
+    assert project.locks() == []
     project.worker()
     pid = project.lingering()
     project.tick("03:02")
-    assert project.statuses() == ["running", "skipped", "skipped"]
+    assert project.statuses() == ["missed", "running", "skipped"]
     project.cli("stop", "long")
-    wait_until(lambda: project.statuses()[0] == "stopped")
+    wait_until(lambda: project.statuses()[1] == "stopped")
     assert not is_alive(pid)
     assert project.locks() == []
 
@@ -113,23 +114,26 @@ def test_a_job_that_nobody_takes_is_explained_and_lost_at_its_deadline(each_queu
     assert problem.fix.advice.endswith(" exports")
 
     project.tick("03:59")
-    assert len(project.locks()) == 1
+    assert project.statuses() == ["queued"]
     project.tick("04:01")
     run = project.run("export")
     assert (run.status, run.reason) == ("lost", "no worker took it from queue exports in 1 h")
     assert (project.locks(), project.ledger()) == ([], ["lost"])
 
 
-def test_a_broker_that_is_down_fails_its_jobs_and_nothing_else(each_queue):
+def test_a_broker_that_is_down_holds_up_its_jobs_for_an_hour_and_nothing_else(each_queue):
     project = each_queue
     project.define("""
-        schedule.defaults().every_minute().without_overlapping()
+        schedule.defaults().daily_at("03:00").without_overlapping()
         schedule.job(print).name("one").on_failure(lambda: mark("hook"))
         schedule.job(print).name("two")
         schedule.call(print).name("local")
     """)
     project.redis.stop()
     printed = project.tick()
+    assert project.statuses() == ["queued", "queued", "succeeded"]
+    assert "refused" in project.cli("why", "one").stdout
+    project.tick("04:01")
     assert project.statuses() == ["failed", "failed", "succeeded"]
     for run in project.runs()[:2]:
         assert f"cannot use the broker redis://127.0.0.1:{project.redis.port}" in run.reason
@@ -156,6 +160,6 @@ def test_a_broker_that_hangs_delays_no_other_task_and_no_page(each_queue):
         assert overview.overview(engine).error.endswith("does not answer")
     assert tick.wait(60) == 0
     job, local = project.runs()
-    assert (job.status, local.status) == ("failed", "succeeded")
+    assert (job.waits_for, local.status) == ("broker", "succeeded")
     assert "Timeout" in job.reason
-    assert local.started_at < job.finished_at
+    assert local.started_at < job.heartbeat_at

@@ -1,4 +1,6 @@
-"""A tick sends a waiting job again when RQ no longer has a message that can start it."""
+"""A tick sends a waiting job again when its broker has no message that can start it."""
+
+from contextlib import closing
 
 import pytest
 from rq import Queue
@@ -6,16 +8,18 @@ from rq import Queue
 from scheduler_core.queues.broker import Message
 from scheduler_core.queues.rq_broker import RQBroker
 from scheduler_core.time_limits import JOB_START_WITHIN
+from tests.queues.brokers import kill_family
 from tests.support.project import BIN
-from tests.support.waiting import wait_until
+from tests.support.ticking import ticks
+from tests.support.waiting import free_port, is_alive, wait_until
 
 ONE_JOB = 'schedule.job(mark, "ran").name("job").daily_at("03:00").without_overlapping()\n'
 # The tick's child has found the lost messages, and stays there until the test releases it.
 SLOW_CHECK = """
 from scheduler_core.queues.rq_broker import RQBroker
 
-def find_lost(self, job_ids, really=RQBroker.find_lost):
-    lost = really(self, job_ids)
+def find_lost(self, waiting, now, really=RQBroker.find_lost):
+    lost = really(self, waiting, now)
     linger()
     return lost
 
@@ -28,12 +32,13 @@ def queue(rq):
     return Queue(connection=rq.redis.client)
 
 
-@pytest.mark.parametrize("loss", ["everything", "only the job's key"])
+@pytest.mark.parametrize("loss", ["everything", "the job's key", "the queue's key"])
 def test_a_lost_message_is_sent_again_for_the_time_that_is_left(rq, queue, loss):
     rq.define(ONE_JOB)
     rq.tick()
     (first,) = queue.jobs
-    rq.redis.client.delete(*(rq.redis.client.keys() if loss == "everything" else [first.key]))
+    keys = {"the job's key": [first.key], "the queue's key": [queue.key]}
+    rq.redis.client.delete(*keys.get(loss) or rq.redis.client.keys())
     rq.tick("03:30")
     assert queue.job_ids == [first.id]
     assert queue.jobs[0].ttl == pytest.approx(1800, abs=120)
@@ -47,24 +52,62 @@ def test_a_message_that_waits_or_is_with_a_worker_is_left_alone(rq, queue):
     sent_at = queue.jobs[0].enqueued_at
     rq.tick("03:01")
     assert [job.enqueued_at for job in queue.jobs] == [sent_at]
-    rq.worker()
+    worker = rq.worker()
     rq.lingering()
     rq.tick("03:02")
     assert (rq.statuses(), queue.count) == (["queued"], 0)
+    family = kill_family(worker)
+    wait_until(lambda: not any(is_alive(each.pid) for each in family))
+    rq.tick("03:03")
+    assert queue.count == 1
 
 
-def test_a_second_host_does_not_replace_the_message_that_the_first_has_sent_again(rq, queue):
+def test_two_hosts_that_send_it_again_leave_one_message(rq, queue):
     rq.define(ONE_JOB)
     rq.tick()
     queue.empty()
     message = Message(rq.run("job"), JOB_START_WITHIN, JOB_START_WITHIN)
-    broker = RQBroker(rq.redis.url)
-    broker.send_again("default", message)
-    # A worker takes it off the queue before the second host acts on what it saw.
-    assert queue.pop_job_id() == message.run.job_id
-    broker.send_again("default", message)
-    broker.close()
-    assert queue.count == 0
+    with closing(RQBroker(rq.redis.url)) as broker:
+        for _ in range(2):
+            broker.send_again(rq.engine().tasks.find("job"), message)
+    assert queue.count == 1
+
+
+@pytest.mark.parametrize(("others", "sent_again_at"), [(0, "03:01"), (3, "03:04")])
+def test_a_lost_celery_message_is_sent_again(celery, others, sent_again_at):
+    celery.define(ONE_JOB)
+    celery.tick()
+    redis = celery.redis.client
+    redis.delete("celery")
+    for _ in range(others):
+        redis.lpush("celery", "the app's own")
+    ticks(celery, *sorted({"03:01", sent_again_at}), "03:05")
+    assert redis.llen("celery") == others + 1
+    redis.ltrim("celery", 0, 0)
+    celery.worker()
+    assert (celery.ended("job").status, celery.ledger()) == ("succeeded", ["ran"])
+
+
+def test_a_job_is_sent_once_its_broker_is_back(rq):
+    rq.define(ONE_JOB + 'app.config["SCHEDULE_QUEUE"] = os.environ["BROKER"]')
+    away = rq.tick(env={"BROKER": f"redis://127.0.0.1:{free_port()}"})
+    assert "Jobs wait for the next tick" in away.stderr
+    rq.env["BROKER"] = rq.redis.url
+    rq.tick("03:01")
+    rq.drain()
+    assert (rq.statuses(), rq.run("job").reason, rq.ledger()) == (["succeeded"], None, ["ran"])
+
+
+def test_a_worker_skips_a_job_under_a_switch_and_leaves_one_after_an_interrupt(rq):
+    rq.define(ONE_JOB + 'schedule.job(mark, "off").name("off").daily_at("03:00")')
+    rq.tick()
+    rq.cli("disable", "off")
+    rq.cli("interrupt", "--wait")
+    rq.drain()
+    assert [run.cause or run.waits_for for run in rq.runs()] == ["tick", "disabled"]
+    rq.tick("03:01")
+    rq.drain()
+    assert (rq.statuses(), rq.ledger()) == (["succeeded", "skipped"], ["ran"])
 
 
 def test_a_job_that_ends_during_the_check_is_not_sent_again(rq, queue):

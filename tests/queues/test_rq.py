@@ -6,7 +6,7 @@ from rq.serializers import JSONSerializer
 from scheduler_core.actions import run_now
 from scheduler_core.diagnosis.doctor.queues import examine_queues
 from scheduler_core.queues import overview
-from scheduler_core.store import activity
+from scheduler_core.store import activity, locks
 from scheduler_core.store.models import Actor
 from tests.queues.brokers import PASSWORD, with_hangups
 from tests.support.project import BIN
@@ -60,6 +60,8 @@ def test_a_failed_job_is_retried_as_a_new_run_that_respects_the_lock(rq):
     assert "sync" in rq.cli("queue", "failed").stdout
 
     rq.tick("03:01")
+    with rq.store.write() as tx:
+        locks.take(tx, [(rq.run("sync"), None)])
     assert "holds the lock" in rq.cli("queue", "retry", "1", code=1).stderr
     rq.cli("stop", "sync")
     rq.release("mended")
@@ -141,9 +143,9 @@ def test_a_lane_waits_for_its_jobs_except_the_last(rq):
     assert rq.ledger() == ["first", f"pid {pid}", "third"]
 
 
-def test_a_lane_that_waits_for_a_job_ends_with_its_tick(rq):
+def test_a_lane_that_waits_for_a_job_outlives_its_tick(rq):
     rq.define("""
-        with schedule.group().every_minute().in_sequence("nightly"):
+        with schedule.group().daily_at("03:00").in_sequence("nightly"):
             schedule.job(print).name("job")
             schedule.call(print).name("after")
     """)
@@ -151,7 +153,11 @@ def test_a_lane_that_waits_for_a_job_ends_with_its_tick(rq):
     wait_until(lambda: Queue(connection=rq.redis.client).count)
     tick.send_signal(signal.SIGHUP)
     tick.wait(60)
-    assert rq.statuses() == ["queued", "stopped"]
+    rq.tick("03:01")
+    assert [run.waits_for for run in rq.runs()] == ["worker", "lane"]
+    rq.drain()
+    rq.tick("03:02")
+    assert rq.statuses() == ["succeeded", "succeeded"]
 
 
 def test_a_job_for_every_server_runs_on_each_and_not_in_the_queue(rq):

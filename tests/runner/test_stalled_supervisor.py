@@ -18,6 +18,7 @@ def test_the_outcome_that_the_tick_recorded_stays(project, retry):
     # Inside a transaction, so that it is not frozen while it has the database's lock.
     with project.store.write():
         first.send_signal(signal.SIGSTOP)
+    project.clock.skip(180)
     project.tick("03:03")
     assert project.statuses() == ["timed_out"]
     first.send_signal(signal.SIGCONT)

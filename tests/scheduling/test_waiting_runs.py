@@ -265,7 +265,7 @@ def test_a_waiting_run_with_no_supervisor_can_be_stopped_and_gets_its_hooks(proj
     tick = project.spawn("run")
     pid = project.lingering()
     kill(tick)
-    assert "waits for its turn in its lane" in project.cli("why", "second").stdout
+    assert "waits for its turn in the lane default" in project.cli("why", "second").stdout
     project.cli("stop", "second")
     finish(project, pid)
     project.tick("03:01")

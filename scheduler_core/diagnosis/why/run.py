@@ -68,7 +68,7 @@ def _live(context: WhyContext, run: Run, subject: str) -> Explanation:
 def _waiting(context: WhyContext, run: Run, subject: str) -> Explanation:
     where = {
         "worker": f" on queue {run.queue}",
-        "lane": f", {context.task.lane}",
+        "lane": f" {context.task.lane}",
         **dict.fromkeys(("place", "start"), f" on {run.host}"),
     }.get(str(run.waits_for), "")
     cause = f": {run.reason}" if run.reason else ""
