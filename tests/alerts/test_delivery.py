@@ -79,10 +79,10 @@ def test_no_secret_reaches_an_alert_or_the_database(project, webhook):
 def test_a_tick_with_no_database_alerts_once_and_again_when_it_is_back(alerted, webhook):
     away = {"SCHEDULE_DATABASE_URL": f"postgres://shop:hunter2@127.0.0.1:{free_port()}/shop"}
     webhook.http.status = 500
-    alerted.tick("03:01:59", code=1, env=away)
+    alerted.tick_in_outage("03:01", env=away)
     webhook.http.status = 200
-    for time in ("03:02:59", "03:03:59"):
-        assert "Cannot use the database" in alerted.tick(time, code=1, env=away).stderr
+    for time in ("03:02", "03:03"):
+        assert "Cannot use the database" in alerted.tick_in_outage(time, env=away).stderr
     ticks(alerted, "03:04", "03:05")
     assert webhook.titles() == [
         "No task starts on web-1: the database cannot be used",

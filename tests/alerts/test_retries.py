@@ -262,6 +262,6 @@ def test_doctor_reports_alerts_for_a_url_that_was_replaced(alerted, webhook):
 def test_a_refused_outage_alert_comes_shorter_from_a_fresh_interpreter(alerted, webhook):
     webhook.http.refuse = lambda body: b"state.db" in body and 400
     away = {"SCHEDULE_DATABASE_URL": "sqlite:////no/such/folder/state.db", "SCHEDULE_FORK": "false"}
-    alerted.tick(code=1, env=away)
+    alerted.tick_in_outage("03:00", env=away)
     assert webhook.http.requests[0].status == 400
     assert webhook.titles() == ["No task starts on web-1: the database cannot be used"]

@@ -26,10 +26,10 @@ def test_runs_go_on_through_an_outage_and_it_frees_no_lock(make_project, databas
     try:
         project.release("outage")
         assert "Runs go on" in tick.stderr.readline()
-        refused = project.tick("03:01:59", code=1)
+        refused = project.tick_in_outage("03:01")
     finally:
         server.start()
-    assert "Traceback" not in refused.stderr
+    assert refused.stderr.count("\n") == 1
     project.tick("03:07")
     wait_until(lambda: project.statuses("brief") == ["succeeded"])
     assert project.cli("logs", "brief").stdout == "ended in the outage\n"
@@ -53,9 +53,7 @@ def test_runs_go_on_through_an_outage_and_it_frees_no_lock(make_project, databas
 def test_a_database_that_cannot_be_opened_gives_one_line(project, url, cause):
     project.define('schedule.call(mark, "ran").every_minute()')
     url = url.format(port=free_port(), folder=project.folder)
-    # With its minute all but over, the tick does not try again.
-    project.hold_time("03:00:59.9")
-    result = project.tick(code=1, env={"SCHEDULE_DATABASE_URL": url})
+    result = project.tick_in_outage("03:00", env={"SCHEDULE_DATABASE_URL": url})
     assert result.stderr.count("\n") == 1
     assert cause in result.stderr
     assert "hunter2" not in result.stderr

@@ -152,6 +152,11 @@ class Project:
             self.set_time(at)
         return self.cli("run", **options)
 
+    def tick_in_outage(self, minute, **options):
+        """A tick whose minute is all but over, so that it does not wait for the database."""
+        self.hold_time(f"{minute}:59.9")
+        return self.cli("run", code=1, **options)
+
     def load_app(self):
         """Import app.py into the test's own process. Its settings are fixed on return."""
         with patch.dict(os.environ, self.env, clear=True):

@@ -32,7 +32,7 @@ print(next(each for each in cookies if "session" in each).partition(";")[0])
 
 
 def live_a_night(project):
-    """Returns what the release told its user. One run is still live afterwards."""
+    """Returns what the release told its user. One run is still live, and others wait."""
     project.define(SCHEDULE)
     project.set_time("02:57")
     adding = project.spawn(

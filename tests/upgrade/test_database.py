@@ -4,6 +4,7 @@ import pytest
 
 from tests.queues.brokers import RQProject
 from tests.support.dashboard import Client
+from tests.support.ticking import ticks
 from tests.upgrade.released import load_database
 from tests.upgrade.shop import PASSWORD
 
@@ -39,7 +40,7 @@ def as_released(rows, released):
 def test_everything_that_the_release_stored_is_there(shop):
     told = load_database(shop)
     history = told["history"]
-    assert len(history) == 18
+    assert len(history) == 19
     stored = as_released(history, history)
     assert as_released(shop.json("history", "--limit=100"), history) == stored
     assert shop.cli("history", "stuck").stdout.splitlines()[-1].endswith("  stopped by sam")
@@ -57,7 +58,7 @@ def test_everything_that_the_release_stored_is_there(shop):
         answer = api("/why", name=name, at=f"2027-03-01 {slot}")
         assert reason in " ".join([answer["sentence"], *answer["evidence"]]), answer
     assert [task["name"] for task in api("/tasks") if not task["enabled"]] == ["cleanup"]
-    assert [task["name"] for task in api("/tasks") if task["locked"]] == ["import", "export"]
+    assert [task["name"] for task in api("/tasks") if task["locked"]] == ["import"]
     assert [job["name"] for job in api("/queues")["waiting"]] == ["export"]
     assert [entry["action"] for entry in reversed(api("/activity"))] == [
         *("add-account", "add-token", "disable", "stop", "test-run"),
@@ -77,7 +78,7 @@ def test_everything_that_the_release_stored_is_there(shop):
 
     browser = Client(client.app)
     browser.sign_in("ada", PASSWORD)
-    assert len(browser.listed()) == 14
+    assert len(browser.listed()) == 15
 
 
 def test_no_slot_runs_again_and_the_next_minute_runs(shop, http):
@@ -106,6 +107,16 @@ def test_no_slot_runs_again_and_the_next_minute_runs(shop, http):
     # This broker has lost even the message.
     shop.drain()
     assert (shop.statuses("export"), shop.ledger()) == (["succeeded"], ["report", "export"])
+
+
+def test_a_run_that_waited_behind_a_live_one_starts_once_that_has_ended(shop):
+    load_database(shop)
+    shop.release()
+    ticks(shop, "03:21", "03:22")
+    assert [run.waits_for for run in shop.runs("publish")] == ["lane"]
+    ticks(shop, "03:23", "03:24")
+    assert (shop.statuses("import")[0], shop.statuses("publish")) == ("lost", ["succeeded"])
+    assert shop.ledger().count("publish") == 1
 
 
 def test_the_slots_that_pass_during_a_long_upgrade_are_recorded_as_missed(project):
