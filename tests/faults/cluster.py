@@ -4,18 +4,26 @@ import json
 import os
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
 import psutil
 
+from tests.faults.ledger import SKEW
+from tests.faults.tasks import write_entry
+from tests.queues.brokers import CeleryProject, RedisServer, RQProject
 from tests.support.clock import SharedClock
 from tests.support.project import instant
+from tests.support.waiting import is_listening, wait_until
 
 SPEED = 20
 START = instant("03:00")
+SECOND = timedelta(seconds=1)
 MINUTE = timedelta(minutes=1)
+# A tick counts its age in real seconds, so one that boots while time stands still needs a margin.
+TICK_SECOND = 5
+QUEUES = {"rq": RQProject, "celery": CeleryProject}
 
 
 @dataclass
@@ -23,28 +31,52 @@ class Host:
     name: str
     skew: int
     release: str
+    has_worker: bool = False
+    worker: subprocess.Popen | None = None
     boot: int = 0
     is_cut_off: bool = False
 
+    @property
+    def env(self):
+        return {
+            "SCHEDULE_HOST": self.name,
+            "TEST_CLOCK_SKEW": str(self.skew),
+            "RELEASE": self.release,
+            "BOOT": str(self.boot),
+        }
+
+
+class Redis(RedisServer):
+    @property
+    def is_up(self):
+        return self.process.poll() is None
+
+    def start_again(self):
+        self.process = subprocess.Popen(self.process.args, stdout=subprocess.DEVNULL)
+        wait_until(lambda: is_listening(self.port))
+
 
 class Cluster:
-    def __init__(self, project, server, bulk):
+    def __init__(self, project, server, *, bulk, queue, product=None):
         self.project = project
         self.server = server
         self.folder = project.folder
         self.hosts = [
-            Host("host-0", 15, "old"),
-            Host("host-1", 15, "new"),
+            Host("host-0", SKEW, "old"),
+            Host("host-1", SKEW, "new", has_worker=True),
             Host("host-2", 0, "old"),
-            Host("host-3", -15, "old"),
-            Host("host-4", -15, "new"),
+            Host("host-3", -SKEW, "old"),
+            Host("host-4", -SKEW, "new", has_worker=True),
         ]
         self.ticks = []
         self.database_is_away = False
+        self.is_paused = False
+        self.no_ticks_until = START
         self.clock = SharedClock(self.folder / "clock.json", SPEED)
         self.clock.set(START - MINUTE / 4, until=START - MINUTE / 4)
         self.entries = []
-        self._reached = set()
+        self.reached = set()
+        self._last_start_at = 0
         for name in ("alive", "instance"):
             (self.folder / name).mkdir()
         (self.folder / "ledger").touch()
@@ -60,57 +92,98 @@ class Cluster:
             "TEST_CLOCK_SPEED": str(SPEED),
             "SCHEDULE_HOOK_TIMEOUT": "20m",
         }
-        project.define("from tests.faults.tasks import define; define(schedule, HERE)")
+        if product:
+            self._import_from(product)
+        self.redis = Redis(self.folder)
+        self._queue = QUEUES[queue](project, self.redis)
+        self._queue.define("from tests.faults.tasks import define; define(schedule, HERE)")
+
+    def _import_from(self, checkout):
+        """Only its package, since its `tests` would hide ours. Nothing is written there."""
+        (self.folder / "product").mkdir()
+        package = (checkout / "scheduler_core").resolve(strict=True)
+        (self.folder / "product/scheduler_core").symlink_to(package)
+        env = self.project.env
+        env["PYTHONPATH"] = f"{self.folder / 'product'}{os.pathsep}{env['PYTHONPATH']}"
+        env["PYTHONPYCACHEPREFIX"] = str(self.folder / "bytecode")
 
     def advance_to(self, moment):
         now = self.clock.now()
         if moment > now:
             self.clock.set(now, until=moment)
-            time.sleep((moment - now).total_seconds() / SPEED)
+            while (left := (moment - self.clock.now()).total_seconds()) > 0.001:
+                time.sleep(min(left / SPEED, 0.05))
+                self.read_ledger()
 
-    def start_ticks(self, hosts, times=2):
-        started = [self._start_tick(host) for host in hosts for _ in range(times)]
+    def spawn(self, host, *arguments, **env):
+        env = {**host.env, "SPAWNED_AT": str(time.time()), **env}
+        output = {"stdout": subprocess.DEVNULL, "stderr": self._errors}
+        return self.project.spawn(*arguments, env=env, **output)
+
+    def start_ticks(self, hosts, times=2, **env):
+        started = [self.spawn(host, "run", **env) for host in hosts for _ in range(times)]
         self.ticks = [tick for tick in self.ticks if tick.poll() is None] + started
+        # The number of a tick that has long gone may come round again.
+        self.reached -= {tick.pid for tick in started}
         return started
 
-    def _start_tick(self, host):
-        env = {
-            "SCHEDULE_HOST": host.name,
-            "TEST_CLOCK_SKEW": str(host.skew),
-            "RELEASE": host.release,
-            "BOOT": str(host.boot),
-        }
-        return self.project.spawn("run", env=env, stdout=subprocess.DEVNULL, stderr=self._errors)
+    def start_workers(self):
+        """Those that are not running, as a process manager would."""
+        for host in self.hosts:
+            is_down = host.worker is None or host.worker.poll() is not None
+            if host.has_worker and is_down and self.redis.is_up:
+                host.worker = self._queue.worker(env={**host.env, "WORKER": "1"})
 
     def let_ticks_begin(self, ticks, patience):
         """Time stands still while they boot, unless a fault keeps them from the database."""
+        self.hold_time(
+            lambda: all(tick.pid in self.reached or tick.poll() is not None for tick in ticks),
+            patience,
+        )
+
+    def let_runs_start(self):
+        """Or the next minute's slots would supersede most of them."""
+        self.hold_time(lambda: time.monotonic() - self._last_start_at > 0.7, patience=60)
+
+    def hold_time(self, is_done, patience):
         give_up = time.monotonic() + patience
-        while time.monotonic() < give_up:
+        self.read_ledger()
+        while not is_done() and time.monotonic() < give_up:
+            time.sleep(0.03)
             self.read_ledger()
-            if all(tick.pid in self._reached or tick.poll() is not None for tick in ticks):
-                break
-            time.sleep(0.02)
-        self._reached.clear()
 
     def read_ledger(self):
         while (line := self._ledger.readline()).endswith(b"\n"):
             self.entries.append(entry := json.loads(line))
             if entry[0] == "tick":
-                self._reached.add(entry[-1])
+                self.reached.add(entry[-1])
+            elif entry[0] == "start" and entry[1].startswith(("bulk", "rare")):
+                self._last_start_at = time.monotonic()
         self._ledger.seek(-len(line), os.SEEK_CUR)
 
-    def processes(self, host=None):
-        """Only what this cluster started."""
+    @contextmanager
+    def noting(self, effect, host=None):
+        """Tell the judge what a fault did, from when to when, and where unless everywhere."""
+        since = self.clock.now().timestamp()
+        yield
+        write_entry(self.folder, "fault", effect, host, since, self.clock.now().timestamp())
+
+    def processes(self, host=None, *, of_workers=None):
+        """Only what this cluster started. Each has its `host`."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 env = process.environ()
                 if env.get("TEST_PROJECT") == str(self.folder):
-                    found += [process] if host is None or env["SCHEDULE_HOST"] == host.name else []
+                    process.host = env["SCHEDULE_HOST"]
+                    is_there = host is None or process.host == host.name
+                    if is_there and of_workers in (None, "WORKER" in env):
+                        found.append(process)
         return found
 
     def close(self):
         self.project.close()
+        self.redis.stop()
         self._ledger.close()
         self._errors.close()
         if self.has_own_disk:

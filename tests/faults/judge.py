@@ -1,24 +1,28 @@
 """The verdict on a round: the tasks' own ledger against the promises, and against the history."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from itertools import pairwise
+from datetime import UTC, datetime
 
-from scheduler_core.time_limits import LEASE
+from tests.faults.excuses import Excuses
+from tests.faults.ledger import Ledger
 
 NOT_STARTED = ("skipped", "missed")
 
 
 @dataclass
 class Verdict:
-    slots: Counter = field(default_factory=Counter)
-    started: int = 0
-    started_with_lock: int = 0
+    # "started", "dropped", "unaccounted", or the name of an excuse.
+    outcomes: Counter = field(default_factory=Counter)
+    # What the rows of the dropped slots say.
+    dropped_as: Counter = field(default_factory=Counter)
+    started_by_task: Counter = field(default_factory=Counter)
     faults: Counter = field(default_factory=Counter)
     excused_overlaps: int = 0
     twice: list = field(default_factory=list)
+    dropped: list = field(default_factory=list)
     overlaps: list = field(default_factory=list)
+    out_of_order: list = field(default_factory=list)
     unaccounted: list = field(default_factory=list)
     left_behind: list = field(default_factory=list)
     crashes: list = field(default_factory=list)
@@ -27,63 +31,80 @@ class Verdict:
     def violations(self):
         return {
             "slots started twice": self.twice,
+            "slots dropped": self.dropped,
             "overlaps": self.overlaps,
+            "lanes out of order": self.out_of_order,
             "slots unaccounted for": self.unaccounted,
-            "locks or live rows left by dead runs": self.left_behind,
-            "tracebacks": self.crashes,
+            "locks or live rows left": self.left_behind,
+            "crashes": self.crashes,
         }
 
 
-def judge(entries, history, periods, *, start, end):
-    verdict = Verdict()
-    starts = Counter(
-        (entry[1], datetime.fromisoformat(entry[2])) for entry in entries if entry[0] == "start"
-    )
-    verdict.twice = [key for key, count in starts.items() if count > 1]
-    ticks = [(entry[1], entry[2]) for entry in entries if entry[0] == "tick"]
-    for _, name, earlier, later in (entry for entry in entries if entry[0] == "overlap"):
-        earlier, later = sorted((earlier, later), key=lambda run: run["since"])
-        if was_cut_off(ticks, earlier["host"], earlier["since"], later["since"]):
+def judge(entries, rows, tasks, *, start, end):
+    """`start` and `end` are in seconds since 1970."""
+    verdict, ledger = Verdict(), Ledger(entries)
+    for (name, slot), attempts in ledger.starts.items():
+        if max(attempts.values()) > 1 or max(attempts) > tasks[name].attempts:
+            verdict.twice.append((name, _time(slot), dict(attempts)))
+    for group, earlier, later in ledger.overlaps:
+        if ledger.was_cut_off(earlier["host"], earlier["since"], later["since"]):
             verdict.excused_overlaps += 1
         else:
-            verdict.overlaps.append((name, earlier, later))
-    for name, period in periods.items():
-        step = timedelta(seconds=period)
-        recorded = slots_in(history(name), step, verdict)
+            verdict.overlaps.append((group, earlier, later))
+    verdict.out_of_order = list(_out_of_order(ledger, tasks))
+    rows_of = defaultdict(list)
+    for row in rows:
+        rows_of[row.name].append(row)
+    for name, task in tasks.items():
+        excuses = Excuses(ledger, name, task, rows_of[name])
+        recorded = _by_slot(rows_of[name], task.period, end, verdict)
         # The first tick came in mid-minute, and the seconds before it are not owed.
-        first = start + timedelta(minutes=1 if period < 60 else 0)
-        for slot in (first + step * number for number in range((end - first) // step)):
-            statuses = recorded.get(slot, [])
-            has_started = (name, slot) in starts
-            verdict.started += has_started
-            verdict.started_with_lock += has_started and name.startswith("guarded")
-            verdict.slots[statuses[0] if statuses else "none"] += 1
-            if len(statuses) != 1 or statuses[0] in (NOT_STARTED if has_started else ["succeeded"]):
-                verdict.unaccounted.append((name, str(slot), statuses, has_started))
+        first = start + (60 if task.period < 60 else task.offset)
+        for slot in range(first, end, task.period):
+            has_started = (name, slot) in ledger.starts
+            verdict.started_by_task[name] += has_started
+            verdict.outcomes[
+                _outcome(name, slot, recorded[slot], has_started, excuses, verdict)
+            ] += 1
     return verdict
 
 
-def slots_in(rows, step, verdict):
-    recorded = {}
+def _outcome(name, slot, rows, has_started, excuses, verdict):
+    if len(rows) != 1 or rows[0].status in (NOT_STARTED if has_started else ["succeeded"]):
+        verdict.unaccounted.append((name, _time(slot), "started" if has_started else "", rows))
+        return "unaccounted"
+    if has_started:
+        return "started"
+    (row,) = rows
+    if excuse := excuses.find(slot, row):
+        return excuse
+    verdict.dropped.append((name, _time(slot), row))
+    verdict.dropped_as[f"{row.status}/{row.cause}" if row.cause else row.status] += 1
+    return "dropped"
+
+
+def _by_slot(rows, period, end, verdict):
+    recorded = defaultdict(list)
     for row in rows:
-        count = (row.due_at - row.slot) // step + 1
-        if count != row.slot_count:
-            verdict.unaccounted.append(
-                (row.name, str(row.slot), "miscounted", row.slot_count, count)
-            )
-        for number in range(count):
-            recorded.setdefault(row.slot + step * number, []).append(row.status)
+        slots = range(row.slot, row.due_at + 1, period)
+        if len(slots) != row.slot_count and row.slot < end:
+            verdict.unaccounted.append((row.name, _time(row.slot), "miscounted", [row]))
+        for slot in slots:
+            recorded[slot].append(row)
     return recorded
 
 
-def was_cut_off(ticks, host, since, until):
-    """The documented exception: the host stayed away for a lease, and then for most of a minute in
-    which the database did answer others. An outage for all is no excuse."""
-    own = sorted(at for name, at in ticks if name == host)
-    for left, returned in pairwise([*own, float("inf")]):
-        # Thirty seconds of slack, because SQLite's clock is that of whichever host is asking.
-        lapsed = left + LEASE.total_seconds() - 30
-        answered = any(lapsed <= at <= min(returned, until) - 20 for _, at in ticks)
-        if returned > since and answered:
-            return True
-    return False
+def _out_of_order(ledger, tasks):
+    furthest = {}
+    for name, slot in ledger.starts:
+        task = tasks[name]
+        if task.lane and task.step < furthest.setdefault((task.lane, slot), task.step):
+            work = ledger.work.get((name, slot))
+            if not (work and ledger.was_cut_off(work.host, slot, work.since)):
+                yield name, _time(slot)
+        elif task.lane:
+            furthest[task.lane, slot] = task.step
+
+
+def _time(slot):
+    return f"{datetime.fromtimestamp(slot, UTC):%H:%M:%S}"

@@ -1,34 +1,37 @@
 """One seeded round: ticks and faults for so many minutes, a calm end, and the verdict."""
 
 import heapq
+import json
 from collections import Counter
-from datetime import timedelta
 from itertools import count
 from random import Random
 
-from scheduler_core.store import runs
-from tests.faults.cluster import MINUTE, START, Cluster
-from tests.faults.faults import WEIGHTS, signal_all
+from tests.faults.cluster import MINUTE, SECOND, START, TICK_SECOND, Cluster
+from tests.faults.faults import AT_SECOND, WEIGHTS, signal_all
+from tests.faults.history import held_locks, live_rows, read_rows
 from tests.faults.judge import judge
-from tests.faults.tasks import periods
+from tests.faults.ledger import SKEW
+from tests.faults.tasks import expected_tasks
 from tests.support.waiting import wait_until
 
-SECOND = timedelta(seconds=1)
 
-
-def play_round(project, server, *, seed, minutes, faults, bulk):
-    cluster = Cluster(project, server, bulk)
+def play_round(project, server, *, seed, minutes, faults, bulk, queue, product=None, without=()):
+    cluster = Cluster(project, server, bulk=bulk, queue=queue, product=product)
     try:
-        struck = Round(cluster, Random(seed)).play(minutes, faults)
+        kinds = {kind: weight for kind, weight in WEIGHTS.items() if kind.__name__ not in without}
+        struck = Round(cluster, Random(seed)).play(minutes, faults, kinds)
         end = START + minutes * MINUTE
-        calm_down(cluster, end)
+        exit_codes = calm_down(cluster, end)
         cluster.read_ledger()
-        verdict = judge(cluster.entries, project.runs, periods(bulk), start=START, end=end)
-        with project.store.read() as tx:
-            verdict.left_behind = runs.live(tx)
-        verdict.left_behind += project.locks()
+        assert cluster.reached, "no tick was seen to reach the database"
+        rows = read_rows(project)
+        (project.folder / "history").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        span = {"start": int(START.timestamp()), "end": int(end.timestamp())}
+        verdict = judge(cluster.entries, rows, expected_tasks(bulk), **span)
+        verdict.left_behind = live_rows(project) + held_locks(project)
         errors = (project.folder / "errors").read_text()
         verdict.crashes = errors.split("Traceback (most recent call last)")[1:]
+        verdict.crashes += [f"a calm tick exited with {code}" for code in exit_codes if code]
         verdict.faults = struck
         return verdict
     finally:
@@ -42,32 +45,37 @@ class Round:
         self.struck = Counter()
         self._events = []
         self._order = count()
+        self._moment = START
 
-    def play(self, minutes, faults):
+    def play(self, minutes, faults, weights):
         cluster, random = self.cluster, self.random
+        # It opens no database, and compiles what the ticks will import.
+        assert cluster.spawn(cluster.hosts[0], "--help").wait(120) == 0
         # First use: ten processes meet an empty database, all in the first minute.
-        cluster.advance_to(START + 16 * SECOND)
+        cluster.advance_to(START + (SKEW + 14) * SECOND)
+        cluster.start_workers()
         cluster.let_ticks_begin(cluster.start_ticks(cluster.hosts), patience=120)
         for minute in range(1, minutes):
             for skew in {host.skew for host in cluster.hosts}:
-                self._plan(START + minute * MINUTE + (1 - skew) * SECOND, self._tick, skew)
+                moment = START + minute * MINUTE + (TICK_SECOND - skew) * SECOND
+                self._plan(moment, self._tick, skew)
         # Every kind at least once, and the rest by weight.
-        kinds = [
-            *WEIGHTS,
-            *random.choices([*WEIGHTS], [*WEIGHTS.values()], k=faults - len(WEIGHTS)),
-        ]
-        for kind in kinds:
-            self._plan(START + random.uniform(0.5, minutes) * MINUTE, self._strike, kind)
+        drawn = random.choices([*weights], [*weights.values()], k=max(0, faults - len(weights)))
+        for kind in [*weights, *drawn][:faults]:
+            moment = START + random.uniform(0.5, minutes) * MINUTE
+            if kind in AT_SECOND:
+                moment = START + random.randrange(minutes - 1) * MINUTE + AT_SECOND[kind] * SECOND
+            self._plan(moment, self._strike, kind)
         try:
             while self._events:
-                moment, _, action, argument = heapq.heappop(self._events)
+                self._moment, _, action, argument = heapq.heappop(self._events)
                 # What is still broken after the last minute is mended without waiting.
-                cluster.advance_to(min(moment, START + minutes * MINUTE))
+                cluster.advance_to(min(self._moment, START + minutes * MINUTE))
                 action(argument)
         finally:
-            for _, _, action, argument in self._events:
-                if action == self._mend:
-                    action(argument)
+            # The server is shared with other tests.
+            if cluster.server and cluster.database_is_away:
+                cluster.server.start()
         return self.struck
 
     def _plan(self, moment, action, argument):
@@ -75,29 +83,54 @@ class Round:
 
     def _tick(self, skew):
         cluster = self.cluster
+        cluster.start_workers()
+        if self._moment < cluster.no_ticks_until:
+            return
+        if skew == SKEW:
+            cluster.let_runs_start()
         hosts = [host for host in cluster.hosts if host.skew == skew and not host.is_cut_off]
         cluster.let_ticks_begin(
             cluster.start_ticks(hosts), patience=1 if cluster.database_is_away else 4
         )
 
     def _strike(self, kind):
-        fault = kind(self.cluster, self.random)
-        if (duration := next(fault, None)) is not None:
+        if self._go_on(kind(self.cluster, self.random)):
             self.struck[kind.__name__] += 1
-            self._plan(self.cluster.clock.now() + duration, self._mend, fault)
 
-    def _mend(self, fault):
-        next(fault, None)
+    def _go_on(self, fault):
+        if (duration := next(fault, None)) is not None:
+            self._plan(self._moment + duration, self._go_on, fault)
+        return duration is not None
 
 
 def calm_down(cluster, end):
-    """Let everything end, then tick until leases have lapsed and the last slots are settled."""
+    """Let everything end, then tick until leases have lapsed, the last slots are settled, and
+    nothing waits. Returns the ticks' exit codes."""
+
+    def wait_for_ticks():
+        wait_until(lambda: not cluster.processes(of_workers=False), timeout=180)
+
     (cluster.folder / "finish").touch()
     signal_all(cluster.processes(), "resume")
-    for minutes_on in (1, 5, 7):
-        cluster.clock.set(max(cluster.clock.now(), end + minutes_on * MINUTE) + 30 * SECOND)
-        wait_until(lambda: not cluster.processes(), timeout=180)
+    exit_codes = []
+    cluster.clock.set(end)
+    for number, minutes_on in enumerate((1, 4, 2, 2, 2)):
+        cluster.start_workers()
+        wait_for_ticks()
+        # Late in the minute, so that the sub-minute loops are soon over.
+        moment = (cluster.clock.now() + minutes_on * MINUTE).replace(second=40)
+        cluster.clock.set(moment, until=moment)
         ticks = cluster.start_ticks(cluster.hosts, times=1)
-        assert [tick.wait(180) for tick in ticks] == [0] * len(ticks)
-        wait_until(lambda: not cluster.processes(), timeout=180)
-        end = max(end, cluster.clock.now() - minutes_on * MINUTE)
+        cluster.let_ticks_begin(ticks, patience=30)
+        cluster.clock.set(moment)
+        exit_codes += [tick.wait(180) for tick in ticks]
+        wait_for_ticks()
+        if number >= 2 and has_drained(cluster):
+            break
+    return exit_codes
+
+
+def has_drained(cluster):
+    """The workers keep real time, and may still be looking for a Redis that has come back."""
+    cluster.hold_time(lambda: not live_rows(cluster.project), patience=8)
+    return not live_rows(cluster.project)

@@ -3,99 +3,181 @@
 import fcntl
 import json
 import os
+import sys
+import time
 import zlib
 from contextlib import suppress
-from datetime import timedelta
-
-from scheduler_core.scheduling import tick
-from scheduler_core.system import processes
+from importlib import import_module
+from typing import NamedTuple
 
 GUARDED = 20
+# Each lane's minutes between turns, and the longest that one of its tasks works, in seconds.
+LANES = {"quick": (1, 12), "slow": (5, 90)}
+STEPS = 3
 RECORD_START = (
-    """printf '["start", "%s", "%s", "%s"]\\n' """
-    '"$SCHEDULE_TASK" "$SCHEDULE_SLOT" "$SCHEDULE_HOST" >> ledger'
+    """printf '["start", "%s", "%s", %s]\\n' """
+    '"$SCHEDULE_TASK" "$SCHEDULE_SLOT" "$SCHEDULE_ATTEMPT" >> ledger'
 )
 
 
-def periods(bulk):
-    """Seconds between the slots of each task: the judge's own idea of the schedule."""
+class Expected(NamedTuple):
+    """The judge's own idea of a task. Times are in seconds."""
+
+    period: int = 60
+    offset: int = 0
+    # The period in the old release if it differs, and 0 if that release lacks the task.
+    old_period: int | None = None
+    has_lock: bool = False
+    attempts: int = 1
+    lane: str | None = None
+    step: int = 0
+
+
+def rare_tasks(bulk):
+    """Their minutes between slots, and their first minute. Some are due in every minute."""
+    return {f"rare-{n}": ((5, 10)[n % 2], n // 2 % 5) for n in range(10 + bulk // 10)}
+
+
+def expected_tasks(bulk):
     return {
-        **{f"bulk-{number}": 60 for number in range(bulk)},
-        **{f"guarded-{number}": 60 for number in range(GUARDED)},
-        "conditional": 60,
-        "frequent": 15,
-        "catching-up": 180,
-        "only-in-new": 60,
-        # Every two minutes in the old release, every minute in the new one.
-        "changed": 60,
+        **{f"bulk-{number}": Expected() for number in range(bulk)},
+        **{f"guarded-{number}": Expected(has_lock=True) for number in range(GUARDED)},
+        **{
+            name: Expected(minutes * 60, first * 60)
+            for name, (minutes, first) in rare_tasks(bulk).items()
+        },
+        **{
+            f"{lane}-{step}": Expected(minutes * 60, lane=lane, step=step)
+            for lane, (minutes, _) in LANES.items()
+            for step in range(STEPS)
+        },
+        "conditional": Expected(),
+        "frequent": Expected(15),
+        "catching-up": Expected(180),
+        "retried": Expected(120, attempts=3),
+        "only-in-new": Expected(old_period=0),
+        "changed": Expected(old_period=120),
+        "job": Expected(120),
+        "rare-job": Expected(600, 180),
+        "guarded-job": Expected(120, 60, has_lock=True),
     }
 
 
 def define(schedule, folder):
-    host = os.environ["SCHEDULE_HOST"]
-    is_new = os.environ["RELEASE"] == "new"
+    host, release = os.environ["SCHEDULE_HOST"], os.environ["RELEASE"]
+    bulk = int(os.environ["BULK"])
     clock = schedule.clock
 
     def write(*entry):
-        with open(folder / "ledger", "a") as ledger:
-            ledger.write(json.dumps(entry) + "\n")
+        write_entry(folder, *entry)
 
     def true_time():
         return clock.now().timestamp() - float(os.environ["TEST_CLOCK_SKEW"])
 
-    def guarded():
-        """Holds a file lock while it lives, so an overlap shows whatever our tables say."""
+    def start():
         name, slot = os.environ["SCHEDULE_TASK"], os.environ["SCHEDULE_SLOT"]
-        write("start", name, slot, host)
+        write("start", name, slot, int(os.environ["SCHEDULE_ATTEMPT"]))
+        return name, slot
+
+    def work(longest, lane=None):
+        """Holds a file lock while it lives, so an overlap shows whatever our tables say."""
+        name, slot = start()
+        group = f"{lane}@{slot}" if lane else name
         me = {"pid": os.getpid(), "host": host, "since": true_time()}
-        draft = folder / "alive" / f"draft.{os.getpid()}"
+        end = me["since"] + 2 + zlib.crc32(f"{name}{slot}".encode()) % longest
+        write("work", name, slot, host, me["since"], end)
+        draft = folder / "alive" / f"draft-{os.getpid()}"
         with draft.open("w") as own:
             fcntl.flock(own, fcntl.LOCK_EX)
             json.dump(me, own)
             own.flush()
-            mine = draft.rename(draft.with_name(f"{name}.{os.getpid()}"))
-            for other in living(folder, name):
+            mine = draft.rename(draft.with_name(f"{group}.{os.getpid()}"))
+            for other in living(folder, group):
                 if other != me:
-                    write("overlap", name, other, me)
-            end = clock.now() + timedelta(seconds=10 + zlib.crc32(f"{name}{slot}".encode()) % 600)
-            while clock.now() < end and not (folder / "finish").exists():
+                    write("overlap", group, other, me)
+            while true_time() < end and not (folder / "finish").exists():
                 print("working")
-                clock.sleep(5)
+                clock.sleep(4)
             mine.unlink()
+        write("work", name, slot, host, me["since"], true_time())
+
+    def only_if(task, name, test):
+        def condition():
+            if not (answer := test()):
+                write("refusal", name, true_time())
+            return answer
+
+        task.when(condition)
 
     def plain(name):
         return schedule.exec(RECORD_START).name(name)
 
     for number in range(GUARDED):
-        task = schedule.call(guarded).name(f"guarded-{number}").every_minute().without_overlapping()
+        name = f"guarded-{number}"
+        task = schedule.call(work, 600).name(name).every_minute().without_overlapping()
         if number % 2:
             # Claimed by one host only, so that every host comes to hold locks.
-            task.when(lambda number=number: (clock.now().minute + number) % 5 == int(host[-1]))
+            only_if(task, name, lambda n=number: (clock.now().minute + n) % 5 == int(host[-1]))
         if number % 4 == 0:
             task.run_in_background()
-    plain("conditional").every_minute().when(lambda: host == "host-3")
+    for lane, (minutes, longest) in LANES.items():
+        for step in range(STEPS):
+            task = schedule.call(work, longest, lane).name(f"{lane}-{step}")
+            task.cron(f"*/{minutes} * * * *").in_sequence(lane)
+    only_if(plain("conditional").every_minute(), "conditional", lambda: host == "host-3")
     plain("frequent").every_fifteen_seconds()
     plain("catching-up").every_three_minutes().catch_up()
-    plain("changed").cron("* * * * *" if is_new else "*/2 * * * *")
-    if is_new:
+    fails_at_first = f'{RECORD_START}; [ "$SCHEDULE_ATTEMPT" -gt 1 ]'
+    schedule.exec(fails_at_first).name("retried").every_two_minutes().retry(2, "30s")
+    plain("changed").cron("* * * * *" if release == "new" else "*/2 * * * *")
+    if release == "new":
         plain("only-in-new").every_minute()
-    for number in range(int(os.environ["BULK"])):
+    schedule.job(start).name("job").every_two_minutes()
+    schedule.job(start).name("rare-job").cron("3-59/10 * * * *")
+    schedule.job(work, 180).name("guarded-job").cron("1-59/2 * * * *").without_overlapping()
+    for number in range(bulk):
         plain(f"bulk-{number}").every_minute()
+    # Last, so that they are still waiting when a tick is struck.
+    for name, (minutes, first) in rare_tasks(bulk).items():
+        plain(name).cron(f"{first}-59/{minutes} * * * *")
 
+    # Twenty supervisors that poll twenty times as often would take the processors from the runs.
+    speed = float(os.environ["TEST_CLOCK_SPEED"])
+    clock.sleep = lambda seconds: time.sleep(max(seconds / speed, min(seconds / 2, 0.05)))
+
+    processes, recovery = patch_points()
     # Each host and boot is a machine of its own, as if the others' processes were out of sight.
     processes.this_machine = lambda: f"{host}:{os.environ['BOOT']}"
-    follow_up = tick.Recovery.follow_up
+    if sys.argv[-1] == "run":
+        # By its own clock, and no later than the tick itself will make it.
+        began = clock.now().timestamp() - (time.time() - float(os.environ["SPAWNED_AT"]))
+        follow_up = recovery.Recovery.follow_up
 
-    def note_that_the_tick_reached_the_database(recovery, supervisor):
-        write("tick", host, true_time(), os.getpid())
-        follow_up(recovery, supervisor)
+        def note_that_the_tick_reached_the_database(*arguments, **options):
+            write("tick", host, release, began, true_time(), os.getpid())
+            return follow_up(*arguments, **options)
 
-    tick.Recovery.follow_up = note_that_the_tick_reached_the_database
+        recovery.Recovery.follow_up = note_that_the_tick_reached_the_database
 
 
-def living(folder, name="guarded-*"):
-    """The guarded runs whose process is alive."""
-    for path in sorted((folder / "alive").glob(f"{name}.*")):
+def patch_points():
+    """All that the harness knows of the product's insides."""
+    try:
+        return [import_module(f"scheduler_core.{n}") for n in ("system.processes", "runs.recovery")]
+    except ModuleNotFoundError:
+        # Where 33b76f9 has them.
+        names = "running.processes", "engine.recovery"
+        return [import_module(f"scheduler_core.{name}") for name in names]
+
+
+def write_entry(folder, *entry):
+    with open(folder / "ledger", "a") as ledger:
+        ledger.write(json.dumps(entry) + "\n")
+
+
+def living(folder, group="*"):
+    """The runs of `work` whose process is alive."""
+    for path in sorted((folder / "alive").glob(f"{group}.*")):
         with suppress(FileNotFoundError), path.open() as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -1,0 +1,101 @@
+"""Why a slot did not start. Its row names the excuse, and the ledger has to bear it out."""
+
+from tests.faults.ledger import SKEW, Work
+
+START_WITHIN = 300
+MAX_INSTANCES = 10
+# Two hosts' clocks differ by this much.
+SLACK = 2 * SKEW
+# A dead run may count as live for five minutes of ticks, and the two minutes at their edges.
+RECOVERED_WITHIN_MINUTES = 7
+SWITCHES = ("paused", "maintenance", "disabled", "interrupted")
+# A host that comes back ends the runs that were given up meanwhile.
+KILLS = ("kill", "shutdown", "cut_off")
+DELAYS = (*KILLS, "freeze", "outage")
+
+
+class Excuses:
+    """For the slots of one task."""
+
+    def __init__(self, ledger, name, task, rows):
+        self._ledger = ledger
+        self._name = name
+        self._task = task
+        self._rows = rows
+
+    def find(self, slot, row):
+        """The excuse's name, or None if the slot was dropped."""
+        ledger, task = self._ledger, self._task
+        ended = max(slot, row.finished_at or 0)
+        if row.slot_count > 1 or not row.finished_at:
+            # A folded row keeps the times of only one of its slots.
+            ended = max(ended, slot + task.period + SLACK)
+        since, until = slot - SLACK, ended + SLACK
+        match row.status, row.cause:
+            case "lost", _ if self._was_struck(row, KILLS):
+                return "lost at its start"
+            case "failed", "signal" if self._was_struck(row, KILLS):
+                return "killed at its start"
+            case "stopped", "shutdown" if self._was_struck(row, ["shutdown"]):
+                return "shut down at its start"
+            case "missed", "superseded" if self._was_superseded(slot, until):
+                is_rare = task.period >= START_WITHIN
+                return "superseded after five minutes" if is_rare else "superseded"
+            case "missed", "no_tick" if not _had_a_tick(ledger, task, slot):
+                return "no_tick"
+            case "skipped", "locked" if task.has_lock and self._count_live(slot, since, until):
+                return "locked"
+            case "skipped", "max_instances":
+                return row.cause if self._count_live(slot, since, until) >= MAX_INSTANCES else None
+            case "skipped", "condition":
+                refusals = ledger.refusals[self._name]
+                return row.cause if any(since <= at <= until for at in refusals) else None
+            case "skipped", switch if switch in SWITCHES and ledger.had([switch], since, until):
+                return switch
+        return None
+
+    def _was_struck(self, row, effects):
+        """On its own host, while its row said that it was running."""
+        if not row.started_at:
+            return False
+        # A clock that is hours ahead does not tell when it started.
+        since = row.slot if row.started_at > row.slot + 3600 else row.started_at
+        until = row.finished_at or since
+        return self._ledger.had(effects, since - SLACK, until + SLACK, row.host)
+
+    def _was_superseded(self, slot, until):
+        following = slot + self._task.period
+        was_asked_for = any(
+            row.due_at >= following and row.cause != "no_tick" for row in self._rows
+        )
+        # A tick asks for the slots of its whole minute.
+        minute = following // 60 * 60
+        had_a_tick = any(minute - SLACK <= tick.at <= until for tick in self._ledger.ticks)
+        return was_asked_for and had_a_tick and following <= until
+
+    def _count_live(self, slot, since, until):
+        """The task's other runs that were working, or that a fault kept from being seen to end."""
+        ledger, count = self._ledger, 0
+        for row in self._rows:
+            if row.slot == slot or not row.started_at:
+                continue
+            key = self._name, row.slot
+            work = ledger.work.get(key, Work(row.host, row.started_at, row.started_at))
+            if min(work.since, row.started_at) > until:
+                continue
+            has_worked = key in ledger.starts and work.until + SLACK >= since
+            count += has_worked or (
+                ledger.had(DELAYS, work.since - SLACK, min(work.until + SLACK, until), work.host)
+                and ledger.minutes_with_ticks(work.until, since) <= RECOVERED_WITHIN_MINUTES
+            )
+        return count
+
+
+def _had_a_tick(ledger, task, slot):
+    """One that had the slot and a working database, before any host's clock could close it."""
+    closed_at = slot + min(task.period, START_WITHIN) - SKEW
+    is_in_old = task.old_period is None or (task.old_period and slot % task.old_period == 0)
+    return any(
+        tick.began >= slot and tick.at < closed_at and (is_in_old or tick.release == "new")
+        for tick in ledger.chances
+    )
