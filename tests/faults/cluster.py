@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -76,7 +77,9 @@ class Cluster:
         self.clock.set(START - MINUTE / 4, until=START - MINUTE / 4)
         self.entries = []
         self.reached = set()
-        self._last_start_at = 0
+        self._bulk = bulk
+        self._bulk_starts = Counter()
+        self._last_slot, self._last_start_at = None, 0
         for name in ("alive", "instance"):
             (self.folder / name).mkdir()
         (self.folder / "ledger").touch()
@@ -142,8 +145,13 @@ class Cluster:
         )
 
     def let_runs_start(self):
-        """Or the next minute's slots would supersede most of them."""
-        self.hold_time(lambda: time.monotonic() - self._last_start_at > 0.7, patience=60)
+        """Time stands still while they start, or the next minute's would supersede them."""
+
+        def is_done():
+            is_quiet = time.monotonic() - self._last_start_at > 2
+            return is_quiet or self._bulk_starts[self._last_slot] >= self._bulk
+
+        self.hold_time(is_done, patience=60)
 
     def hold_time(self, is_done, patience):
         give_up = time.monotonic() + patience
@@ -157,8 +165,9 @@ class Cluster:
             self.entries.append(entry := json.loads(line))
             if entry[0] == "tick":
                 self.reached.add(entry[-1])
-            elif entry[0] == "start" and entry[1].startswith(("bulk", "rare")):
-                self._last_start_at = time.monotonic()
+            elif entry[0] == "start" and entry[1].startswith("bulk"):
+                self._last_slot, self._last_start_at = entry[2], time.monotonic()
+                self._bulk_starts[self._last_slot] += 1
         self._ledger.seek(-len(line), os.SEEK_CUR)
 
     @contextmanager

@@ -113,6 +113,7 @@ def calm_down(cluster, end):
     (cluster.folder / "finish").touch()
     signal_all(cluster.processes(), "resume")
     exit_codes = []
+    cluster.let_runs_start()
     cluster.clock.set(end)
     for number, minutes_on in enumerate((1, 4, 2, 2, 2)):
         cluster.start_workers()
