@@ -139,10 +139,16 @@ class Cluster:
 
     def let_ticks_begin(self, ticks, patience):
         """Time stands still while they boot, unless a fault keeps them from the database."""
-        self.hold_time(
-            lambda: all(tick.pid in self.reached or tick.poll() is not None for tick in ticks),
-            patience,
-        )
+
+        def booting():
+            return [tick for tick in ticks if tick.pid not in self.reached and tick.poll() is None]
+
+        def wants_a_processor(tick):
+            return psutil.Process(tick.pid).status() == psutil.STATUS_RUNNING
+
+        self.hold_time(lambda: not booting(), patience)
+        # A busy machine is no fault.
+        self.hold_time(lambda: not any(map(wants_a_processor, booting())), patience=20)
 
     def let_runs_start(self):
         """Time stands still while they start, or the next minute's would supersede them."""

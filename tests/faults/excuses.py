@@ -28,8 +28,10 @@ class Excuses:
         ledger, task = self._ledger, self._task
         ended = max(slot, row.finished_at or 0)
         if row.slot_count > 1 or not row.finished_at:
-            # A folded row keeps the times of only one of its slots.
-            ended = max(ended, slot + task.period + SLACK)
+            # Its row does not tell, so it may have been any tick that began before the next slot.
+            following = slot + task.period
+            slow = (tick.at for tick in ledger.ticks if slot <= tick.began < following)
+            ended = max(ended, max([following, *slow]) + SLACK)
         since, until = slot - SLACK, ended + SLACK
         match row.status, row.cause:
             case "lost", _ if self._was_struck(row, KILLS):

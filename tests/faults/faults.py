@@ -183,7 +183,7 @@ def outage_on_the_minute(cluster, random):
     with database_away(cluster):
         yield (2 + TICK_SECOND) * SECOND
         (tick,) = cluster.start_ticks([host], times=1)
-        cluster.let_ticks_begin([tick], patience=2)
+        cluster.hold_time(lambda: tick.poll() is not None, patience=2)
         if cluster.server and (tick.poll() or 0) > 0:
             # The database is back within its minute, so the slots are owed all the same.
             now = cluster.clock.now().timestamp()

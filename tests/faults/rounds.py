@@ -45,10 +45,11 @@ class Round:
         self.struck = Counter()
         self._events = []
         self._order = count()
-        self._moment = START
+        self._moment = self._end = START
 
     def play(self, minutes, faults, weights):
         cluster, random = self.cluster, self.random
+        self._end = START + minutes * MINUTE
         # It opens no database, and compiles what the ticks will import.
         assert cluster.spawn(cluster.hosts[0], "--help").wait(120) == 0
         # First use: ten processes meet an empty database, all in the first minute.
@@ -70,7 +71,7 @@ class Round:
             while self._events:
                 self._moment, _, action, argument = heapq.heappop(self._events)
                 # What is still broken after the last minute is mended without waiting.
-                cluster.advance_to(min(self._moment, START + minutes * MINUTE))
+                cluster.advance_to(min(self._moment, self._end))
                 action(argument)
         finally:
             # The server is shared with other tests.
@@ -96,6 +97,8 @@ class Round:
     def _strike(self, kind):
         if self._go_on(kind(self.cluster, self.random)):
             self.struck[kind.__name__] += 1
+        elif not self.struck[kind.__name__] and self._moment + 2 * MINUTE < self._end:
+            self._plan(self._moment + MINUTE, self._strike, kind)
 
     def _go_on(self, fault):
         if (duration := next(fault, None)) is not None:
