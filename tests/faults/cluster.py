@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import psutil
 
@@ -23,7 +23,7 @@ START = instant("03:00")
 SECOND = timedelta(seconds=1)
 MINUTE = timedelta(minutes=1)
 # A tick counts its age in real seconds, so one that boots while time stands still needs a margin.
-TICK_SECOND = 5
+TICK_SECOND = 8
 QUEUES = {"rq": RQProject, "celery": CeleryProject}
 
 
@@ -150,6 +150,10 @@ class Cluster:
         # A busy machine is no fault.
         self.hold_time(lambda: not any(map(wants_a_processor, booting())), patience=20)
 
+    def let_first_run_start(self, minute):
+        if not (self.database_is_away or self.is_paused):
+            self.hold_time(lambda: self._bulk_starts[minute], patience=3)
+
     def let_runs_start(self):
         """Time stands still while they start, or the next minute's would supersede them."""
 
@@ -172,7 +176,8 @@ class Cluster:
             if entry[0] == "tick":
                 self.reached.add(entry[-1])
             elif entry[0] == "start" and entry[1].startswith("bulk"):
-                self._last_slot, self._last_start_at = entry[2], time.monotonic()
+                self._last_slot = datetime.fromisoformat(entry[2])
+                self._last_start_at = time.monotonic()
                 self._bulk_starts[self._last_slot] += 1
         self._ledger.seek(-len(line), os.SEEK_CUR)
 

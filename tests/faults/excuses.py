@@ -4,6 +4,8 @@ from tests.faults.ledger import SKEW, Work
 
 START_WITHIN = 300
 MAX_INSTANCES = 10
+# A time that is so long after its slot was written by the tick whose clock was ahead.
+HOURS_AHEAD = 3600
 # Two hosts' clocks differ by this much.
 SLACK = 2 * SKEW
 # A dead run may count as live for five minutes of ticks, and the two minutes at their edges.
@@ -41,6 +43,8 @@ class Excuses:
             case "stopped", "shutdown" if self._was_struck(row, ["shutdown"]):
                 return "shut down at its start"
             case "missed", "superseded" if self._was_superseded(slot, until):
+                if ended > slot + HOURS_AHEAD:
+                    return "superseded by a clock that was ahead"
                 is_rare = task.period >= START_WITHIN
                 return "superseded after five minutes" if is_rare else "superseded"
             case "missed", "no_tick" if not _had_a_tick(ledger, task, slot):
@@ -61,7 +65,7 @@ class Excuses:
         if not row.started_at:
             return False
         # A clock that is hours ahead does not tell when it started.
-        since = row.slot if row.started_at > row.slot + 3600 else row.started_at
+        since = row.slot if row.started_at > row.slot + HOURS_AHEAD else row.started_at
         until = row.finished_at or since
         return self._ledger.had(effects, since - SLACK, until + SLACK, row.host)
 

@@ -56,6 +56,7 @@ class Round:
         cluster.advance_to(START + (SKEW + 14) * SECOND)
         cluster.start_workers()
         cluster.let_ticks_begin(cluster.start_ticks(cluster.hosts), patience=120)
+        cluster.let_first_run_start(START)
         for minute in range(1, minutes):
             for skew in {host.skew for host in cluster.hosts}:
                 moment = START + minute * MINUTE + (TICK_SECOND - skew) * SECOND
@@ -93,6 +94,8 @@ class Round:
         cluster.let_ticks_begin(
             cluster.start_ticks(hosts), patience=1 if cluster.database_is_away else 4
         )
+        if skew == SKEW:
+            cluster.let_first_run_start((self._moment + skew * SECOND).replace(second=0))
 
     def _strike(self, kind):
         if self._go_on(kind(self.cluster, self.random)):
