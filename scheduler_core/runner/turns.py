@@ -85,14 +85,14 @@ class _Turn:
         """By a switch, an interrupt or the time of day. A test-run ignores them all."""
         if run.is_test_run:
             return False
+        is_too_old = task.catch_up_within and self._now - run.due_at > task.catch_up_within
         if switch := self._switch_on(task, run):
             if run.is_retry:
                 self._released.append((run, "switch"))
             else:
                 self._end(run, switch.skip.outcome)
-        elif self._is_outside_windows(task, run):
-            limit = task.catch_up_within
-            if task.catch_up and (limit is None or self._now - run.due_at <= limit):
+        elif self._is_outside_windows(task, run) or (run.waits_for == "window" and is_too_old):
+            if task.catch_up and not is_too_old:
                 self._released.append((run, "window"))
             else:
                 windows = " and ".join(map(str, task.timetable.windows if task.timetable else ()))

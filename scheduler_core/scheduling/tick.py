@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 _SETTLED_AT_ONCE = 1000
 _TIME_TO_PREPARE = timedelta(seconds=0.2)
-_RETRY_SECONDS = 0.5
+_RETRY_AFTER = timedelta(seconds=0.5)
 
 
 def run_tick(
@@ -113,19 +113,18 @@ class _Tick:
     def open(self) -> _Opening:
         """Commit the first transaction. While the database is away, try until the minute ends."""
         clock, supervisor, has_warned = self._engine.clock, self._supervisor, False
-        give_up_at = clock.monotonic() + (self.minute + MINUTE - clock.now()).total_seconds()
         while True:
             try:
                 store, note_rejected = self._engine.store, self._dispatcher.note_rejected
                 return write_isolating(store, self._first_transaction, note_rejected)
             except StoreError as error:
-                is_over = clock.monotonic() + _RETRY_SECONDS >= give_up_at
+                is_over = minute_of(clock.now() + _RETRY_AFTER) != self.minute
                 if is_over or supervisor.is_shutting_down or not may_pass(error):
                     raise
                 if not has_warned:
                     supervisor.reporter.warning(f"{error} This tick tries until its minute ends.")
                 has_warned = True
-            clock.sleep(_RETRY_SECONDS)
+            clock.sleep(_RETRY_AFTER.total_seconds())
 
     def run(self, opening: _Opening) -> None:
         supervisor, dispatcher, waiting = self._supervisor, self._dispatcher, opening.waiting

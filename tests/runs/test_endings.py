@@ -54,13 +54,16 @@ def test_a_deploy_during_a_run_never_makes_it_call_another_hook(project):
         def report():
             mark("report", {version})
 
+        def say(word):
+            mark(word)
+
         schedule.call(linger).name("a").daily_at("03:00"){hooks}
     """
-    kept = '.after(report).after(partial(mark, "kept")).after(partial(mark, "also"))'
+    kept = '.after(report).after(partial(say, "kept")).after(partial(say, "also"))'
     project.define(source.format(version=1, hooks=f'.after(lambda: mark("removed")){kept}'))
     tick = project.spawn("run", env={"SCHEDULE_FORK": "false"})
     project.lingering()
-    new = '.on_failure(lambda: mark("page")).after(partial(mark, "new"))'
+    new = '.on_failure(lambda: mark("page")).after(partial(say, "new"))'
     project.define(source.format(version=2, hooks=new + kept))
     project.release()
     assert tick.wait() == 0

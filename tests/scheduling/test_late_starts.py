@@ -4,7 +4,6 @@ import pytest
 
 from tests.support.project import instant
 from tests.support.ticking import ticks
-from tests.support.waiting import wait_until
 
 RECORD = """schedule.exec('echo "$SCHEDULE_TASK $SCHEDULE_SLOT" >> ledger')"""
 
@@ -102,7 +101,6 @@ def test_nothing_starts_late_outside_its_windows(alerted, webhook):
     assert late.reason == "it was late, and its hours are: not between 21:00 and 07:59"
     assert webhook.titles() == ["late was missed"]
     project.tick("2027-03-02 08:00")
-    wait_until(lambda: len(started(project)) == 2)
     assert sorted(started(project)) == ["caught 20:00", "hourly 08:00"]
     assert [run.cause for run in project.runs("hourly")] == ["superseded", None]
     assert [run.cause for run in project.runs("brief")] == ["outside_window"]
