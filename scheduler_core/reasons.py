@@ -69,6 +69,7 @@ class Cause(Enum):
     locked = "skipped", "run {blocked_by} on {host} holds the lock"
 
     no_tick = "missed", "no tick claimed it in time"
+    rescheduled = "missed", "a change of its schedule moved it into the past"
 
     def words(self, **facts: object) -> str:
         return self.value[1].format(**facts)

@@ -15,6 +15,8 @@ LEASE = timedelta(seconds=150)
 # "A minute apart", less the jitter between two ticks.
 LAPSE_CONFIRMED_AFTER = timedelta(seconds=50)
 
+# A stored time that is further ahead than this was written by a wrong clock.
+CLOCK_TOLERANCE = timedelta(minutes=2)
 # As in Debian's cron, a step back of more than this is a correction of a wrong clock.
 CLOCK_CORRECTION = timedelta(hours=3)
 

@@ -36,6 +36,13 @@ def upgrade() -> None:
     add_column("schedule_outbox", sa.Column("task", sa.String(255)))
     add_column("schedule_outbox", sa.Column("expired_count", sa.BigInteger))
     add_column("schedule_outbox", sa.Column("fault", sa.String(16)))
+    add_column("schedule_environments", sa.Column("pruned_through", sa.BigInteger))
+    add_column("schedule_plans", sa.Column("definition", sa.JSON))
+    add_column("schedule_plans", sa.Column("ended_at", sa.BigInteger))
+    add_column("schedule_plans", sa.Column("settle_at", sa.BigInteger))
+    indexes = {each["name"] for each in sa.inspect(connection).get_indexes("schedule_plans")}
+    if "schedule_plans_settle_at" not in indexes:
+        op.create_index("schedule_plans_settle_at", "schedule_plans", ["settle_at"])
 
     names = ("id", "kind", "title", "link", "task")
     outbox = sa.table("schedule_outbox", *map(sa.column, names))

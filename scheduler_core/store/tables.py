@@ -22,6 +22,8 @@ environments = Table(
     Column("name", Words(64), nullable=False),
     # The furthest that any host has settled.
     Column("settled_through", Instant),
+    # The latest started slot of any deleted task. A new task's row begins with it.
+    Column("pruned_through", Instant),
     UniqueConstraint("name", name="schedule_environments_name"),
 )
 
@@ -67,7 +69,14 @@ plans = Table(
     Column("timetable", Words(32), nullable=False),
     Column("since", Instant, nullable=False),
     Column("settled_through", Instant, nullable=False),
+    # The timetable's parts, for a release that no longer has it.
+    Column("definition", JSON(none_as_null=True)),
+    # The first minute in which ticks did not have it.
+    Column("ended_at", Instant),
+    # When a tick is to record the slots that it still owed at its end.
+    Column("settle_at", Instant),
     UniqueConstraint("task_id", "scope", "timetable", name="schedule_plans_key"),
+    Index("schedule_plans_settle_at", "settle_at"),
 )
 
 runs = _table(
