@@ -15,7 +15,7 @@ from scheduler_core.store.incidents import Incident
 from scheduler_core.store.models import Run
 from scheduler_core.store.outbox import Alert
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.time_limits import CLOCK_CORRECTION
+from scheduler_core.time_limits import CLOCK_CORRECTION, CLOCK_TOLERANCE
 
 
 class Incidents:
@@ -25,13 +25,14 @@ class Incidents:
         self._engine = engine
         self._tx = tx
         self._by_task: dict[str, dict[tuple[str, str], Incident]] = {name: {} for name in names}
+        self._changed: dict[tuple[str, str, str], Incident] = {}
         for incident in incidents.of_tasks(tx, self._by_task):
-            # A clock that ran far ahead must not silence alerts until that time comes.
-            if incident.changed_at - tx.now > CLOCK_CORRECTION:
+            # A clock that ran ahead must not silence alerts until that time comes.
+            if max(incident.due_at, incident.changed_at) - tx.now > CLOCK_TOLERANCE:
                 past = tx.now - CLOCK_CORRECTION
                 incident = incident._replace(due_at=past, changed_at=past)
+                self._changed[incident[:3]] = incident
             self._by_task[incident.task][incident.kind, incident.scope] = incident
-        self._changed: dict[tuple[str, str, str], Incident] = {}
         self._alerts: list[tuple[str, Alert]] = []
 
     def find(self, name: str, kind: str, scope: str) -> Incident | None:

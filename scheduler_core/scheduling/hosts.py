@@ -5,16 +5,16 @@ from datetime import datetime, timedelta
 from hashlib import blake2b
 from typing import Any
 
-from scheduler_core.clock import JUST, minute_number
+from scheduler_core.clock import MINUTE, minute_number
 from scheduler_core.engine import Engine
+from scheduler_core.scheduling.schedule_changes import ScheduleChanges
+from scheduler_core.scheduling.wrong_clocks import correct_future_ticks
 from scheduler_core.settings import Settings
-from scheduler_core.store import hosts, plans
+from scheduler_core.store import hosts
 from scheduler_core.store.models import Host
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system import other_schedulers
-from scheduler_core.time_limits import CLAIM_WINDOW, CLOCK_CORRECTION
-
-_MINUTES_REMEMBERED = 30
+from scheduler_core.time_limits import HOST_RETIRED_AFTER
 
 
 def record_tick(
@@ -22,16 +22,18 @@ def record_tick(
 ) -> tuple[Host, Host | None]:
     """Returns the host's record as it is now, and as it was."""
     skew = round((engine.clock.now() - tx.now) / timedelta(milliseconds=1))
-    if tx.settled_through and tx.settled_through - tx.now > CLOCK_CORRECTION:
-        plans.rewind(tx, minute)
-    previous = hosts.get(tx, engine.settings.host)
-    fingerprint = engine.tasks.fingerprint
+    previous, recent = _recent_hosts(engine, tx)
+    if correct_future_ticks(tx, minute, recent):
+        previous, recent = _recent_hosts(engine, tx)
+    fingerprint, complete = engine.tasks.fingerprint, engine.tasks.complete
     unchanged = previous if previous and previous.fingerprint == fingerprint else None
-    if not unchanged:
-        _register_tasks(engine, tx, minute, previous)
+    others = [h for h in recent if h.fingerprint != fingerprint and h.name != engine.settings.host]
+    if others or not unchanged or unchanged.profile.get("complete") != complete:
+        ScheduleChanges(engine, tx, minute, previous, others).record()
     minutes = [*(previous.recent_minutes if previous else ()), minute_number(minute)]
     # What earlier ticks noted stays.
     about = {**(previous.profile if previous else {}), **profile(engine), "source": source}
+    about["complete"] = complete
     about["other_scheduler"] = other_schedulers.running_here()
     if previous and not (unchanged and about["settings"] == previous.profile.get("settings")):
         about["changed_at"] = int(tx.now.timestamp())
@@ -41,12 +43,19 @@ def record_tick(
         first_tick_at=previous.first_tick_at if previous else tx.now,
         last_tick_at=tx.now,
         skew=skew,
-        recent_minutes=minutes[-_MINUTES_REMEMBERED:],
+        recent_minutes=minutes[-hosts.MINUTES_REMEMBERED :],
         profile=about,
         settled_through=unchanged.settled_through if unchanged else None,
     )
     hosts.save(tx, host, is_new=previous is None)
     return host, previous
+
+
+def _recent_hosts(engine: Engine, tx: Transaction) -> tuple[Host | None, list[Host]]:
+    """This host's record, and those of all that have ticked since about its last tick."""
+    previous = hosts.get(tx, engine.settings.host)
+    since = previous.last_tick_at - MINUTE if previous else tx.now - HOST_RETIRED_AFTER
+    return previous, hosts.ticked_since(tx, min(since, tx.now))
 
 
 def profile(engine: Engine) -> dict[str, Any]:
@@ -86,21 +95,3 @@ def _shared_settings(settings: Settings) -> dict[str, object]:
 def _short_digest(value: object) -> str:
     """Enough to tell two values apart, and too little to confirm a guess at a password."""
     return blake2b(ascii(value).encode(), digest_size=2).hexdigest()
-
-
-def _register_tasks(
-    engine: Engine, tx: Transaction, minute: datetime, previous: Host | None
-) -> None:
-    """Begin a plan for each new task, and begin again those that come back after an absence."""
-    timed = [task for task in engine.tasks if task.timetable]
-    plan_of = plans.plans_for(tx, timed, host=engine.settings.host, minute=minute)
-    returning = []
-    for task in timed:
-        plan = plan_of[task.name]
-        watched_to = (previous and previous.settled_through) if plan.scope else tx.settled_through
-        owed = task.timetable and task.timetable.next_after(plan.owed_after)
-        # Ticks went on and left this slot unsettled, so none of them had the task.
-        if owed and watched_to and owed <= watched_to - CLAIM_WINDOW:
-            returning.append(plan.id)
-    fresh_start = {"since": minute, "settled_through": min(minute, tx.now) - CLAIM_WINDOW - JUST}
-    plans.change_plans(tx, returning, fresh_start)

@@ -5,27 +5,39 @@ A slot is settled once it is too old to be claimed and has its row in the histor
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property, partial
+from itertools import groupby
 
-from scheduler_core.clock import JUST, minute_of
+from scheduler_core.clock import JUST, MINUTE, minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
-from scheduler_core.reasons import Cause
+from scheduler_core.reasons import Cause, Skip
 from scheduler_core.scheduling.run_or_skip import decide
-from scheduler_core.store import history, plans, runs, switches
+from scheduler_core.store import history, plan_periods, plans, runs, switches
 from scheduler_core.store.models import NOT_STARTED, Run, Switch
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.time_limits import CLAIM_WINDOW
+from scheduler_core.timing.moved_slots import moved_slots
 from scheduler_core.timing.timetable import Span, Timetable
 
-_MISSED = Cause.no_tick.outcome()._asdict()
+_ENDED_AT_ONCE = 1000
 
 
 def settle(engine: Engine, tx: Transaction, tasks: Sequence[Task], through: datetime) -> list[Run]:
-    """Give every slot of these tasks up to `through` its row. Returns the new misses."""
+    """Give every slot of these tasks up to `through` its row. Returns the new misses.
+
+    It does the same for plans that have ended, so each tick calls it, if only with no tasks.
+    """
+    misses = _settle_ended_plans(engine, tx, through)
     minute = minute_of(engine.clock.now())
     plan_of = plans.plans_for(tx, tasks, host=engine.settings.host, minute=minute)
-    planned = [(task, plan_of[task.name]) for task in tasks]
+    return misses + _settle(engine, tx, [(task, plan_of[task.name]) for task in tasks], through)
+
+
+def _settle(
+    engine: Engine, tx: Transaction, planned: Sequence[tuple[Task, Plan]], through: datetime
+) -> list[Run]:
     behind = [(task, plan) for task, plan in planned if plan.settled_through < through]
     if not behind:
         return []
@@ -36,6 +48,65 @@ def settle(engine: Engine, tx: Transaction, tasks: Sequence[Task], through: date
             slots.add(task, task.timetable, plan, rows.get(plan.task_id, []))
     plans.change_plans(tx, [plan.id for _, plan in behind], {"settled_through": through})
     return slots.write()
+
+
+def _settle_ended_plans(engine: Engine, tx: Transaction, through: datetime) -> list[Run]:
+    """Record what they still owed, and the slots that their successors moved into the past."""
+    misses = []
+    all_ended = plan_periods.to_settle(tx, engine.settings.host, _ENDED_AT_ONCE)
+    for ended_at, alike in groupby(all_ended, key=lambda each: each.ended_at):
+        ended = list(alike)
+        is_done = through >= ended_at - JUST
+        again_at = None if is_done else ended_at + CLAIM_WINDOW
+        plan_periods.settle_next(tx, [each.plan.id for each in ended], again_at)
+        # Only a task's definition tells whether a tick would have skipped its slots.
+        waiting = [
+            (task._replace(timetable=each.timetable), each.plan)
+            for each in ended
+            if (task := engine.tasks.get(each.name)) and each.plan.since < ended_at
+        ]
+        while waiting:
+            # The rows of one task are written for one plan at a time.
+            planned = {plan.task_id: (task, plan) for task, plan in waiting}
+            waiting = [pair for pair in waiting if planned[pair[1].task_id][1] != pair[1]]
+            misses += _settle(engine, tx, [*planned.values()], min(through, ended_at - JUST))
+            misses += _record_moved(engine, tx, [task for task, _ in planned.values()], ended_at)
+    return misses
+
+
+def _record_moved(
+    engine: Engine, tx: Transaction, before: Sequence[Task], ended_at: datetime
+) -> list[Run]:
+    """`before` are the tasks with the timetables that they had until `ended_at`."""
+    tasks = [engine.tasks.find(task.name) for task in before]
+    plan_of = plans.stored_plans(tx, tasks, engine.settings.host)
+    find_moved, find_switches = cache(moved_slots), cache(partial(switches.since, tx))
+    rows = []
+    for old, task in zip(before, tasks, strict=True):
+        plan = plan_of.get(task.name)
+        # A plan that began later is no successor: the task was absent in between.
+        if not (plan and old.timetable and task.timetable and minute_of(plan.since) <= ended_at):
+            continue
+        if moved := find_moved(old.timetable, ended_at, task.timetable, minute_of(plan.since)):
+            # The period's runs may have happened under a third timetable.
+            count, last = history.slots_between(
+                tx, plan.task_id, plan.scope, moved.period_start, plan.since
+            )
+            free = [slot for slot in moved.slots if not last or slot > last]
+            if slots := free[max(0, len(free) - (moved.expected - count)) :]:
+                skip = decide(task, engine.settings.environment, find_switches(slots[0]), slots[0])
+                rows.append(
+                    _row(task, plan, Span(slots[0], slots[-1], len(slots)), skip, Cause.rescheduled)
+                )
+    added = runs.add(tx, rows)
+    runs.update_task_outcome(tx, added)
+    return [row for row in added if row.status == "missed"]
+
+
+def _row(task: Task, plan: Plan, span: Span, skip: Skip | None, missed_by: Cause) -> Run:
+    why = {"status": "skipped", **skip._asdict()} if skip else missed_by.outcome()._asdict()
+    row = plan.new_row(task.name, span.first, span.last, **why)
+    return row._replace(slot_count=span.count, host=plan.scope or None)
 
 
 class _UnclaimedSlots:
@@ -59,7 +130,8 @@ class _UnclaimedSlots:
         if not gaps and not any(row.status in NOT_STARTED for row in rows):
             return
         earlier = history.row_through(self._tx, task.name, plan.scope, plan.settled_through)
-        if earlier:
+        # A row from before the plan began would come to stand for slots that never existed.
+        if earlier and earlier.due_at >= plan.since:
             rows = [earlier, *rows]
             # Another release may have folded slots into it that we have not settled.
             if earlier.due_at > plan.owed_after:
@@ -80,16 +152,14 @@ class _UnclaimedSlots:
         for stop in (*sorted(e - JUST for e in edges if gap.first < e <= gap.last), gap.last):
             if span := timetable.span(after, stop):
                 skip = decide(task, self._engine.settings.environment, applying, span.first)
-                why = {"status": "skipped", **skip._asdict()} if skip else _MISSED
-                row = plan.new_row(task.name, span.first, span.last, **why)
-                yield row._replace(slot_count=span.count, host=plan.scope or None)
+                yield _row(task, plan, span, skip, Cause.no_tick)
             after = stop
 
     def _fold(self, rows: list[Run], stored: list[Run]) -> None:
         stored_counts = {row.id: row.slot_count for row in stored}
         groups: list[list[Run]] = []
         for row in rows:
-            if groups and _can_fold(groups[-1][0], row):
+            if groups and _can_fold(groups[-1][0], row, self._tx.now):
                 groups[-1].append(row)
             else:
                 groups.append([row])
@@ -135,8 +205,14 @@ def _recount(timetable: Timetable, plan: Plan, row: Run) -> Run:
     return row._replace(slot_count=max(row.slot_count, ours.count if ours else 0))
 
 
-def _can_fold(first: Run, other: Run) -> bool:
-    if first.status == other.status == "skipped":
-        # One row could not keep two sets of details, such as who paused and why.
-        return (first.cause, first.reason) == (other.cause, other.reason)
-    return first.status == other.status == "missed"
+def _can_fold(first: Run, other: Run, now: datetime) -> bool:
+    # The hooks and alerts of a row that has just ended may still be owed.
+    if any(row.finished_at and now - row.finished_at < MINUTE for row in (first, other)):
+        return False
+    # One row could not keep two sets of details, such as who paused and why.
+    is_alike = (first.status, first.cause, first.reason) == (
+        other.status,
+        other.cause,
+        other.reason,
+    )
+    return is_alike and first.status in NOT_STARTED

@@ -2,24 +2,50 @@
 
 import time
 from contextlib import suppress
+from datetime import datetime
 
+from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
 from scheduler_core.runner.spool import remove_spool, spool_folder
-from scheduler_core.store import retention, runs
+from scheduler_core.settings import Settings
+from scheduler_core.store import hosts, retention, runs
 from scheduler_core.store.transaction import Transaction
 
 _TASKS_EACH_TICK = 10
+_REMOVED_AT_ONCE = 200
 _STRAY_SPOOL_SECONDS = 24 * 3600
 
 
 def prune_some_tasks(engine: Engine, tx: Transaction) -> None:
-    for task_id in retention.tasks_to_prune(tx, _TASKS_EACH_TICK):
-        retention.prune_task(tx, task_id, engine.settings)
+    if task_ids := retention.tasks_to_prune(tx, _TASKS_EACH_TICK):
+        now = hosts.confirmed_time(tx)
+        for task_id in task_ids:
+            retention.prune_task(tx, task_id, engine.settings, now)
 
 
 def sweep(engine: Engine, tx: Transaction) -> None:
     """What grows too slowly to need more than an hourly look."""
-    retention.prune_records(tx, engine.settings)
+    now = hosts.confirmed_time(tx)
+    retention.prune_records(tx, engine.settings, now)
+    _prune_removed_tasks(engine.tasks, engine.settings, tx, now)
+    _remove_stray_spools(engine, tx)
+
+
+def _prune_removed_tasks(
+    defined: TaskSet, settings: Settings, tx: Transaction, now: datetime
+) -> int | None:
+    """Returns how many rows of history went, or None if no task did."""
+    # While a `define` function fails on any host, a task that is absent may still exist.
+    in_service = (host for host in hosts.latest_first(tx) if not host.is_retired(tx.now))
+    if not (defined.complete and all(host.profile.get("complete") for host in in_service)):
+        return None
+    retention.prune_plans(tx, settings, now)
+    removed = retention.removed_tasks(tx, settings, now)
+    task_ids = [task_id for task_id, name in removed.items() if not defined.get(name)]
+    return retention.delete_tasks(tx, task_ids[:_REMOVED_AT_ONCE]) if task_ids else None
+
+
+def _remove_stray_spools(engine: Engine, tx: Transaction) -> None:
     in_use = {run.spool for run in runs.live(tx)}
     with suppress(OSError):
         for spool in spool_folder(engine.settings).iterdir():
@@ -31,15 +57,22 @@ def sweep(engine: Engine, tx: Transaction) -> None:
 def prune_all(engine: Engine) -> int:
     """Returns how many rows of history went. Short transactions let ticks go on meanwhile."""
     with engine.store.write() as tx:
-        sweep(engine, tx)
+        retention.prune_records(tx, engine.settings, tx.now)
+        _remove_stray_spools(engine, tx)
         task_ids = retention.all_tasks(tx)
     total = 0
     while task_ids:
         with engine.store.write() as tx:
             count = 0
             for _ in range(min(_TASKS_EACH_TICK, len(task_ids))):
-                if count := retention.prune_task(tx, task_ids[-1], engine.settings):
+                if count := retention.prune_task(tx, task_ids[-1], engine.settings, tx.now):
                     break
                 task_ids.pop()
         total += count
-    return total
+    defined = engine.tasks
+    while True:
+        with engine.store.write() as tx:
+            deleted = _prune_removed_tasks(defined, engine.settings, tx, tx.now)
+        if deleted is None:
+            return total
+        total += deleted

@@ -10,19 +10,33 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Select, and_, bindparam, null, or_, select, union_all
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    and_,
+    bindparam,
+    case,
+    func,
+    null,
+    or_,
+    select,
+    union_all,
+)
 
 from scheduler_core.store import runs, tables
 from scheduler_core.store.models import Run, RunSummary
 from scheduler_core.store.tables import tasks
 from scheduler_core.store.transaction import Transaction, batches
-from scheduler_core.store.types import EPOCH
+from scheduler_core.store.types import EPOCH, Instant
+from scheduler_core.time_limits import CLOCK_TOLERANCE
 
 _row = tables.runs.c
 _ROWS_SEARCHED = 200
 _REACH = 10
 # The rows read on each side of a page: those that can move into it, and those that decide that.
 _MARGIN = 2 * _REACH + 1
+# A run that a wrong clock started must not stay its task's latest until that time comes.
+_IS_NOT_AHEAD = _row.due_at <= bindparam("present", type_=Instant)
 
 
 # The due time and the id of the last row of the previous page. It need not exist any more.
@@ -139,20 +153,22 @@ def latest_rows(tx: Transaction, names: Iterable[str], recent: int = 0) -> dict[
 
 
 def _for_each_task(tx: Transaction, names: Iterable[str], *columns: Any) -> list[Any]:
-    query = select(tasks.c.name, *columns)
-    return [row for some in batches(names) for row in tx.execute(query.where(_are_named(tx, some)))]
+    query, values = select(tasks.c.name, *columns), {"present": tx.now + CLOCK_TOLERANCE}
+    found = (tx.execute(query.where(_are_named(tx, some)), values) for some in batches(names))
+    return [row for some in found for row in some]
 
 
 @cache
 def _nth(column: ColumnElement[Any], offset: int) -> ColumnElement[Any]:
     """Of each task's rows, newest first. It is a subquery, since MariaDB has no LATERAL join."""
     query = select(column).where(_row.task_id == tasks.c.id).order_by(*runs.NEWEST_FIRST)
+    query = query.where(_IS_NOT_AHEAD)
     return query.offset(offset).limit(1).scalar_subquery().correlate(tasks)
 
 
 def _summaries(tx: Transaction, since: dict[int, datetime | None]) -> dict[int, list[RunSummary]]:
     """By task id, the rows from a due time on."""
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = {"present": tx.now + CLOCK_TOLERANCE}
     for number, (task_id, due_at) in enumerate(since.items()):
         values |= {f"task{number}": task_id, f"since{number}": due_at or EPOCH}
     found: dict[int, list[RunSummary]] = {}
@@ -167,7 +183,8 @@ def _select_summaries(task_count: int) -> "Select[*tuple[Any, ...]]":
         and_(_row.task_id == bindparam(f"task{n}"), _row.due_at >= bindparam(f"since{n}"))
         for n in range(task_count)
     )
-    return select(_row.task_id, *(_row[field] for field in RunSummary._fields)).where(or_(*ranges))
+    query = select(_row.task_id, *(_row[field] for field in RunSummary._fields))
+    return query.where(or_(*ranges), _IS_NOT_AHEAD)
 
 
 def outcomes(tx: Transaction, among: Collection[str]) -> dict[str, str]:
@@ -196,6 +213,16 @@ def _select_row_through() -> "Select[*tuple[Any, ...]]":
     of_task = _is_of_task(bindparam("environment"), bindparam("name"))
     query = runs.select_runs.where(of_task, _row.scope == bindparam("scope"))
     return query.where(_row.slot <= bindparam("instant")).order_by(_row.slot.desc()).limit(1)
+
+
+def slots_between(
+    tx: Transaction, task_id: int, scope: str, start: datetime, end: datetime
+) -> tuple[int, datetime | None]:
+    """How many slots the rows that begin in a period have, and the last that a row there covers."""
+    count = func.sum(case((_row.slot >= start, _row.slot_count), else_=0))
+    query = select(count, func.max(_row.due_at)).where(_row.task_id == task_id, _row.scope == scope)
+    total, last = tx.execute(query.where(_row.due_at >= start, _row.slot < end)).one()
+    return int(total or 0), last
 
 
 def recent_durations(tx: Transaction, task_id: int, count: int) -> list[timedelta]:

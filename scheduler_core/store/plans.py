@@ -11,10 +11,13 @@ from sqlalchemy import select
 from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.store import runs, tables
-from scheduler_core.store.models import NOT_STARTED, Run
+from scheduler_core.store.models import Run
 from scheduler_core.store.tables import environments, hosts, plans, tasks
 from scheduler_core.store.transaction import Transaction, batches
 from scheduler_core.time_limits import CLAIM_WINDOW
+from scheduler_core.timing.times_of_day import Window
+from scheduler_core.timing.timetable import Timetable
+from scheduler_core.timing.zones import find_zone
 
 _row = tables.runs.c
 
@@ -32,6 +35,12 @@ class Plan(NamedTuple):
         """Slots after this are still to be accounted for."""
         return max(self.settled_through, self.since - JUST)
 
+    def after_pruning(self, pruned_through: datetime | None) -> "Plan":
+        """A slot whose row has been deleted is settled under every timetable."""
+        if pruned_through and pruned_through > self.settled_through:
+            return self._replace(settled_through=pruned_through)
+        return self
+
     def new_row(self, name: str, slot: datetime | None, due_at: datetime, **fields: Any) -> Run:
         row = Run(name, 0, self.task_id, self.scope, slot, due_at, 1, "schedule", "queued")
         return row._replace(**fields)
@@ -46,9 +55,24 @@ def _digest(signature: str) -> str:
     return hashlib.blake2b(signature.encode(), digest_size=16).hexdigest()
 
 
-def _key(task: Task, host: str) -> tuple[str, str, str]:
+def key_of(task: Task, host: str) -> tuple[str, str, str]:
     signature = task.timetable.signature if task.timetable else ""
     return task.name, scope_of(task, host), _digest(signature)
+
+
+def definition_of(task: Task) -> list[Any] | None:
+    of = task.timetable
+    return [of.expression, of.zone.key, of.every_seconds, of.windows] if of else None
+
+
+def timetable_from(definition: list[Any] | None) -> Timetable | None:
+    if not definition:
+        return None
+    expression, zone, seconds, windows = definition
+    try:
+        return Timetable.of(expression, find_zone(zone), seconds, tuple(map(Window._make, windows)))
+    except ValueError:
+        return None  # this host lacks the zone, or this version refuses the expression
 
 
 def stored_task_ids(tx: Transaction, names: Iterable[str]) -> dict[str, int]:
@@ -60,8 +84,11 @@ def stored_task_ids(tx: Transaction, names: Iterable[str]) -> dict[str, int]:
 def task_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
     """The id for each name; a new name gets one."""
     found = stored_task_ids(tx, names)
-    new = [name for name in names if name not in found]
-    tx.insert(tasks, *({"name": name} for name in new))
+    if new := [name for name in names if name not in found]:
+        # It may be a deleted task that comes back, and its slots must not run again.
+        query = select(environments.c.pruned_through).where(environments.c.id == tx.environment_id)
+        pruned_through = tx.connection.scalar(query)
+        tx.insert(tasks, *({"name": name, "pruned_through": pruned_through} for name in new))
     return found | stored_task_ids(tx, new)
 
 
@@ -71,22 +98,31 @@ def plans_for(
     """Each task's plan, by name. One that is new to the store begins at `minute`."""
     found = stored_plans(tx, defined, host)
     if new := [task for task in defined if task.name not in found]:
-        ids = task_ids(tx, [task.name for task in new])
-        # A tick that is still booting may claim an earlier slot, though none is owed.
-        settled_through = min(minute, tx.now) - CLAIM_WINDOW
-        rows = [
-            {
-                "task_id": ids[task.name],
-                "scope": scope_of(task, host),
-                "timetable": _key(task, host)[2],
-                "since": first_owed(task, minute, tx.now),
-                "settled_through": settled_through,
-            }
-            for task in new
-        ]
-        tx.insert(plans, *rows)
+        # A tick has added its plans by now. This is a test-run, which puts no timetable in force.
+        add(tx, new, host=host, minute=minute, in_force=False)
         found |= stored_plans(tx, new, host)
     return found
+
+
+def add(
+    tx: Transaction, new: Collection[Task], *, host: str, minute: datetime, in_force: bool
+) -> None:
+    ids = task_ids(tx, [task.name for task in new])
+    # A tick that is still booting may claim an earlier slot, though none is owed.
+    settled_through = min(minute, tx.now) - CLAIM_WINDOW
+    rows = [
+        {
+            "task_id": ids[task.name],
+            "scope": scope_of(task, host),
+            "timetable": key_of(task, host)[2],
+            "definition": definition_of(task),
+            "since": first_owed(task, minute, tx.now),
+            "ended_at": None if in_force else minute,
+            "settled_through": settled_through,
+        }
+        for task in new
+    ]
+    tx.insert(plans, *rows)
 
 
 def first_owed(task: Task, minute: datetime, now: datetime) -> datetime:
@@ -99,7 +135,7 @@ def first_owed(task: Task, minute: datetime, now: datetime) -> datetime:
 def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[str, Plan]:
     found = {}
     for batch in batches(defined):
-        wanted = {_key(task, host) for task in batch}
+        wanted = {key_of(task, host) for task in batch}
         query = (
             select(tasks.c.name, plans.c.scope, plans.c.timetable, plans.c.id, plans.c.task_id)
             .add_columns(plans.c.since, plans.c.settled_through, tasks.c.pruned_through)
@@ -110,25 +146,12 @@ def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[st
         for row in tx.execute(query):
             name, scope, timetable, plan_id, task_id, since, settled, pruned = row
             if (name, scope, timetable) in wanted:
-                found[name] = Plan(plan_id, task_id, scope, since, max(settled, pruned or settled))
+                found[name] = Plan(plan_id, task_id, scope, since, settled).after_pruning(pruned)
     return found
 
 
 def change_plans(tx: Transaction, plan_ids: Iterable[int], values: Mapping[str, datetime]) -> None:
     tx.update_ids(plans, plan_ids, **values)
-
-
-def rewind(tx: Transaction, minute: datetime) -> None:
-    """Forget what a clock that ran far ahead settled. Slots that did start stay claimed."""
-    ours = plans.c.task_id.in_(select(tasks.c.id).where(tx.ours(tasks)))
-    mark = minute - JUST
-    tx.update(plans, ours, plans.c.settled_through > mark, settled_through=mark)
-    tx.update(plans, ours, plans.c.since > minute, since=minute)
-    tx.update(hosts, settled_through=None)
-    tx.update_ids(environments, [tx.environment_id], settled_through=None)
-    tx.update(tasks, tasks.c.outcome_at > mark, outcome_at=mark)
-    tx.delete(tables.runs, _row.status.in_(NOT_STARTED), _row.due_at > mark)
-    tx.settled_through = None
 
 
 def unsettled_rows(

@@ -1,16 +1,26 @@
 """Deleting old history, a little at a time."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from scheduler_core.settings import Settings
 from scheduler_core.store import output, runs, tables
 from scheduler_core.store.models import LIVE, NOT_STARTED
-from scheduler_core.store.tables import activity, hosts, switches, tasks
+from scheduler_core.store.tables import (
+    activity,
+    environments,
+    hosts,
+    incidents,
+    locks,
+    plans,
+    switches,
+    tasks,
+)
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.store.types import EPOCH
-from scheduler_core.time_limits import CLAIM_WINDOW
+from scheduler_core.time_limits import CLAIM_WINDOW, HOST_RETIRED_AFTER
 
 ALWAYS_KEPT = 10
 _ROWS_AT_ONCE = 2000
@@ -28,11 +38,11 @@ def all_tasks(tx: Transaction) -> list[int]:
     return list(tx.connection.scalars(select(tasks.c.id).where(tx.ours(tasks))))
 
 
-def prune_task(tx: Transaction, task_id: int, settings: Settings) -> int:
-    """Delete one batch of a task's oldest rows, and note when to look again. Returns how many."""
+def prune_task(tx: Transaction, task_id: int, settings: Settings, now: datetime) -> int:
+    """Delete one batch of the rows that are too old at `now`, or too many. Returns how many."""
     ours = _row.task_id == task_id
     kept_from = _nth_newest(tx, task_id, min(ALWAYS_KEPT, settings.keep_runs))
-    expired = max(tx.now - settings.keep_for, _nth_newest(tx, task_id, settings.keep_runs))
+    expired = max(now - settings.keep_for, _nth_newest(tx, task_id, settings.keep_runs))
     stored_bytes = tx.connection.scalar(select(func.sum(_row.output_kept)).where(ours)) or 0
     excess = int(stored_bytes) - settings.keep_output
     oldest = (
@@ -46,7 +56,7 @@ def prune_task(tx: Transaction, task_id: int, settings: Settings) -> int:
     for run_id, slot, due_at, status, size in tx.execute(oldest).all():
         if due_at >= expired and freed >= excess:
             next_look = due_at + settings.keep_for
-        elif due_at > tx.now - CLAIM_WINDOW:
+        elif due_at > now - CLAIM_WINDOW:
             next_look = due_at + CLAIM_WINDOW
         elif len(to_delete) == _ROWS_AT_ONCE or freed > _BYTES_AT_ONCE:
             next_look = tx.now
@@ -56,6 +66,9 @@ def prune_task(tx: Transaction, task_id: int, settings: Settings) -> int:
         freed += size
         if slot and status not in NOT_STARTED:
             started_through = slot
+    if next_look and next_look < tx.now:
+        # Only the database's time is past it, and `now` has yet to catch up.
+        next_look = tx.now + CLAIM_WINDOW
     output.remove(tx, to_delete)
     runs.remove(tx, to_delete)
     tx.update_ids(tasks, [task_id], prune_at=next_look)
@@ -70,11 +83,62 @@ def _nth_newest(tx: Transaction, task_id: int, count: int) -> datetime:
     return tx.connection.scalar(query.offset(count - 1).limit(1)) or EPOCH
 
 
-def prune_records(tx: Transaction, settings: Settings) -> None:
+def prune_records(tx: Transaction, settings: Settings, now: datetime) -> None:
     """Ended switches, long-gone hosts and old activity."""
-    expired = tx.now - settings.keep_for
-    long_ago = tx.now - max(settings.keep_for, _KEEP_ACTIVITY_AT_LEAST)
-    tx.delete(hosts, hosts.c.last_tick_at < expired)
+    long_ago = now - max(settings.keep_for, _KEEP_ACTIVITY_AT_LEAST)
+    tx.delete(hosts, hosts.c.last_tick_at < _gone_since(settings, now))
     # A yearly task's catch-up still has to see the pause that its slot fell in.
     tx.delete(switches, switches.c.ends_at < long_ago)
     tx.delete(activity, activity.c.at < long_ago)
+
+
+def prune_plans(tx: Transaction, settings: Settings, now: datetime) -> None:
+    """Plans that ended long ago, and what belonged to hosts whose records have been pruned."""
+    before = _gone_since(settings, now)
+    our_tasks = select(tasks.c.id).where(tx.ours(tasks))
+    known = select(hosts.c.name).where(tx.ours(hosts))
+    plan_gone, lock_gone, incident_gone = (
+        (table.c.scope != "") & table.c.scope.not_in(known) for table in (plans, locks, incidents)
+    )
+    is_over = (plans.c.ended_at < before) | (plan_gone & (plans.c.since < before))
+    tx.delete(plans, is_over, plans.c.task_id.in_(our_tasks))
+    is_held = exists().where(_row.id == locks.c.run_id, _row.status.in_(LIVE))
+    tx.delete(locks, lock_gone, ~is_held, locks.c.task_id.in_(our_tasks))
+    tx.delete(incidents, incident_gone, ~incidents.c.is_open, incidents.c.changed_at < before)
+
+
+def removed_tasks(tx: Transaction, settings: Settings, now: datetime) -> dict[int, str]:
+    """The names, by id, of the tasks that have no plan, and only the old rows that are kept."""
+    before = _gone_since(settings, now)
+    is_recent = (_row.due_at >= before) | (_row.finished_at >= before) | _row.status.in_(LIVE)
+    query = select(tasks.c.id, tasks.c.name).where(
+        tx.ours(tasks),
+        tasks.c.prune_at.is_(None),
+        ~exists().where(plans.c.task_id == tasks.c.id),
+        ~exists().where(_row.task_id == tasks.c.id, is_recent),
+    )
+    return dict(tx.execute(query).all())
+
+
+def delete_tasks(tx: Transaction, task_ids: Sequence[int]) -> int:
+    """With all that they have. Returns how many rows of history went."""
+    these, our_row = tasks.c.id.in_(task_ids), environments.c.id == tx.environment_id
+    query = select(_row.id, _row.slot, _row.status).where(_row.task_id.in_(task_ids))
+    rows = tx.execute(query).all()
+    marks = [
+        *(slot for _, slot, status in rows if status not in NOT_STARTED),
+        tx.connection.scalar(select(func.max(tasks.c.pruned_through)).where(these)),
+        tx.connection.scalar(select(environments.c.pruned_through).where(our_row)),
+    ]
+    tx.update(environments, our_row, pruned_through=max(filter(None, marks), default=None))
+    output.remove(tx, [row.id for row in rows])
+    runs.remove(tx, [row.id for row in rows])
+    tx.delete(incidents, incidents.c.task.in_(select(tasks.c.name).where(these)))
+    tx.delete_ids(locks, task_ids, "task_id")
+    tx.delete_ids(tasks, task_ids)
+    return len(rows)
+
+
+def _gone_since(settings: Settings, now: datetime) -> datetime:
+    """However short the history, a host that still ticks keeps its record and its tasks."""
+    return now - max(settings.keep_for, HOST_RETIRED_AFTER)

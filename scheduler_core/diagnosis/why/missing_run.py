@@ -6,7 +6,7 @@ from scheduler_core.clock import minute_number
 from scheduler_core.diagnosis.answers import INSTALL_CRON, SEE_DOCTOR, Explanation, Fix
 from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.status.ticks import TickHealth
-from scheduler_core.store import plans
+from scheduler_core.store import plan_periods, plans
 from scheduler_core.time_limits import CLAIM_WINDOW
 from scheduler_core.timing.durations import format_duration
 
@@ -36,11 +36,15 @@ def explain_ticks(context: WhyContext, ticks: TickHealth, opening: str) -> Expla
 
 def _explain(context: WhyContext, slot: datetime, ticks: TickHealth) -> Explanation:
     task, when = context.task, context.at(slot)
-    # None if no tick has had the task under its present timetable.
+    # None if ticks do not have the task under its present timetable.
     plan = ticks.latest and plans.stored_plans(context.tx, [task], ticks.latest.name).get(task.name)
+    ended_at = plan and plan_periods.end_of(context.tx, plan)
+    # Beside another release, a plan ends and resumes with every tick.
+    if ended_at and ended_at <= slot <= context.now - CLAIM_WINDOW:
+        plan = None
     if plan and slot < plan.since:
         sentence = (
-            f"{when} came before any tick had this task with this schedule, "
+            f"{when} came before ticks took up this task with this schedule, "
             f"which was at {context.at(plan.since)}"
         )
         return context.answer("before_defined", sentence, context.test_run_fix)

@@ -1,0 +1,87 @@
+"""When each plan is in force: from its `since`, until ticks no longer have it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from scheduler_core.definition.task import Task
+from scheduler_core.store.plans import Plan, definition_of, timetable_from
+from scheduler_core.store.tables import plans, tasks
+from scheduler_core.store.transaction import Transaction
+from scheduler_core.timing.timetable import Timetable
+
+
+class Period(NamedTuple):
+    plan_id: int
+    name: str
+    scope: str
+    digest: str
+    ended_at: datetime | None
+    # Schema 0001 stored neither a plan's timetable nor its end.
+    has_definition: bool
+
+
+class EndedPlan(NamedTuple):
+    name: str
+    plan: Plan
+    timetable: Timetable | None
+    ended_at: datetime
+
+
+def of_host(tx: Transaction, host: str) -> list[Period]:
+    """Those of all plans that this host could have."""
+    query = (
+        select(plans.c.id, tasks.c.name, plans.c.scope, plans.c.timetable, plans.c.ended_at)
+        .add_columns(plans.c.definition.is_not(None))
+        .join_from(tasks, plans, plans.c.task_id == tasks.c.id)
+        .where(tx.ours(tasks), plans.c.scope.in_(["", host]))
+    )
+    return [Period(*row) for row in tx.execute(query)]
+
+
+def end_of(tx: Transaction, plan: Plan) -> datetime | None:
+    return tx.connection.scalar(select(plans.c.ended_at).where(plans.c.id == plan.id))
+
+
+def end(tx: Transaction, plan_ids: Iterable[int], at: datetime, *, settle_at: datetime) -> None:
+    tx.update_ids(plans, plan_ids, ended_at=at, settle_at=settle_at)
+
+
+def resume(tx: Transaction, resumed: dict[int, Task]) -> None:
+    """Put these plans in force again, as if they had never ended."""
+    in_force = {"ended_at": None, "settle_at": None}
+    changes = {n: {**in_force, "definition": definition_of(task)} for n, task in resumed.items()}
+    tx.update_by_id(plans, changes)
+
+
+def set_aside(tx: Transaction, ends: dict[int, datetime]) -> None:
+    """Make room for new plans with the timetables of these, which keep what they still owe."""
+    changes = {
+        n: {"timetable": str(n), "ended_at": at, "settle_at": tx.now} for n, at in ends.items()
+    }
+    tx.update_by_id(plans, changes)
+
+
+def to_settle(tx: Transaction, host: str, limit: int) -> list[EndedPlan]:
+    """The ended plans that may owe rows, oldest first."""
+    query = (
+        select(tasks.c.name, plans.c.definition, plans.c.ended_at, tasks.c.pruned_through)
+        .add_columns(*(plans.c[field] for field in Plan._fields))
+        .join_from(plans, tasks, plans.c.task_id == tasks.c.id)
+        # The sum keeps the planner on the index of `settle_at`, which is nearly always empty.
+        .where(plans.c.settle_at <= tx.now, tasks.c.environment_id + 0 == tx.environment_id)
+        .where(plans.c.scope.in_(["", host]))
+    )
+    found = []
+    for name, parts, ended_at, pruned, *fields in tx.execute(
+        query.order_by(plans.c.settle_at).limit(limit)
+    ):
+        plan = Plan(*fields).after_pruning(pruned)
+        found.append(EndedPlan(name, plan, timetable_from(parts), ended_at))
+    return sorted(found, key=lambda each: each.ended_at)
+
+
+def settle_next(tx: Transaction, plan_ids: Iterable[int], at: datetime | None) -> None:
+    tx.update_ids(plans, plan_ids, settle_at=at)
