@@ -17,7 +17,7 @@ from scheduler_core.errors import SchedulerError, StoreError
 from scheduler_core.notify.send_failure import Failure
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.supervisor import Supervisor
-from scheduler_core.store import incidents, outbox
+from scheduler_core.store import hosts, incidents, outbox
 from scheduler_core.store.models import Run
 from scheduler_core.store.outbox import Alert, Backlog
 from scheduler_core.store.transaction import Transaction
@@ -93,8 +93,9 @@ class Alerter:
         outbox.add(tx, [(key, database_outage.recovery_alert(self._engine)) for key in alerted])
         rules.check_all_tasks(self._engine, tx)
         if self._prunes:
-            undelivered.expire(self._engine, tx, set(self._destinations))
-            incidents.delete_before(tx, tx.now - _KEEP_INCIDENTS_FOR)
+            now = hosts.confirmed_time(tx)
+            undelivered.expire(self._engine, tx, set(self._destinations), now)
+            incidents.delete_before(tx, now - _KEEP_INCIDENTS_FOR)
 
     def _due(self, tx: Transaction) -> list[Backlog]:
         known = (each for each in outbox.backlogs(tx) if each.destination in self._destinations)

@@ -1,7 +1,7 @@
 """Alerts that have not arrived: when they count as stuck, and when they are given up."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from scheduler_core.engine import Engine
@@ -23,9 +23,9 @@ class Problem(NamedTuple):
     is_recent: bool = True
 
 
-def expire(engine: Engine, tx: Transaction, in_use: set[str]) -> None:
+def expire(engine: Engine, tx: Transaction, in_use: set[str], now: datetime) -> None:
     """Give up the old alerts, and put in their place one alert that counts them."""
-    before = tx.now - _GIVE_UP_AFTER
+    before = now - _GIVE_UP_AFTER
     outbox.delete_given_up(tx, before)
     for backlog in outbox.backlogs(tx):
         old = outbox.waiting(tx, backlog.destination, before) if backlog.since < before else {}

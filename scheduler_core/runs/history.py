@@ -1,6 +1,7 @@
 """Past runs: listing them in pages and with filters, and finding one."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from scheduler_core.engine import Engine
@@ -8,6 +9,7 @@ from scheduler_core.errors import NotFoundError
 from scheduler_core.store import history, runs
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.time_limits import CLOCK_TOLERANCE
 
 
 def list_runs(engine: Engine, limit: int, **filters: Any) -> list[Run]:
@@ -42,7 +44,9 @@ def require_run(tx: Transaction, run_id: int) -> Run:
 def run_of(engine: Engine, name: str, run_id: int | None) -> Run:
     """That run of the task, or else the latest one that started."""
     if run_id is None:
-        latest = list_runs(engine, 1, name=stored_name(engine, name), started=True)
+        find = partial(list_runs, engine, 1, name=stored_name(engine, name), started=True)
+        # A run that a wrong clock started lies in the future, and is not the latest.
+        latest = find(until=engine.clock.now() + CLOCK_TOLERANCE) or find()
         if not latest:
             raise NotFoundError(f"{name} has not run yet.")
         return latest[0]

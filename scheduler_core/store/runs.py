@@ -10,6 +10,7 @@ from scheduler_core.store.models import LIVE, Run
 from scheduler_core.store.tables import locks, runs, tasks
 from scheduler_core.store.transaction import Transaction, batches
 from scheduler_core.store.types import Instant
+from scheduler_core.time_limits import CLOCK_TOLERANCE
 
 _STORED_FIELDS = Run._fields[1:-1]
 _PRUNE_WITHIN = timedelta(hours=1)
@@ -119,10 +120,12 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
     )
     if outcomes := [r for r in ended if r.status != "skipped" or r.cause == "condition_error"]:
         due_at = bindparam("due", type_=Instant)
+        # An outcome from a wrong clock must not hide the real ones until its time comes.
+        is_ahead = tasks.c.outcome_at > tx.now + CLOCK_TOLERANCE
         tx.execute(
             update(tasks)
             .where(tasks.c.id == bindparam("task"))
-            .where(or_(tasks.c.outcome_at.is_(None), tasks.c.outcome_at <= due_at))
+            .where(or_(tasks.c.outcome_at.is_(None), tasks.c.outcome_at <= due_at, is_ahead))
             .values(outcome_at=due_at),
             [
                 {

@@ -21,7 +21,8 @@ def explain_row(context: WhyContext, run: Run, slot: datetime | None) -> Explana
         skip = Skip(run.cause, run.reason or run.cause)
         found = context.skipped(f"{subject} was skipped", skip, slot or run.due_at)
     elif run.status == "missed":
-        sentence = f"{subject} was missed: {run.reason}, so cron or the database was down"
+        so = ", so cron or the database was down" if run.cause in (None, "no_tick") else ""
+        sentence = f"{subject} was missed: {run.reason}{so}"
         found = context.answer("missed", sentence, context.test_run_fix)
     elif run.is_live:
         found = _live(context, run, subject)
