@@ -6,7 +6,7 @@ right time finds them in its future, and takes them back.
 
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from scheduler_core.clock import JUST, MINUTE, minute_number, minute_of
 from scheduler_core.store import hosts, rewind
@@ -43,8 +43,9 @@ def correct_future_ticks(tx: Transaction, minute: datetime, recent: Sequence[Hos
 
 
 def _jumped_over(host: Host, minute: int) -> bool:
+    """Whether its ticks first got past this minute in one leap, or began beyond it."""
     is_new = len(host.recent_minutes) < hosts.MINUTES_REMEMBERED
-    steps = pairwise([0, *host.recent_minutes] if is_new else host.recent_minutes)
+    steps = pairwise(accumulate([0, *host.recent_minutes] if is_new else host.recent_minutes, max))
     return any(before <= minute < after and after - before > 1 for before, after in steps)
 
 
