@@ -243,7 +243,8 @@ def test_alerts_that_waited_seven_days_are_counted_when_the_destination_is_back(
         schedule.exec("false").name("first").cron("0 3 1 3 *")
         schedule.exec("false").name("second").cron("0 3 9 3 *")
     """)
-    ticks(alerted, "03:00", "2027-03-09 03:00", "2027-03-17 03:00", "2027-03-25 03:00")
+    # Nothing is given up until thirty ticks have confirmed the time.
+    ticks(alerted, "03:00", "2027-03-09 03:00", *minutes("2027-03-25 02:30", 31))
     assert "alerts_undelivered" in findings(alerted)
     webhook.http.status = 200
     ticks(alerted, "2027-03-25 04:00", "2027-03-25 05:00")

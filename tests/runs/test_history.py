@@ -106,6 +106,7 @@ def test_pages_of_any_size_have_no_gaps_or_repeats(each_database):
 
 
 def test_the_task_list_shows_the_top_of_each_history(each_database):
+    each_database.set_time("03:12")
     names = busy_history(each_database.store)
     with each_database.store.write() as tx:
         for run_id in sorted((run.id for run in history.page_of_runs(tx, 1000)), reverse=True):

@@ -88,7 +88,7 @@ def test_a_slot_that_fell_while_disabled_is_not_caught_up(each_database):
 
 
 def test_a_changed_schedule_has_no_missed_slots_from_before_the_change(project):
-    project.define('schedule.call(mark, "ran").name("t").daily_at("05:00").catch_up()')
+    project.define('schedule.call(mark, "ran").name("t").daily_at("00:30").catch_up()')
     project.tick("01:00")
     project.define('schedule.call(mark, "ran").name("t").daily_at("02:00").catch_up()')
     project.tick("03:00")
