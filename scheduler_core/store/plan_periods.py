@@ -42,7 +42,9 @@ def of_host(tx: Transaction, host: str) -> list[Period]:
 
 
 def end_of(tx: Transaction, plan: Plan) -> datetime | None:
-    return tx.connection.scalar(select(plans.c.ended_at).where(plans.c.id == plan.id))
+    query = select(plans.c.ended_at).where(plans.c.id == plan.id)
+    ended_at: datetime | None = tx.connection.scalar(query)
+    return ended_at
 
 
 def end(tx: Transaction, plan_ids: Iterable[int], at: datetime, *, settle_at: datetime) -> None:
