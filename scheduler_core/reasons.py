@@ -92,6 +92,7 @@ class Cause(Enum):
     superseded = "missed", "its next slot came while it waited for {what}"
     outside_window = "missed", "it was late, and its hours are: {windows}"
     not_taken = "missed", "no tick that can run it came in {limit}"
+    rescheduled = "missed", "a change of its schedule moved it into the past"
 
     def words(self, **facts: object) -> str:
         return self.value[1].format(**facts)

@@ -10,6 +10,7 @@ from scheduler_core.store.models import LIVE, TROUBLE, Run
 from scheduler_core.store.tables import runs, tasks
 from scheduler_core.store.transaction import Transaction, batches
 from scheduler_core.store.types import Instant
+from scheduler_core.time_limits import CLOCK_TOLERANCE
 
 _STORED_FIELDS = Run._fields[1:-1]
 _PRUNE_WITHIN = timedelta(hours=1)
@@ -41,7 +42,12 @@ _NOTE_PRUNING = _UPDATE_TASK.values(
     prune_at=case((tasks.c.prune_at < _PRUNE_BY, tasks.c.prune_at), else_=_PRUNE_BY)
 )
 _NOTE_OUTCOME = _UPDATE_TASK.where(
-    or_(tasks.c.outcome_at.is_(None), tasks.c.outcome_at <= _DUE)
+    or_(
+        tasks.c.outcome_at.is_(None),
+        tasks.c.outcome_at <= _DUE,
+        # An outcome from a wrong clock must not hide the real ones until its time comes.
+        tasks.c.outcome_at > bindparam("present", type_=Instant),
+    )
 ).values(outcome_at=_DUE)
 
 
@@ -149,6 +155,7 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
                     "task": run.task_id,
                     # A catch-up is the latest outcome, however long ago it was due.
                     "due": run.started_at or run.due_at,
+                    "present": tx.now + CLOCK_TOLERANCE,
                     "outcome": run.outcome,
                     "outcome_run_id": run.id,
                 }
