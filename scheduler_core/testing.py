@@ -15,7 +15,7 @@ from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.runner.attempts import outcome_of
-from scheduler_core.runner.environment import RunEnvironment
+from scheduler_core.runner.environment import RunEnvironment, inherited_variables
 from scheduler_core.runner.execute import execute
 from scheduler_core.runner.hooks import call_hook, stages_of
 from scheduler_core.scheduling.run_or_skip import decide, first_refusal
@@ -97,7 +97,7 @@ def _attempt(engine: Engine, task: Task, env: RunEnvironment) -> tuple[int, str]
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            **env.popen_arguments(),
+            **env.popen_arguments(inherited_variables()),
         )
         return done.returncode, done.stdout.decode(errors="replace")
     captured = io.BytesIO()

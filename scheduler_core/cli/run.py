@@ -9,7 +9,6 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import INVALID_TASK, StaleTickError
 from scheduler_core.runner.fork_safety import ForkSafety
 from scheduler_core.runner.forked_child import exit_early
-from scheduler_core.scheduling.loading import report_loaded
 from scheduler_core.scheduling.tick import run_tick
 
 
@@ -30,6 +29,8 @@ def run(
     as failed, and does not change the exit code.
     """
     if report_to:
+        from scheduler_core.scheduling.loading import report_loaded
+
         report_loaded(engine.settings, *report_to)
     printer = TickPrinter(engine.settings.zone, quiet=quiet)
     try:

@@ -55,7 +55,7 @@ class _DefineFunction(NamedTuple):
     origin: Origin | None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class _Definitions:
     """The permanent definitions, or those of one call of a `define` function."""
 
@@ -77,7 +77,7 @@ class _ThreadState(OpenGroups):
         return kind if self.misspelt is None else tolerant(plain, self.misspelt)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Reading:
     """One pass over the definitions."""
 

@@ -3,6 +3,7 @@
 import os
 import pwd
 import sys
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from scheduler_core.definition.task import Task
@@ -34,13 +35,8 @@ class RunEnvironment(NamedTuple):
             variables |= {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
         return cls({**variables, **task.env}, task.cwd, user)
 
-    def popen_arguments(self) -> dict[str, Any]:
-        # `flask` sets it for itself. In another Flask program it turns `app.run()` into nothing.
-        inherited = {key: value for key, value in os.environ.items() if key != "FLASK_RUN_FROM_CLI"}
-        arguments: dict[str, Any] = {
-            "env": {**inherited, "PATH": search_path(), **self.variables},
-            "cwd": self.cwd,
-        }
+    def popen_arguments(self, inherited: Mapping[str, str]) -> dict[str, Any]:
+        arguments: dict[str, Any] = {"env": {**inherited, **self.variables}, "cwd": self.cwd}
         if user := self.user:
             groups = os.getgrouplist(user.pw_name, user.pw_gid)
             arguments |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
@@ -55,6 +51,13 @@ class RunEnvironment(NamedTuple):
             os.initgroups(user.pw_name, user.pw_gid)
             os.setgid(user.pw_gid)
             os.setuid(user.pw_uid)
+
+
+def inherited_variables() -> dict[str, str]:
+    """What a program gets of this process's environment."""
+    # `flask` sets it for itself. In another Flask program it turns `app.run()` into nothing.
+    inherited = {key: value for key, value in os.environ.items() if key != "FLASK_RUN_FROM_CLI"}
+    return {**inherited, "PATH": search_path()}
 
 
 def search_path() -> str:

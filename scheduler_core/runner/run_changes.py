@@ -29,7 +29,7 @@ class RunChanges:
         self._ended_here: set[int] = set()
         self._endings: list[Ending] = []
         self._released: list[tuple[Run, Wait]] = []
-        self._starting: list[tuple[Run, Start]] = []
+        self._at_gates: dict[int, Start] = {}
         self._waiting: list[Run] = []
 
     def write(self, batch: Sequence[tuple[SupervisedRun, Run | None]]) -> list[Change]:
@@ -40,11 +40,10 @@ class RunChanges:
                 self._plan(supervised, row)
         self._keep(turns.finisher.finish(tx, self._endings))
         self._keep(transitions.release(tx, self._released))
-        if self._starting:
-            refused = self._keep(turns.check_last(tx, [row for row, _ in self._starting]))
-            self._start([each for each in self._starting if each[0].id not in refused])
         if self._waiting:
             self._keep(turns.take(tx, sorted(self._waiting, key=lambda row: row.id)))
+        at_gates = [(self._rows[run_id], start) for run_id, start in self._at_gates.items()]
+        self._start([(row, start) for row, start in at_gates if row.waits_for == "start"])
         return [
             Change(each, self._rows.get(each.run.id), each.run.id in self._ended_here)
             for each, _ in batch
@@ -69,8 +68,9 @@ class RunChanges:
         elif stop or (self._lets_go and not row.is_test_run):
             self._released.append((row, row.wait_when_left))
         elif step:
-            self._starting.append((row, step))
-        elif row.waits_for != "start" and self._clock.monotonic() >= supervised.retry_at:
+            self._waiting.append(row)
+            self._at_gates[row.id] = step
+        elif supervised.is_waiting and self._clock.monotonic() >= supervised.retry_at:
             self._waiting.append(row)
 
     def _plan_end(self, supervised: SupervisedRun, row: Run, end: End) -> None:
@@ -98,7 +98,6 @@ class RunChanges:
         spool = None if supervised.rejections else supervised.spool
         return spool.collect(self._tx, row) if spool else row
 
-    def _keep(self, changed: Sequence[Run]) -> set[int]:
+    def _keep(self, changed: Sequence[Run]) -> None:
         self._rows |= {row.id: row for row in changed}
         self._ended_here |= {row.id for row in changed if not row.is_live}
-        return {row.id for row in changed}

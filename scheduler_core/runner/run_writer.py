@@ -74,7 +74,7 @@ class RunWriter:
         self._unsaved_hooks.add(run.id)
 
     def sync(self) -> list[SupervisedRun] | None:
-        """At most one transaction. Returns the runs in it, or None if there is no news."""
+        """At most one transaction. Returns the runs to react to, or None if there is no news."""
         now = self._engine.clock.monotonic()
         polling = bool(self.live or self._hooks_done) and now >= self._poll_at
         if now < self._retry_at or not (polling or self.has_unsaved):
@@ -155,10 +155,9 @@ class RunWriter:
         return separately(tx, batch, write_runs)
 
     def _apply(self, change: Change) -> bool:
-        """After the commit. Returns whether the run's state has changed."""
+        """After the commit. Returns whether the supervisor has to react."""
         each, row, each.ended_here = change.supervised, change.row, change.ended_here
         step, each.unsaved, each.rejections = each.unsaved, None, 0
-        waited_for = each.run.waits_for
         self._unsaved.pop(each.run.id, None)
         if isinstance(step, End):
             each.working = None
@@ -176,7 +175,7 @@ class RunWriter:
         stays = row and row.is_live and row.supervisor and not row.is_untaken_job
         if not (stays or each.working):
             self._drop(each)
-        return each.is_dropped or each.run.waits_for != waited_for
+        return each.is_dropped or (each.is_waiting and each.run.waits_for == "start")
 
     def _rejected(self, item: SupervisedRun | tuple[Run, str], cause: str) -> None:
         if isinstance(item, SupervisedRun):

@@ -9,18 +9,21 @@ import pickle
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.runner import without_shell
-from scheduler_core.runner.environment import RunEnvironment, search_path
+from scheduler_core.runner.environment import RunEnvironment, inherited_variables, search_path
 from scheduler_core.runner.fork_safety import ForkSafety
 from scheduler_core.runner.forked_child import run_and_exit
 from scheduler_core.system.processes import ProcessId
 
 _SHELL = "/bin/sh"
 _WAIT_AT_GATE = "read -r _ || exit; exec </dev/null; "
+# A supervisor runs no user code, so its environment stays as it is.
+_inherited_variables = cache(inherited_variables)
 
 
 class ChildCall(NamedTuple):
@@ -88,7 +91,7 @@ def start_program(target: str | Sequence[str], output: int, env: RunEnvironment)
         command = [_SHELL, "-c", _WAIT_AT_GATE + 'exec "$@"', "sh", *target]
     else:
         command = [*without_shell.command("gate"), *target]
-    return _spawn(command, output, **env.popen_arguments())
+    return _spawn(command, output, **env.popen_arguments(_inherited_variables()))
 
 
 def start_interpreter(

@@ -29,7 +29,7 @@ class Postpone(NamedTuple):
 Step = Start | End | Postpone
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class SupervisedRun:
     task: Task
     run: Run

@@ -16,7 +16,7 @@ from scheduler_core.runner.hooks import PendingHook, hooks_for
 from scheduler_core.runner.run_writer import RunWriter
 from scheduler_core.runner.spawn import PythonSpawner
 from scheduler_core.runner.steps import Reporter, Steps
-from scheduler_core.runner.supervised_run import SupervisedRun
+from scheduler_core.runner.supervised_run import End, SupervisedRun
 from scheduler_core.runner.turns import Finishing, Turns
 from scheduler_core.store.models import Run
 from scheduler_core.system.processes import stop_signals
@@ -189,6 +189,20 @@ class Supervisor:
         supervised.is_busy = False
         if supervised.is_dropped:
             self._react(supervised)
+        elif isinstance(supervised.unsaved, End):
+            self._start_ahead()
+
+    def _start_ahead(self) -> None:
+        """Bring the next run to its gate, so that one commit frees a place and fills it."""
+        waiting = (each for each in self.writer.live.values() if each.is_waiting)
+        following = next((each for each in waiting if each.run.waits_for == "place"), None)
+        if following is None or self.writer.lets_go:
+            return
+        task, before = following.task, hooks_for(self.engine.app, following.task, following.run)
+        # These would leave a trace, should the place or the lock go to another after all.
+        if not (before or task.output_files or task.retries):
+            following.is_busy = True
+            self.start(self._attempt(following))
 
     def _call_hook(self, run: Run, hook: PendingHook) -> Steps[None]:
         reply = yield from self.child_calls.run(hook.function, hook.key, run)

@@ -36,19 +36,13 @@ class Turns:
         self.since: datetime | None = None
 
     def take(self, tx: Transaction, waiting: Sequence[Run]) -> list[Run]:
-        """Give each of these runs, oldest first, its place and its lock if its turn has come."""
+        """Give each of these runs, oldest first, its place and its lock if its turn has come.
+
+        For one that has them already, this is the last check before its gate opens.
+        """
         turn = _Turn(self, tx, waiting)
         for run in waiting:
             turn.decide(run)
-        return turn.write()
-
-    def check_last(self, tx: Transaction, starting: Sequence[Run]) -> list[Run]:
-        """Just before their gates open. Returns the runs that must not start after all."""
-        turn = _Turn(self, tx, starting)
-        for run in starting:
-            task = self.engine.tasks.get_or_invalid(run.name)
-            if not turn.is_held(task, run):
-                turn.is_locked_out(task, run)
         return turn.write()
 
 
@@ -70,18 +64,22 @@ class _Turn:
     def decide(self, run: Run) -> None:
         task = self._engine.tasks.get_or_invalid(run.name)
         is_workers = run.is_job and self._turns.is_worker
-        if self.is_held(task, run) or (not is_workers and self._is_behind_in_lane(task, run)):
+        if self._is_held(task, run):
             return
-        if run.is_job and not is_workers:
+        if run.waits_for == "start":
+            self._is_locked_out(task, run)
+        elif not is_workers and self._is_behind_in_lane(task, run):
+            return
+        elif run.is_job and not is_workers:
             if run.waits_for != "worker":
                 self._to_send.append(run)
         elif not (is_workers or run.is_test_run) and self._places_taken >= self._free_places:
             self._waiting.append((run, "place"))
-        elif not self.is_locked_out(task, run):
+        elif not self._is_locked_out(task, run):
             self._places_taken += 1
             self._taken.append((task, run))
 
-    def is_held(self, task: Task, run: Run) -> bool:
+    def _is_held(self, task: Task, run: Run) -> bool:
         """By a switch, an interrupt or the time of day. A test-run ignores them all."""
         if run.is_test_run:
             return False
@@ -103,7 +101,7 @@ class _Turn:
             return False
         return True
 
-    def is_locked_out(self, task: Task, run: Run) -> bool:
+    def _is_locked_out(self, task: Task, run: Run) -> bool:
         # A run takes its lock once. It may since have expired, or have been cleared.
         if not task.without_overlapping or run.is_retry:
             return False

@@ -12,7 +12,7 @@ from scheduler_core.time_limits import CLAIM_WINDOW
 from scheduler_core.timing.timetable import Timetable
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class DueWork:
     due: list[Task] = field(default_factory=list)
     # For the tasks that are not due, the latest slot, if it may still start and may be unclaimed.

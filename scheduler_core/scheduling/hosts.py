@@ -6,11 +6,11 @@ from typing import Any
 
 from scheduler_core.clock import MINUTE, minute_number
 from scheduler_core.engine import Engine
-from scheduler_core.scheduling.schedule_changes import ScheduleChanges
 from scheduler_core.scheduling.wrong_clocks import correct_future_ticks
 from scheduler_core.settings import Settings
-from scheduler_core.store import hosts, renames
+from scheduler_core.store import hosts
 from scheduler_core.store.models import Host
+from scheduler_core.store.renames import follow_renames
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system import other_schedulers
 from scheduler_core.system.app_traits import short_digest
@@ -32,7 +32,9 @@ def record_tick(
     unchanged = previous if previous and previous.fingerprint == fingerprint else None
     others = [h for h in recent if h.fingerprint != fingerprint and h.name != engine.settings.host]
     if others or not unchanged or unchanged.profile.get("complete") != complete:
-        renames.follow_renames(tx, engine.tasks)
+        from scheduler_core.scheduling.schedule_changes import ScheduleChanges
+
+        follow_renames(tx, engine.tasks)
         ScheduleChanges(engine, tx, minute, previous, others).record()
     minutes = [*(previous.recent_minutes if previous else ()), minute_number(minute)]
     # What earlier ticks noted stays.

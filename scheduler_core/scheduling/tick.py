@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from scheduler_core.clock import MINUTE, minute_number, minute_of
 from scheduler_core.engine import Engine
 from scheduler_core.errors import SettingError, StoreError
-from scheduler_core.queues.resend import resend_lost_messages
 from scheduler_core.queues.send import send_jobs
 from scheduler_core.runner.liveness import lease_lapsed
 from scheduler_core.runner.steps import Reporter, Steps
@@ -41,6 +40,8 @@ if TYPE_CHECKING:
 
 _SETTLED_AT_ONCE = 1000
 _TIME_TO_PREPARE = timedelta(seconds=0.2)
+# The hourly clean-up keeps away from the full hour, when most tasks are due.
+_SWEEP_MINUTE = 23
 _RETRY_AFTER = timedelta(seconds=0.5)
 
 
@@ -89,7 +90,7 @@ class _Opening(NamedTuple):
     claimed: list[Claimed]
     loop: SubMinuteLoop
     owed_hooks: list[OwedHooks]
-    is_first_of_hour: bool
+    sweeps: bool
     is_too_late: bool
 
 
@@ -144,6 +145,8 @@ class _Tick:
             supervisor.start(dispatcher.adopt_after_conditions(run))
         supervisor.start(opening.loop.run(supervisor, dispatcher))
         if waiting.in_queues:
+            from scheduler_core.queues.resend import resend_lost_messages
+
             supervisor.start(resend_lost_messages(supervisor, waiting.in_queues))
         supervisor.start(self._settle_and_prune(opening))
         supervisor.wait()
@@ -168,10 +171,10 @@ class _Tick:
         first, *later = self._first_claims(tx, work, loop)
         in_force = switches.active(tx) if first or later else []
         claimed = [self._dispatcher.claim(tx, wanted, in_force) for wanted in (first, *later)]
-        hours = [minute // 60 for minute in host.recent_minutes[-2:]]
+        hours = [(minute - _SWEEP_MINUTE) // 60 for minute in host.recent_minutes[-2:]]
         return _Opening(
             *(host, work, settle_to, recovery, waiting, claimed, loop, owed_hooks),
-            is_first_of_hour=not previous or hours[0] != hours[-1],
+            sweeps=not previous or hours[0] != hours[-1],
             is_too_late=tx.settled_through is not None and self.minute <= tx.settled_through,
         )
 
@@ -228,7 +231,7 @@ class _Tick:
                 break
         supervisor.python.cancel_spares()
         if self._alerts:
-            self._alerts.check_and_send(prunes=opening.is_first_of_hour)
+            self._alerts.check_and_send(prunes=opening.sweeps)
         # A failing `define` function leaves a schedule that is not the app's.
         if engine.settings.heartbeat_url and engine.tasks.complete and not supervisor.failure:
             yield from _send_heartbeat(supervisor)
@@ -246,7 +249,7 @@ class _Tick:
         if engine.tasks.complete and not opening.work.has_deferred:
             plans.mark_host(tx, engine.settings.host, engine.tasks.fingerprint, opening.settle_to)
         retention.prune_some_tasks(engine, tx)
-        if opening.is_first_of_hour:
+        if opening.sweeps:
             retention.sweep(engine, tx)
 
 

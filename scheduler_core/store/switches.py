@@ -2,15 +2,23 @@
 
 from datetime import datetime
 
+from sqlalchemy import bindparam, select
+
 from scheduler_core.store.models import Switch, SwitchKind
 from scheduler_core.store.tables import switches
-from scheduler_core.store.transaction import Transaction, Where
+from scheduler_core.store.transaction import Transaction
+
+# Built once, as a supervisor asks before each start.
+_SINCE = select(*(switches.c[field] for field in Switch._fields)).where(
+    switches.c.environment_id == bindparam("environment"),
+    switches.c.ends_at.is_(None) | (switches.c.ends_at > bindparam("instant")),
+)
 
 
 def since(tx: Transaction, instant: datetime) -> list[Switch]:
     """The switches that had not ended by `instant`, oldest first."""
-    found = tx.select(Switch, switches, _not_ended_by(instant))
-    return sorted(found, key=lambda switch: switch.started_at)
+    found = tx.execute(_SINCE, {"environment": tx.environment_id, "instant": instant})
+    return sorted(map(Switch._make, found), key=lambda switch: switch.started_at)
 
 
 def active(tx: Transaction) -> list[Switch]:
@@ -25,8 +33,5 @@ def turn_on(tx: Transaction, switch: Switch) -> None:
 def turn_off(tx: Transaction, kind: SwitchKind, task: str | None) -> bool:
     """End the switch now. False if there was none."""
     this = switches.c.kind == kind, switches.c.task == task
-    return tx.update(switches, *this, _not_ended_by(tx.now), ends_at=tx.now) > 0
-
-
-def _not_ended_by(instant: datetime) -> Where:
-    return switches.c.ends_at.is_(None) | (switches.c.ends_at > instant)
+    is_on = switches.c.ends_at.is_(None) | (switches.c.ends_at > tx.now)
+    return tx.update(switches, *this, is_on, ends_at=tx.now) > 0

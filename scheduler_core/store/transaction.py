@@ -13,7 +13,7 @@ Where = ColumnElement[bool]
 Values = Mapping[str, Any]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Transaction:
     """`select`, `insert`, `update` and `delete` keep to its environment. Those by id do not."""
 
@@ -45,7 +45,7 @@ class Transaction:
     def insert(self, table: Table, *rows: Values) -> None:
         scope = {"environment_id": self.environment_id} if self._scope(table) else {}
         if rows:
-            self.execute(table.insert(), [{**scope, **row} for row in rows])
+            self.execute(_insert(table), [{**scope, **row} for row in rows])
 
     def update(self, table: Table, *where: Where, **values: Any) -> int:
         statement = table.update().where(*self._scope(table), *where)
@@ -73,6 +73,11 @@ class Transaction:
 
     def _scope(self, table: Table) -> list[Where]:
         return [self.ours(table)] if "environment_id" in table.c else []
+
+
+@cache
+def _insert(table: Table) -> Executable:
+    return table.insert()
 
 
 @cache
