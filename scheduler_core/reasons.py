@@ -1,7 +1,7 @@
 """Why a run waits or ended, or a slot did not start: the codes, and the words for each.
 
 A row stores the code as its `cause`, and these words as its `reason`. Code decides by the cause,
-and only shows the reason. A row from schema 0001 has a cause only if it is a skip.
+and only shows the reason. A row from schema 0001 has a cause only if it is a skip or a miss.
 """
 
 from enum import Enum
@@ -60,6 +60,7 @@ class Cause(Enum):
     boot_failed = "failed", "could not start: the app did not boot"
     worker_boot = "failed", "could not start: the app did not boot on {host}: {error}"
     queueing_failed = "failed", "could not be queued: {error}"
+    retry_abandoned = "failed", "{last}, and its next attempt could not start within {limit}"
     internal_error = "failed", "its supervisor failed while looking after it: {error}"
 
     timeout = "timed_out", "timed out after {limit}"
@@ -70,7 +71,6 @@ class Cause(Enum):
 
     supervisor_died = "lost", "its supervisor died, and its exit code is unknown"
     lease_lapsed = "lost", "its supervisor on {host} fell silent, and its lease lapsed"
-    retry_abandoned = "lost", "no tick could make its next attempt in {limit}"
     never_taken = "lost", "no worker took it from {queue} in {limit}"
     worker_cancelled = "lost", "its worker on {host} cancelled it ({how})"
     worker_died = "lost", "its worker on {host} died"
@@ -86,6 +86,7 @@ class Cause(Enum):
     condition = "skipped", "its {method}() condition was {answer}"
     condition_error = "skipped", "its condition failed: {error}"
     locked = "skipped", "run {blocked_by} on {host} holds the lock"
+    still_waiting = "skipped", "run {blocked_by} still waits for its turn in the lane"
     max_instances = "skipped", "{count} of its runs are live, which is its max_instances()"
 
     no_tick = "missed", "no tick claimed it in time"

@@ -72,7 +72,7 @@ def _past(engine: Engine, now: datetime, task: Task, task_id: int, switch: Switc
         run = run._replace(host=engine.settings.host)
         skip = decide(task, engine.settings.environment, [], slot)
         if timedelta(hours=14) < now - slot < timedelta(hours=15):
-            yield run._replace(status="missed", reason=Cause.no_tick.words(), host=None)
+            yield run._replace(**Cause.no_tick.outcome()._asdict(), host=None)
         elif skip:
             yield run._replace(status="skipped", cause=skip.cause, reason=skip.reason)
         elif task.name == switch.task and switch.covers(slot):
@@ -101,8 +101,8 @@ def _ending(run: Run, age: int) -> Run:
         reason = "its supervisor died, and its exit code is unknown"
         return run._replace(status="lost", exit_code=None, reason=reason)
     if run.name == "reviews request" and age == 0:
-        unstarted = {"started_at": None, "finished_at": None, "exit_code": None, "host": None}
-        return run._replace(status="missed", reason=Cause.no_tick.words(), **unstarted)
+        unstarted = {"started_at": None, "finished_at": None, "host": None}
+        return run._replace(**Cause.no_tick.outcome()._asdict(), **unstarted)
     return run
 
 

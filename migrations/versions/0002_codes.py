@@ -62,6 +62,7 @@ def create_tables() -> None:
 def upgrade_runs(connection: sa.Connection) -> None:
     add_column("schedule_runs", sa.Column("token", sa.String(32)))
     add_column("schedule_runs", sa.Column("waits_for", sa.String(16)))
+    add_column("schedule_runs", sa.Column("lane", sa.String(255)))
     for name in ("asked_at", "not_before", "timeout_at"):
         add_column("schedule_runs", sa.Column(name, sa.BigInteger))
     for name in ("is_job", "is_dismissed"):
@@ -70,6 +71,7 @@ def upgrade_runs(connection: sa.Connection) -> None:
 
     runs = sa.Table("schedule_runs", sa.MetaData(), autoload_with=connection)
     connection.execute(sa.update(runs).where(runs.c.job_id.is_not(None)).values(is_job=True))
+    connection.execute(sa.update(runs).where(runs.c.status == "missed").values(cause="no_tick"))
     for run in connection.execute(sa.select(runs).where(runs.c.status.in_(LIVE))).all():
         values = {"token": os.urandom(16).hex(), "asked_at": run.due_at, "not_before": run.due_at}
         if run.status == "queued":

@@ -96,9 +96,9 @@ def _title(name: str, kind: str) -> str:
 
 
 def _describe_run(run: Run, zone: tzinfo) -> str:
-    if run.slot:
-        return f"Run {run.id}, due {moment(run.slot, zone)}."
-    return f"Run {run.id}, started by {run.requested_by}."
+    if run.is_test_run:
+        return f"Run {run.id}, started by {run.requested_by}."
+    return f"Run {run.id}, due {moment(run.slot or run.due_at, zone)}."
 
 
 def _run_link(run: Run) -> str:

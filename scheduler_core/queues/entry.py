@@ -72,9 +72,7 @@ def _run(engine: "Engine | None", run_id: int, job_id: str, workers: list[int]) 
         if engine:
             from scheduler_core.queues.receive import record_failed_boot
 
-            record_failed_boot(
-                engine, run_id, job_id, last_output or f"code {supervisor.returncode}"
-            )
+            record_failed_boot(engine, job_id, last_output or f"code {supervisor.returncode}")
         raise JobFailedError(
             f"the supervisor of run {run_id} ended with code {supervisor.returncode}\n{last_output}"
         )

@@ -55,14 +55,14 @@ def supervise_job(
     return JobResult(True, f"{_summary(run)}\n{output}".strip())
 
 
-def record_failed_boot(engine: Engine, run_id: int, job_id: str, last_output: str) -> None:
+def record_failed_boot(engine: Engine, job_id: str, last_output: str) -> None:
     """Fail a run whose supervisor did not boot, since the next would not either."""
     last_line = engine.mask(last_output).rpartition("\n")[2][:500]
     outcome = Cause.worker_boot.outcome(host=engine.settings.host, error=last_line)
     finisher = Finisher(engine, calls_hooks=False)
     with suppress(StoreError), engine.store.write() as tx:
-        run = runs.get(tx, run_id)
-        if run and run.job_id == job_id and run.is_untaken_job:
+        run = runs.live_job(tx, job_id)
+        if run and run.is_untaken_job:
             finisher.end(tx, run, outcome)
     # The worker may fork.
     engine.store.close()
@@ -91,7 +91,8 @@ def _take(
 ) -> tuple[Run | None, bool]:
     """The message's run, and whether this process is the one that supervises it."""
     turns, me = supervisor.turns, supervisor.writer.supervisor
-    run = runs.get(tx, run_id)
+    # A later slot may have taken over this message.
+    run = runs.live_job(tx, job_id) or runs.get(tx, run_id)
     if run is None or run.job_id != job_id:
         return None, False
     if not run.is_untaken_job:
@@ -101,10 +102,10 @@ def _take(
         return turns.finisher.end(tx, run, never_taken(run)), True
     # An interrupt holds the jobs that were sent before it, until a tick sends them again.
     turns.since = max(run.heartbeat_at or run.due_at, minute_of(tx.now) - JUST)
-    # Only its sender's host could open the spool of a test-run from the dashboard.
     (run,) = transitions.adopt(tx, [run], supervisor.engine.settings.host, me)
+    # Only its sender's host could open the spool of a test-run from the dashboard.
     runs.change(tx, {run.id: {"spool": None}})
-    return turns.take(tx, [run._replace(spool=None)])[0], True
+    return turns.decide(tx, [run._replace(spool=None)])[0], True
 
 
 def _end_with_workers(

@@ -61,6 +61,8 @@ def send_jobs(supervisor: Supervisor, jobs: Sequence[Run]) -> Steps[None]:
         # That of a test-run from the dashboard, which a worker on another host could not open.
         remove_spool(job.spool or "")
     supervisor.supervise(written)
+    if has_warned:
+        supervisor.start(supervisor.find_own_runs())
 
 
 def _send(engine: Engine, jobs: Sequence[Run]) -> list[_SendResult]:
@@ -115,7 +117,7 @@ def _record_results(
         else:
             staying.append(run)
     transitions.release(tx, [(run, "worker") for run in in_queues])
-    return written + turns.take(tx, transitions.keep_here(tx, staying))
+    return written + turns.decide(tx, transitions.keep_here(tx, staying))
 
 
 def forget_job(supervisor: Supervisor, job_id: str) -> Steps[None]:

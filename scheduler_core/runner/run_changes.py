@@ -17,6 +17,8 @@ class Change(NamedTuple):
     # None if it is no longer this supervisor's row.
     row: Run | None
     ended_here: bool = False
+    # Its row has been deleted, or the database has been restored.
+    is_gone: bool = False
 
 
 class RunChanges:
@@ -41,7 +43,7 @@ class RunChanges:
         self._keep(turns.finisher.finish(tx, self._endings))
         self._keep(transitions.release(tx, self._released))
         if self._waiting:
-            self._keep(turns.take(tx, sorted(self._waiting, key=lambda row: row.id)))
+            self._keep(turns.decide(tx, self._waiting))
         at_gates = [(self._rows[run_id], start) for run_id, start in self._at_gates.items()]
         self._start([(row, start) for row, start in at_gates if row.waits_for == "start"])
         return [

@@ -112,8 +112,10 @@ class RunWriter:
         if ended := [each for each in batch.values() if isinstance(each.unsaved, End)]:
             waiting = (each for each in self.live.values() if each.run.waits_for == "place")
             batch |= {each.run.id: each for each in islice(waiting, len(ended))}
-            if lanes := {each.task.lane for each in ended} - {None}:
-                batch |= {key: each for key, each in self.live.items() if each.task.lane in lanes}
+            for lane in {each.task.lane for each in ended} - {None}:
+                waiting = (each for each in self.live.values() if each.run.waits_for == "lane")
+                in_lane = (each for each in waiting if each.task.lane == lane)
+                batch |= {each.run.id: each for each in islice(in_lane, 1)}
         return list(batch.values())
 
     def _is_quiet(self, batch: list[SupervisedRun], now: float) -> bool:
@@ -141,8 +143,9 @@ class RunWriter:
                     each.follow(row)
             if renewing:
                 runs.renew(tx, ours)
-            changes = RunChanges(tx, self._turns, lets_go=self.lets_go)
-            return changes.write([(each, ours.get(each.run.id)) for each in some])
+            planned = RunChanges(tx, self._turns, lets_go=self.lets_go)
+            changes = planned.write([(each, ours.get(each.run.id)) for each in some])
+            return [each._replace(is_gone=each.supervised.run.id not in stored) for each in changes]
 
         separately(tx, self._notes, lambda notes: _write_notes(tx, notes))
         for run_id in self._unsaved_hooks:
@@ -156,15 +159,15 @@ class RunWriter:
 
     def _apply(self, change: Change) -> bool:
         """After the commit. Returns whether the supervisor has to react."""
-        each, row, each.ended_here = change.supervised, change.row, change.ended_here
-        step, each.unsaved, each.rejections = each.unsaved, None, 0
+        each, row, step = change.supervised, change.row, change.supervised.unsaved
+        each.unsaved, each.rejections, each.ended_here = None, 0, change.ended_here
         self._unsaved.pop(each.run.id, None)
         if isinstance(step, End):
             each.working = None
             if step.attempts:
                 delay = each.task.retry_delay.total_seconds()
                 each.retry_at = self._engine.clock.monotonic() + delay
-            if row is None:
+            if change.is_gone:
                 self._reporter.warning(f"{each.run.name}: its record is gone from the database.")
                 each.run = each.run._replace(finished_at=step.at, **step.outcome._asdict())
                 each.ended_here = True

@@ -3,21 +3,23 @@
 import signal
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from types import FrameType
 from typing import Any, Self
 
 from scheduler_core.engine import Engine
-from scheduler_core.errors import UnknownSchemaError
+from scheduler_core.errors import StoreError, UnknownSchemaError
 from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.runner.attempts import Attempt
 from scheduler_core.runner.call_in_child import ChildCalls
 from scheduler_core.runner.hooks import PendingHook, hooks_for
 from scheduler_core.runner.run_writer import RunWriter
 from scheduler_core.runner.spawn import PythonSpawner
-from scheduler_core.runner.steps import Reporter, Steps
+from scheduler_core.runner.steps import Reporter, Steps, pause
 from scheduler_core.runner.supervised_run import End, SupervisedRun
 from scheduler_core.runner.turns import Finishing, Turns
+from scheduler_core.store import runs
 from scheduler_core.store.models import Run
 from scheduler_core.system.processes import stop_signals
 
@@ -49,6 +51,7 @@ class Supervisor:
         # The first error of its own work, as opposed to a run's. `wait` raises it at the end.
         self.failure: Exception | None = None
         self._send_jobs = send_jobs
+        self._is_looking = False
         self._now = engine.clock.monotonic
         self._steps: list[Steps[None]] = []
         self._last_event_at = self._now()
@@ -79,12 +82,26 @@ class Supervisor:
         self._last_event_at = self._now()
 
     def note_failure(self, error: Exception) -> None:
+        if isinstance(error, StoreError) and not self._is_looking:
+            self.start(self.find_own_runs())
         self.failure = self.failure or error
+
+    def find_own_runs(self) -> Steps[None]:
+        """After a commit whose answer never came, some runs may be this supervisor's unawares."""
+        self._is_looking, give_up_at = True, self._now() + _WAIT_FOR_DATABASE_SECONDS
+        while self._now() < give_up_at and not self.is_shutting_down:
+            with suppress(StoreError):
+                with self.engine.store.read() as tx:
+                    live = runs.live(tx)
+                self.supervise(run for run in live if run.waits_for)
+                break
+            yield from pause(self.engine.clock, 1)
+        self._is_looking = False
 
     def supervise(self, committed: Iterable[Run]) -> None:
         """Do what these rows call for, which this process has just written."""
         jobs = []
-        for run in committed:
+        for run in sorted(committed, key=lambda run: run.seniority):
             if not run.is_live:
                 self.announce(run)
             elif run.supervisor != self.writer.supervisor or run.id in self.writer.live:

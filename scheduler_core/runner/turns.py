@@ -13,7 +13,8 @@ from scheduler_core.store import locks, runs, switches, transitions
 from scheduler_core.store.models import Ending, Run, Switch
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import ProcessId
-from scheduler_core.time_limits import LEASE
+from scheduler_core.time_limits import LEASE, UNATTENDED_FOR
+from scheduler_core.timing.durations import format_duration
 
 
 class Finishing(Protocol):
@@ -24,8 +25,16 @@ class Finishing(Protocol):
     def note_owed(self, tx: Transaction, ended: Sequence[Run]) -> None: ...
 
 
+def abandoned(run: Run) -> Outcome:
+    """For a run that has waited too long for something that may never come."""
+    limit = format_duration(UNATTENDED_FOR)
+    if run.attempts:
+        return Cause.retry_abandoned.outcome(last=run.attempts[-1], limit=limit)
+    return Cause.not_taken.outcome(limit=limit)
+
+
 class Turns:
-    """One supervisor's decisions. Its methods take current rows, and return those that change."""
+    """One supervisor's decisions."""
 
     def __init__(self, engine: Engine, finisher: Finishing, *, is_worker: bool = False) -> None:
         self.engine = engine
@@ -35,15 +44,17 @@ class Turns:
         # An interrupt after this instant means that this process has old code.
         self.since: datetime | None = None
 
-    def take(self, tx: Transaction, waiting: Sequence[Run]) -> list[Run]:
-        """Give each of these runs, oldest first, its place and its lock if its turn has come.
+    def decide(self, tx: Transaction, waiting: Sequence[Run]) -> list[Run]:
+        """Give each of these current rows its place and its lock, if its turn has come.
 
-        For one that has them already, this is the last check before its gate opens.
+        For one that has them already, this is the last check before its gate opens. Returns all
+        the rows as they are then.
         """
         turn = _Turn(self, tx, waiting)
-        for run in waiting:
+        for run in sorted(waiting, key=lambda run: run.seniority):
             turn.decide(run)
-        return turn.write()
+        changed = {run.id: run for run in turn.write()}
+        return [changed.get(run.id, run) for run in waiting]
 
 
 class _Turn:
@@ -54,7 +65,8 @@ class _Turn:
         self._now = turns.engine.clock.now()
         self._since = turns.since = turns.since or tx.now
         self._first_asked = min([self._since, *(run.asked_at or tx.now for run in waiting)])
-        self._ended: list[Ending] = []
+        self._last_id = max((run.id for run in waiting), default=0)
+        self._ended: dict[int, Ending] = {}
         self._released: list[tuple[Run, Wait]] = []
         self._waiting: list[tuple[Run, Wait]] = []
         self._to_send: list[Run] = []
@@ -64,31 +76,33 @@ class _Turn:
     def decide(self, run: Run) -> None:
         task = self._engine.tasks.get_or_invalid(run.name)
         is_workers = run.is_job and self._turns.is_worker
-        if self._is_held(task, run):
+        if self._hold_back(task, run):
             return
         if run.waits_for == "start":
-            self._is_locked_out(task, run)
-        elif not is_workers and self._is_behind_in_lane(task, run):
+            self._skip_if_locked(task, run)
+        elif not is_workers and self._keep_in_lane(run):
             return
         elif run.is_job and not is_workers:
             if run.waits_for != "worker":
                 self._to_send.append(run)
         elif not (is_workers or run.is_test_run) and self._places_taken >= self._free_places:
             self._waiting.append((run, "place"))
-        elif not self._is_locked_out(task, run):
+        elif not self._skip_if_locked(task, run):
             self._places_taken += 1
             self._taken.append((task, run))
 
-    def _is_held(self, task: Task, run: Run) -> bool:
-        """By a switch, an interrupt or the time of day. A test-run ignores them all."""
+    def _hold_back(self, task: Task, run: Run) -> bool:
+        """For a switch, an interrupt or the time of day, if any applies. Returns whether it did."""
         if run.is_test_run:
             return False
         is_too_old = task.catch_up_within and self._now - run.due_at > task.catch_up_within
         if switch := self._switch_on(task, run):
-            if run.is_retry:
-                self._released.append((run, "switch"))
-            else:
+            if not run.is_retry:
                 self._end(run, switch.skip.outcome)
+            elif self._tx.now - (run.not_before or self._tx.now) > UNATTENDED_FOR:
+                self._end(run, abandoned(run))
+            else:
+                self._released.append((run, "switch"))
         elif self._is_outside_windows(task, run) or (run.waits_for == "window" and is_too_old):
             if task.catch_up and not is_too_old:
                 self._released.append((run, "window"))
@@ -101,7 +115,7 @@ class _Turn:
             return False
         return True
 
-    def _is_locked_out(self, task: Task, run: Run) -> bool:
+    def _skip_if_locked(self, task: Task, run: Run) -> bool:
         # A run takes its lock once. It may since have expired, or have been cleared.
         if not task.without_overlapping or run.is_retry:
             return False
@@ -119,17 +133,16 @@ class _Turn:
             for task, run in self._taken
             if task.without_overlapping and not run.is_retry
         ]
-        changed = [
-            *self._turns.finisher.finish(tx, self._ended),
+        return [
+            *self._turns.finisher.finish(tx, [*self._ended.values()]),
             *transitions.release(tx, self._released),
             *transitions.wait(tx, self._waiting),
             *transitions.prepare_to_send(tx, self._to_send),
             *transitions.take(tx, [run for _, run in self._taken], lock_takers),
         ]
-        return sorted(changed, key=lambda run: run.id)
 
     def _end(self, run: Run, outcome: Outcome, blocked_by: int | None = None) -> None:
-        self._ended.append(Ending(run, outcome, self._now, blocked_by))
+        self._ended[run.id] = Ending(run, outcome, self._now, blocked_by)
 
     def _switch_on(self, task: Task, run: Run) -> Switch | None:
         """A slot is skipped by any switch that came while it waited. A retry only waits it out."""
@@ -147,12 +160,12 @@ class _Turn:
             return False
         return minute_of(self._now) > run.due_at and not task.timetable.allows(self._now)
 
-    def _is_behind_in_lane(self, task: Task, run: Run) -> bool:
-        if not task.lane or run.is_test_run or run.is_retry or run.waits_for == "worker":
+    def _keep_in_lane(self, run: Run) -> bool:
+        name = self._lane_of(run)
+        if not name or run.is_retry or run.waits_for == "worker":
             return False
-        ended = {ending.run.id for ending in self._ended}
-        lane = self._lanes.get((task.lane, run.asked_at), ())
-        first = next((other for other in lane if other.id not in ended), run)
+        lane = self._lanes.get((name, run.asked_at), ())
+        first = next((other for other in lane if other.id not in self._ended), run)
         if first.id >= run.id:
             return False
         # Only the supervisor that will see the first one end has reason to stay for this one.
@@ -161,6 +174,11 @@ class _Turn:
         stays = first.supervisor == run.supervisor or (is_own_job and not is_left)
         (self._waiting if stays else self._released).append((run, "lane"))
         return True
+
+    def _lane_of(self, run: Run) -> str | None:
+        # Schema 0001 stored none, so the definition counts too.
+        task = None if run.is_test_run else self._engine.tasks.get(run.name)
+        return run.lane or (task and task.lane)
 
     @cached_property
     def _switches(self) -> list[Switch]:
@@ -179,9 +197,9 @@ class _Turn:
     def _lanes(self) -> dict[tuple[str, datetime | None], list[Run]]:
         """The live runs of each turn of each lane, in order."""
         lanes: dict[tuple[str, datetime | None], list[Run]] = {}
-        for run in runs.live(self._tx):
-            if (task := self._engine.tasks.get(run.name)) and task.lane and not run.is_test_run:
-                lanes.setdefault((task.lane, run.asked_at), []).append(run)
+        for run in runs.live_before(self._tx, self._last_id):
+            if name := self._lane_of(run):
+                lanes.setdefault((name, run.asked_at), []).append(run)
         return lanes
 
     @cached_property

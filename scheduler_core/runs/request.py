@@ -27,4 +27,4 @@ def request_runs(tx: Transaction, turns: Turns, wanted: Sequence[Claim], by: Cla
     # Somebody who asks for a test-run is told at once that it was skipped.
     turns.finisher.note_owed(tx, [run for run in skipped if not run.is_test_run])
     missed = turns.finisher.finish(tx, endings)
-    return [*missed, *turns.take(tx, [run for run in added if run.is_live]), *skipped]
+    return [*missed, *turns.decide(tx, [run for run in added if run.is_live]), *skipped]

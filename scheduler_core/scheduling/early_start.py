@@ -32,6 +32,7 @@ def prepare_for_minute(engine: Engine, supervisor: Supervisor, minute: datetime)
         # SQLAlchemy compiles a statement at its first use, which would be a third of the start lag.
         record_tick(engine, tx, minute, source="work")
         runs.live(tx)
+        runs.live_of_task(tx, 0)
         switches.active(tx)
         owed_hooks.listed(tx)
         locks.holders(tx)

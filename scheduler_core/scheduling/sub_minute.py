@@ -8,7 +8,7 @@ from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
-from scheduler_core.runner.steps import Steps
+from scheduler_core.runner.steps import Steps, pause
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.scheduling.dispatch import Claimed, Dispatcher
 from scheduler_core.store import switches
@@ -21,6 +21,7 @@ _LATE_ALLOWANCE = timedelta(seconds=5)
 # Cron starts its jobs a second or so after the minute.
 _CRON_DELAY = timedelta(seconds=2)
 _SECOND = timedelta(seconds=1)
+_RETRY_SECONDS = 0.5
 
 
 class SubMinuteLoop:
@@ -88,11 +89,15 @@ class SubMinuteLoop:
             except StoreError as error:
                 if due:
                     supervisor.note_failure(error)
-                claimed = []
+                    # They are tried again until they are overtaken.
+                    for each in (claim for second in due for claim in second):
+                        self._slots.setdefault(each.slot or look_at, []).append(each.task)
+                    yield from pause(clock, _RETRY_SECONDS)
+                continue
             if claimed is None:
                 return
-            for each in claimed:
-                dispatcher.begin(each)
+            for second in claimed:
+                dispatcher.begin(second)
             yield 0
 
     def _claim(

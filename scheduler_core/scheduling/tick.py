@@ -156,6 +156,7 @@ class _Tick:
         if self._started < self.minute:
             refuse_if_stale(engine, tx, self._started)
         host, previous = record_tick(engine, tx, self.minute, source=self._source)
+        supervisor.turns.since = self._started - timedelta(milliseconds=host.skew)
         owed_hooks = adopt_owed_hooks(engine, tx)
         recovery = Recovery(supervisor, tx, runs.live(tx))
         # A host whose clock runs ahead must not close slots that others have yet to reach.
@@ -173,7 +174,14 @@ class _Tick:
         claimed = [self._dispatcher.claim(tx, wanted, in_force) for wanted in (first, *later)]
         hours = [(minute - _SWEEP_MINUTE) // 60 for minute in host.recent_minutes[-2:]]
         return _Opening(
-            *(host, work, settle_to, recovery, waiting, claimed, loop, owed_hooks),
+            host=host,
+            work=work,
+            settle_to=settle_to,
+            recovery=recovery,
+            waiting=waiting,
+            claimed=claimed,
+            loop=loop,
+            owed_hooks=owed_hooks,
             sweeps=not previous or hours[0] != hours[-1],
             is_too_late=tx.settled_through is not None and self.minute <= tx.settled_through,
         )

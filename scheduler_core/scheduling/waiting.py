@@ -4,15 +4,15 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from scheduler_core.definition.task import Task
-from scheduler_core.reasons import Cause
+from scheduler_core.queues.send import goes_to_queue
 from scheduler_core.runner.supervisor import Supervisor
+from scheduler_core.runner.turns import abandoned
 from scheduler_core.runs.recovery import is_confirmed
 from scheduler_core.store import runs, transitions
 from scheduler_core.store.isolation import separately
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.time_limits import UNATTENDED_FOR
-from scheduler_core.timing.durations import format_duration
 
 
 class WaitingRuns:
@@ -33,8 +33,7 @@ class WaitingRuns:
         self.conditional: list[Run] = []
         # For the supervisor, after the commit.
         self.changed = separately(tx, waiting, lambda some: self._take_over(tx, some))
-        ids = {run.id for run in self.changed}
-        self.in_queues = [r for r in waiting if r.waits_for == "worker" and r.id not in ids]
+        self.in_queues = [run for run in self.changed if run.waits_for == "worker"]
 
     def _take_over(self, tx: Transaction, waiting: Sequence[Run]) -> list[Run]:
         adopted, in_queues, ended = [], [], []
@@ -52,7 +51,7 @@ class WaitingRuns:
             else:
                 adopted.append(run)
         # A job in its queue stays there, unless a switch or the time of day now rules it out.
-        held = self._supervisor.turns.take(tx, in_queues)
+        held = self._supervisor.turns.decide(tx, in_queues)
         return [*ended, *held, *adopt(self._supervisor, tx, adopted)]
 
     def _can_run(self, task: Task, run: Run) -> bool:
@@ -66,7 +65,7 @@ class WaitingRuns:
         if run.supervisor:
             # The newest tick has the newest code, and the older can then end. A lane stays whole.
             is_older = (run.asked_at or tx.now) < self._minute
-            is_movable = not (task.lane or run.is_retry or self._needs_conditions(task, run))
+            is_movable = not (run.lane or run.is_retry or self._needs_conditions(task, run))
             return run.waits_for == "place" and is_older and is_movable
         if run.waits_for == "window":
             return run.name not in self._due
@@ -81,15 +80,22 @@ class WaitingRuns:
         since = max(run.heartbeat_at or tx.now, run.not_before or tx.now)
         if run.is_untaken_job or tx.now - since <= UNATTENDED_FOR or not is_confirmed(tx, run):
             return []
-        cause = Cause.retry_abandoned if run.is_retry else Cause.not_taken
-        outcome = cause.outcome(limit=format_duration(UNATTENDED_FOR))
-        return [self._supervisor.turns.finisher.end(tx, run, outcome)]
+        return [self._supervisor.turns.finisher.end(tx, run, abandoned(run))]
 
 
 def adopt(supervisor: Supervisor, tx: Transaction, waiting: Sequence[Run]) -> list[Run]:
-    host = supervisor.engine.settings.host
-    adopted = transitions.adopt(tx, waiting, host, supervisor.writer.supervisor)
-    return supervisor.turns.take(tx, adopted)
+    tasks, settings = supervisor.engine.tasks, supervisor.engine.settings
+    # A deploy may have made a job of it.
+    jobs = {
+        run.id: {"is_job": True}
+        for run in waiting
+        if not (run.is_job or run.is_test_run or run.waits_for == "start")
+        if goes_to_queue(settings, tasks.find(run.name))
+    }
+    runs.change(tx, jobs)
+    waiting = [run._replace(is_job=True) if run.id in jobs else run for run in waiting]
+    adopted = transitions.adopt(tx, waiting, settings.host, supervisor.writer.supervisor)
+    return supervisor.turns.decide(tx, adopted)
 
 
 def adopt_if_still_left(supervisor: Supervisor, tx: Transaction, run: Run) -> list[Run]:

@@ -37,35 +37,39 @@ class Claimant(NamedTuple):
     has_queue: bool
 
 
-class Claimed(NamedTuple):
+class ClaimResult(NamedTuple):
     added: list[Run]
     # Waiting runs that give way to those that were added. The caller ends them.
     superseded: list[Run]
 
 
-def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> Claimed:
+def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> ClaimResult:
     """Add a queued or skipped row for each claim whose slot is still free. One claim per task."""
     plan_of = _plans(tx, claims, by)
     won, replaced = _winners(tx, claims, plan_of, by)
     if not won:
-        return Claimed([], [])
+        return ClaimResult([], [])
     runs.remove(tx, replaced)
     live: dict[tuple[int, str], list[Run]] = {}
-    for run in runs.live(tx):
+    # A task with conditions is claimed alone, and there may be thousands.
+    first_id = plan_of[won[0].task.name].task_id
+    for run in runs.live(tx) if len(won) > 1 else runs.live_of_task(tx, first_id):
         live.setdefault((run.task_id, run.scope), []).append(run)
     holders = locks.holders(tx) if live else {}
     rows, superseded = [], []
     for each in won:
-        plan = plan_of[each.task.name]
+        plan, giving_way = plan_of[each.task.name], []
         if not each.skip and (earlier := live.get(key := (plan.task_id, plan.scope))):
             giving_way = _giving_way(each, earlier)
             staying = [run for run in earlier if run not in giving_way]
             each = each._replace(skip=_refusal(each.task, staying, holders.get(key)))
-            superseded += [] if each.skip else giving_way
         rows.append(_row(tx, each, plan, by))
+        if giving_way and not each.skip:
+            rows[-1] = _in_place_of(giving_way[0], rows[-1])
+            superseded += giving_way
     added = runs.add(tx, rows)
     runs.update_task_outcome(tx, [run for run in added if not run.is_live])
-    return Claimed(added, superseded)
+    return ClaimResult(added, superseded)
 
 
 def still_free(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Claim]:
@@ -79,10 +83,10 @@ def _giving_way(wanted: Claim, live: Sequence[Run]) -> list[Run]:
     waiting = [
         run
         for run in live
-        if slot and run.due_at < slot and run.waits_for not in (None, "start")
+        if slot and run.due_at < slot and run.waits_for not in (None, "start", "lane")
         if not (run.is_retry or run.is_test_run)
     ]
-    # A lane's turn comes by itself, and so does a worker, unless the task is one at a time.
+    # Jobs may queue up, unless the task runs one at a time.
     stuck = [
         run
         for run in waiting
@@ -92,10 +96,21 @@ def _giving_way(wanted: Claim, live: Sequence[Run]) -> list[Run]:
     return stuck + [run for run in waiting if run not in stuck][:too_many]
 
 
+def _in_place_of(old: Run, new: Run) -> Run:
+    """At the back of the line, a task whose wait is longer than its period would never start."""
+    if old.waits_for == "worker" and new.is_job and not new.lane:
+        message = "waits_for", "supervisor", "job_id", "queue", "heartbeat_at", "deadline"
+        new = new._replace(**{field: getattr(old, field) for field in message})
+    return new if old.waits_for == "window" else new._replace(not_before=old.not_before)
+
+
 def _refusal(task: Task, live: Sequence[Run], holder_id: int | None) -> Skip | None:
-    holder = next((run for run in live if run.id == holder_id), None)
-    if holder and task.without_overlapping:
-        return Cause.locked.skip(holder.id, host=holder.host)
+    for run in live if task.without_overlapping else ():
+        if run.id == holder_id:
+            return Cause.locked.skip(run.id, host=run.host)
+        if run.waits_for == "lane":
+            # The new slot would overtake it, and so run before the lane's earlier task has ended.
+            return Cause.still_waiting.skip(run.id)
     return Cause.max_instances.skip(count=len(live)) if len(live) >= task.max_instances else None
 
 
@@ -158,6 +173,7 @@ def _row(tx: Transaction, won: Claim, plan: Plan, by: Claimant) -> Run:
     is_job = by.has_queue and won.task.can_be_queued
     return run._replace(
         waits_for="place",
+        lane=None if won.trigger == "manual" else won.task.lane,
         asked_at=tx.now,
         not_before=tx.now,
         supervisor=by.supervisor,

@@ -58,7 +58,10 @@ class Run(NamedTuple):
     token: str | None = None
     # Every queued run has this, and a running one between its attempts.
     waits_for: Wait | None = None
+    # The runs of a lane that were asked for at the same instant take turns.
+    lane: str | None = None
     asked_at: datetime | None = None
+    # Since when it could have started.
     not_before: datetime | None = None
     timeout_at: int | None = None
     is_job: bool = False
@@ -92,6 +95,11 @@ class Run(NamedTuple):
     def is_untaken_job(self) -> bool:
         """Whether no worker has it yet: it is in a queue, or on its way there."""
         return self.waits_for in ("broker", "worker")
+
+    @property
+    def seniority(self) -> tuple[datetime, int]:
+        """The order in which waiting runs get places."""
+        return self.not_before or self.due_at, self.id
 
     @property
     def wait_when_left(self) -> Wait:
@@ -133,11 +141,15 @@ class RunSummary(NamedTuple):
     """Just enough of a row to put it in order, and to draw it."""
 
     id: int
-    slot: datetime | None
+    trigger: Trigger
     due_at: datetime
     slot_count: int
     status: Status
     host: str | None
+
+    @property
+    def is_test_run(self) -> bool:
+        return self.trigger == "manual"
 
 
 class Lock(NamedTuple):

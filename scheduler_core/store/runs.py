@@ -8,7 +8,7 @@ from sqlalchemy import Select, bindparam, case, func, insert, or_, select, updat
 
 from scheduler_core.store.models import LIVE, TROUBLE, Run
 from scheduler_core.store.tables import runs, tasks
-from scheduler_core.store.transaction import Transaction, batches
+from scheduler_core.store.transaction import Transaction, Where, batches
 from scheduler_core.store.types import Instant
 from scheduler_core.time_limits import CLOCK_TOLERANCE
 
@@ -73,9 +73,23 @@ def get(tx: Transaction, run_id: int) -> Run | None:
     return by_id(tx, [run_id]).get(run_id)
 
 
-def live(tx: Transaction) -> list[Run]:
+def live(tx: Transaction, *where: Where) -> list[Run]:
     """Oldest first."""
-    return sorted(fetch(tx, _LIVE, {"environment": tx.environment_id}), key=lambda run: run.id)
+    found = fetch(tx, _LIVE.where(*where), {"environment": tx.environment_id})
+    return sorted(found, key=lambda run: run.id)
+
+
+def live_of_task(tx: Transaction, task_id: int) -> list[Run]:
+    # The sum hides an index that would lead through the whole history.
+    return live(tx, runs.c.task_id + 0 == task_id)
+
+
+def live_job(tx: Transaction, job_id: str) -> Run | None:
+    return next(iter(live(tx, runs.c.job_id == job_id)), None)
+
+
+def live_before(tx: Transaction, run_id: int) -> list[Run]:
+    return live(tx, runs.c.id + 0 < run_id)
 
 
 def in_places(tx: Transaction, host: str) -> list[tuple[str, datetime]]:

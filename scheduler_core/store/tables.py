@@ -128,9 +128,10 @@ runs = _table(
     # A restored database may give a run's number to another run, but not this.
     Column("token", Words(32)),
     Column("waits_for", Words(16)),
-    # The runs of a lane that were asked for together take turns.
+    # The runs of a lane that were asked for at the same instant take turns.
+    Column("lane", Words(255)),
     Column("asked_at", Instant),
-    # The earliest start.
+    # Since when it could have started. Places are given in this order.
     Column("not_before", Instant),
     # In milliseconds on its machine's monotonic clock, which stands still during a suspend.
     Column("timeout_at", BigInteger),

@@ -73,7 +73,7 @@ def take(
 ) -> list[Run]:
     """Each has its place, and its lock if it needs one, and is about to start."""
     locks.take(tx, lock_takers)
-    return _move(tx, [(run, {"waits_for": "start"}) for run in taken])
+    return _move(tx, [(run, _waiting(tx, run, "start")) for run in taken])
 
 
 def start(

@@ -88,6 +88,16 @@ def test_a_lost_celery_message_is_sent_again(celery, others, sent_again_at):
     assert (celery.ended("job").status, celery.ledger()) == ("succeeded", ["ran"])
 
 
+def test_a_slot_that_supersedes_a_job_takes_over_its_message(rq, queue):
+    rq.define(ONE_JOB.replace('daily_at("03:00")', "every_minute()"))
+    rq.tick()
+    first = queue.job_ids
+    ticks(rq, "03:01", "03:02")
+    assert queue.job_ids == first
+    rq.drain()
+    assert (rq.statuses(), rq.ledger()) == (["missed", "missed", "succeeded"], ["ran"])
+
+
 def test_a_job_is_sent_once_its_broker_is_back(rq):
     rq.define(ONE_JOB + 'app.config["SCHEDULE_QUEUE"] = os.environ["BROKER"]')
     away = rq.tick(env={"BROKER": f"redis://127.0.0.1:{free_port()}"})

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from scheduler_core.store import runs
 from tests.support.project import instant
 from tests.support.ticking import minutes, ticks
 from tests.support.waiting import is_alive, wait_until
@@ -80,6 +81,94 @@ def test_a_lane_stays_with_its_tick_while_that_lives(project):
     assert [(run.status, run.host) for run in project.runs()] == [("succeeded", "web-1")] * 3
 
 
+def test_a_lane_keeps_its_order_when_a_deploy_renames_its_running_task(project):
+    project.define(LANE)
+    project.spawn("run")
+    project.lingering()
+    project.cli("interrupt")
+    wait_until(lambda: not project.runs("second")[0].supervisor)
+    project.define(LANE.replace('"first"', '"renamed"'))
+    project.tick("03:01")
+    assert (marks(project), waits(project, "second")) == ([], ["lane"])
+
+
+def test_a_later_slot_does_not_overtake_in_a_lane_whose_tasks_have_locks(project):
+    project.define(LANE.replace('daily_at("03:00")', "every_minute().without_overlapping()"))
+    project.spawn("run")
+    project.lingering()
+    project.tick("03:01")
+    assert (marks(project), project.runs("second")[-1].cause) == ([], "still_waiting")
+
+
+def test_a_lanes_wait_is_not_alerted_when_its_turn_has_come(alerted, webhook):
+    project = alerted
+    slow_hook = '.before(lambda: mark("pid 0") or wait_for("never"))'
+    project.define(LANE.replace('name("second")', f'name("second"){slow_hook}'))
+    project.spawn("run")
+    project.lingering()
+    project.set_time("03:10")
+    project.release()
+    project.lingering(2)
+    with project.store.write() as tx:
+        runs.renew(tx, [run.id for run in runs.live(tx)])
+    project.tick()
+    assert webhook.titles() == []
+
+
+LOSES_AN_ANSWER = """
+from scheduler_core.errors import StoreError
+from scheduler_core.store import database, runs
+
+def write(store, really=database.Store.write):
+    with really(store) as tx:
+        yield tx
+        has_new = any(run.waits_for == "start" and run.due_at.second == {} for run in runs.live(tx))
+    if has_new and not (HERE / "lost").exists():
+        (HERE / "lost").touch()
+        raise StoreError("The connection broke.") from DBAPIError("", (), OSError(), False, True)
+
+from contextlib import contextmanager
+from sqlalchemy.exc import DBAPIError
+database.Store.write = contextmanager(write)
+"""
+
+
+@pytest.mark.parametrize(("frequency", "second"), [("hourly", 0), ("every_thirty_seconds", 30)])
+def test_a_tick_starts_its_runs_although_a_commit_was_never_answered(project, frequency, second):
+    task = f'schedule.exec("true").name("a").{frequency}().without_overlapping()'
+    project.define(LOSES_AN_ANSWER.format(second) + task)
+    project.hold_time("03:00:29")
+    tick = project.spawn("run")
+    wait_until(lambda: project.statuses()[-1:] == ["succeeded"])
+    project.set_time("03:00:30")
+    tick.wait()
+    assert (project.folder / "lost").exists()
+    last = project.runs()[-1]
+    assert (last.slot.second, last.status) == (second, "succeeded")
+
+
+def test_an_interrupt_holds_a_tick_that_is_still_asking_conditions(project):
+    project.define('schedule.call(mark, "ran").name("a").hourly().when(lambda: linger() or True)')
+    tick = project.spawn("run")
+    project.lingering()
+    project.cli("interrupt", "--wait")
+    project.release()
+    assert (tick.wait(), marks(project), waits(project, "a")) == (0, [], ["tick"])
+
+
+def test_a_retry_waits_out_a_switch_for_an_hour_and_then_fails(project):
+    project.define('schedule.exec("exit 3").name("a").daily_at("03:00").retry(1, "10m")')
+    tick = project.spawn("run")
+    wait_until(lambda: waits(project, "a") == ["retry"])
+    project.cli("disable", "a")
+    project.clock.skip(600)
+    assert (tick.wait(), waits(project, "a")) == (0, ["switch"])
+    project.tick("04:20")
+    (run,) = project.runs()
+    assert (run.status, run.attempt) == ("failed", 1)
+    assert run.reason == "exit code 3, and its next attempt could not start within 1 h"
+
+
 def test_a_run_is_not_lost_with_its_supervisor_during_its_before_hooks(project):
     project.define("""
         task = schedule.call(mark, "ran").name("a").daily_at("03:00").without_overlapping()
@@ -115,14 +204,14 @@ def test_the_cap_counts_all_ticks_and_a_next_slot_supersedes_one_that_waits(each
     project = each_database
     project.env |= {**ONE_PLACE, "SCHEDULE_NOTIFY": webhook.url()}
     project.define(f"""{HOG}
+schedule.call(mark, "rare").name("rare").daily_at("03:02")
 schedule.call(mark, "often").name("often").cron("1,2 3 * * *").without_overlapping()
-schedule.call(mark, "rare").name("rare").daily_at("03:01")
     """)
     project.spawn("run")
     project.lingering()
     project.set_time("03:01")
     second = project.spawn("run")
-    wait_until(lambda: waits(project, "rare") == ["place"])
+    wait_until(lambda: waits(project, "often") == ["place"])
     project.set_time("03:02")
     third = project.spawn("run")
     # The newest tick has taken over, so ticks do not pile up either.
@@ -130,13 +219,14 @@ schedule.call(mark, "rare").name("rare").daily_at("03:01")
     assert [run.cause or run.waits_for for run in project.runs("often")] == ["superseded", "place"]
     assert project.locks() == []
     wait_until(lambda: webhook.titles() == ["often was missed"])
-    project.set_time("03:07")
+    project.set_time("03:08")
     last = project.spawn("run")
     wait_until(lambda: len(webhook.titles()) == 2)
     assert "rare has been waiting for a free place" in webhook.taken()[1]["message"]
     project.release()
     assert (third.wait(), last.wait()) == (0, 0)
-    assert marks(project) == ["rare", "often"]
+    # The slot of 03:02 has the position of the one that it superseded.
+    assert marks(project) == ["often", "rare"]
 
 
 def test_another_host_with_a_free_place_takes_a_run_unless_a_condition_says_no(project):

@@ -22,7 +22,7 @@ def explain_row(context: WhyContext, run: Run, slot: datetime | None) -> Explana
         found = context.skipped(f"{subject} was skipped", skip, slot or run.due_at)
     elif run.status == "missed":
         sentence = f"{subject} was missed: {run.reason}"
-        if run.cause in (None, "no_tick"):
+        if run.cause == "no_tick":
             sentence += ", so cron or the database was down"
         found = context.answer("missed", sentence, context.test_run_fix)
     elif run.is_live:
@@ -116,7 +116,7 @@ def _details(context: WhyContext, run: Run) -> list[str]:
     if run.started_at:
         how = ", catching up" if run.trigger == "catch_up" else ""
         how += f", {format_duration(run.lateness)} late" if run.lateness else ""
-        how += f", as {run.requested_by} asked" if run.requested_by else ""
+        how += f", as {run.requested_by} asked" if run.is_test_run else ""
         details.append(f"Run {run.id} started at {context.at(run.started_at)}{how}.")
     elif run.status == "skipped" and run.host:
         details.append(f"The tick on {run.host} decided this.")
