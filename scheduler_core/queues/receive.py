@@ -14,7 +14,6 @@ from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.supervised_run import SupervisedRun
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import Finisher, new_supervisor
-from scheduler_core.runs.recovery import is_past_start_deadline, never_taken
 from scheduler_core.store import runs, transitions
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.store.transaction import Transaction
@@ -98,8 +97,6 @@ def _take(
     if not run.is_untaken_job:
         # Our own commit may have gone through although its answer never came.
         return run, run.is_live and run.supervisor == me
-    if is_past_start_deadline(run, tx.now):
-        return turns.finisher.end(tx, run, never_taken(run)), True
     # An interrupt holds the jobs that were sent before it, until a tick sends them again.
     turns.since = max(run.heartbeat_at or run.due_at, minute_of(tx.now) - JUST)
     (run,) = transitions.adopt(tx, [run], supervisor.engine.settings.host, me)
@@ -122,10 +119,6 @@ def _end_with_workers(
         elif not all(alive):
             supervised.stop = Cause.worker_killed.outcome(host=host)
         yield None
-    # A service manager may signal the whole of the worker's unit, this process included.
-    is_stopped = supervised.stop and supervised.stop.status == "stopped"
-    if is_stopped and supervisor.is_shutting_down and not supervised.run.stop_requested_by:
-        supervised.stop = Cause.worker_shutdown.outcome(host=host)
 
 
 def _summary(run: Run) -> str:

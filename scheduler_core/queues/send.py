@@ -62,7 +62,7 @@ def send_jobs(supervisor: Supervisor, jobs: Sequence[Run]) -> Steps[None]:
         remove_spool(job.spool or "")
     supervisor.supervise(written)
     if has_warned:
-        supervisor.start(supervisor.find_own_runs())
+        supervisor.find_own_runs()
 
 
 def _send(engine: Engine, jobs: Sequence[Run]) -> list[_SendResult]:

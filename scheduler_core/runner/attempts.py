@@ -127,7 +127,8 @@ class Attempt:
 
     def _launch(self, env: RunEnvironment, paths: list[str]) -> tuple[Child, Tee]:
         if self._task.kind == "exec":
-            piped = with_pipe(lambda sink: start_program(self._task.target, sink, env))
+            options = env.popen_arguments(self._python.inherited)
+            piped = with_pipe(lambda sink: start_program(self._task.target, sink, options))
         elif variables := self._task.env:
             # The app reads its configuration at import, and a fork does not import it again.
             piped = with_pipe(lambda sink: start_interpreter(self._engine, sink, variables))

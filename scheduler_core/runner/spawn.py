@@ -9,21 +9,19 @@ import pickle
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.runner import without_shell
-from scheduler_core.runner.environment import RunEnvironment, inherited_variables, search_path
+from scheduler_core.runner.environment import inherited_variables, search_path
 from scheduler_core.runner.fork_safety import ForkSafety
 from scheduler_core.runner.forked_child import run_and_exit
 from scheduler_core.system.processes import ProcessId
 
 _SHELL = "/bin/sh"
 _WAIT_AT_GATE = "read -r _ || exit; exec </dev/null; "
-# A supervisor runs no user code, so its environment stays as it is.
-_inherited_variables = cache(inherited_variables)
 
 
 class ChildCall(NamedTuple):
@@ -81,7 +79,7 @@ def with_pipe(start: Callable[[int], Child]) -> Piped:
         os.close(sink)
 
 
-def start_program(target: str | Sequence[str], output: int, env: RunEnvironment) -> Child:
+def start_program(target: str | Sequence[str], output: int, options: Mapping[str, Any]) -> Child:
     has_shell = os.access(_SHELL, os.X_OK)
     if isinstance(target, str):
         if not has_shell:
@@ -91,7 +89,7 @@ def start_program(target: str | Sequence[str], output: int, env: RunEnvironment)
         command = [_SHELL, "-c", _WAIT_AT_GATE + 'exec "$@"', "sh", *target]
     else:
         command = [*without_shell.command("gate"), *target]
-    return _spawn(command, output, **env.popen_arguments(_inherited_variables()))
+    return _spawn(command, output, **options)
 
 
 def start_interpreter(
@@ -112,6 +110,11 @@ class PythonSpawner:
         # The handlers that the supervisor displaced, for a forked child to put back.
         self.signal_handlers: Mapping[int, Any] = {}
         self._spares: list[Piped] = []
+
+    @cached_property
+    def inherited(self) -> dict[str, str]:
+        """For programs. A supervisor runs no user code, so its environment stays as it is."""
+        return inherited_variables()
 
     def start_spares(self, count: int) -> None:
         """Children that wait at their gates, so that runs need not wait for them."""

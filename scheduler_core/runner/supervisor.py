@@ -51,7 +51,7 @@ class Supervisor:
         # The first error of its own work, as opposed to a run's. `wait` raises it at the end.
         self.failure: Exception | None = None
         self._send_jobs = send_jobs
-        self._is_looking = False
+        self._look_until = 0.0
         self._now = engine.clock.monotonic
         self._steps: list[Steps[None]] = []
         self._last_event_at = self._now()
@@ -82,21 +82,26 @@ class Supervisor:
         self._last_event_at = self._now()
 
     def note_failure(self, error: Exception) -> None:
-        if isinstance(error, StoreError) and not self._is_looking:
-            self.start(self.find_own_runs())
+        if isinstance(error, StoreError):
+            self.find_own_runs()
         self.failure = self.failure or error
 
-    def find_own_runs(self) -> Steps[None]:
+    def find_own_runs(self) -> None:
         """After a commit whose answer never came, some runs may be this supervisor's unawares."""
-        self._is_looking, give_up_at = True, self._now() + _WAIT_FOR_DATABASE_SECONDS
-        while self._now() < give_up_at and not self.is_shutting_down:
-            with suppress(StoreError):
-                with self.engine.store.read() as tx:
-                    live = runs.live(tx)
-                self.supervise(run for run in live if run.waits_for)
-                break
-            yield from pause(self.engine.clock, 1)
-        self._is_looking = False
+
+        def look() -> Steps[None]:
+            while self._now() < self._look_until and not self.is_shutting_down:
+                with suppress(StoreError):
+                    with self.engine.store.read() as tx:
+                        live = runs.live(tx)
+                    self.supervise(run for run in live if run.waits_for)
+                    break
+                yield from pause(self.engine.clock, 1)
+            self._look_until = 0
+
+        if not self._look_until:
+            self.start(look())
+        self._look_until = self._now() + _WAIT_FOR_DATABASE_SECONDS
 
     def supervise(self, committed: Iterable[Run]) -> None:
         """Do what these rows call for, which this process has just written."""
@@ -241,6 +246,9 @@ class Supervisor:
         if self._stop_at is None or stop_at < self._stop_at:
             self._stop_at = stop_at
             self._shutdown = Cause.shutdown.outcome(signal=signal.Signals(number).name)
+            if self.turns.is_worker:
+                # A service manager may signal the whole of the worker's unit.
+                self._shutdown = Cause.worker_shutdown.outcome(host=self.engine.settings.host)
 
     def _stop_everything(self, overdue: float) -> None:
         for supervised in self.writer.live.values():

@@ -21,8 +21,15 @@ from scheduler_core.store.isolation import separately
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import ProcessId
-from scheduler_core.time_limits import JOB_START_WITHIN, LAPSE_CONFIRMED_AFTER, STALLED_AFTER
+from scheduler_core.time_limits import (
+    CLAIM_WINDOW,
+    JOB_START_WITHIN,
+    LAPSE_CONFIRMED_AFTER,
+    STALLED_AFTER,
+)
 from scheduler_core.timing.durations import format_duration
+
+_GAP_IN_TICKS = JOB_START_WITHIN / 2
 
 
 class Recovery:
@@ -62,7 +69,11 @@ class Recovery:
 
     def _check_waiting(self, tx: Transaction, run: Run) -> Run:
         if is_past_start_deadline(run, tx.now):
-            return self._finisher.end(tx, run, never_taken(run))
+            if tx.now - (tx.settled_through or tx.now) < _GAP_IN_TICKS:
+                return self._finisher.end(tx, run, _never_taken(run))
+            # No tick could send it again meanwhile, or this tick's clock is wrong.
+            run = run._replace(deadline=tx.now + CLAIM_WINDOW)
+            runs.change(tx, {run.id: {"deadline": run.deadline}})
         if not run.supervisor or is_supervised(run, tx.now):
             return run
         if who := run.stop_requested_by:
@@ -110,7 +121,7 @@ def is_past_start_deadline(run: Run, now: datetime) -> bool:
     return run.is_untaken_job and run.deadline is not None and now >= run.deadline
 
 
-def never_taken(run: Run) -> Outcome:
+def _never_taken(run: Run) -> Outcome:
     limit = format_duration(JOB_START_WITHIN)
     if run.waits_for == "broker" and run.reason:
         return Cause.queueing_failed.outcome(error=f"for {limit}, {run.reason}")

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from scheduler_core.clock import minute_of
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
 from scheduler_core.reasons import Skip
-from scheduler_core.runner.steps import Steps
+from scheduler_core.runner.steps import Steps, pause
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.request import claimant, request_runs
 from scheduler_core.scheduling.background import send_to_background
@@ -14,9 +15,11 @@ from scheduler_core.scheduling.run_or_skip import ask_conditions, decide
 from scheduler_core.scheduling.waiting import adopt_if_still_left
 from scheduler_core.store import claims, switches
 from scheduler_core.store.claims import Claim
-from scheduler_core.store.isolation import separately, write_isolating
+from scheduler_core.store.isolation import may_pass, separately, write_isolating
 from scheduler_core.store.models import Run, Switch
 from scheduler_core.store.transaction import Transaction
+
+_RETRY_SECONDS = 0.5
 
 
 class Claimed(NamedTuple):
@@ -67,7 +70,7 @@ class Dispatcher:
         """A run that another host left. If they say no here, it waits for that host."""
         task = self._engine.tasks.find(run.name)
         if not (yield from ask_conditions(self._supervisor.child_calls, task)):
-            self._commit(lambda tx: adopt_if_still_left(self._supervisor, tx, run))
+            yield from self._commit(lambda tx: adopt_if_still_left(self._supervisor, tx, run))
 
     def note_rejected(self, item: Claim | Run, cause: str) -> None:
         name = item.task.name if isinstance(item, Claim) else item.name
@@ -109,13 +112,22 @@ class Dispatcher:
                 if not skip and each.task.has_callable_conditions:
                     skip = yield from ask_conditions(self._supervisor.child_calls, each.task)
                 answered.append(each._replace(skip=skip))
-            self._commit(
+            yield from self._commit(
                 lambda tx: self._request(tx, self._decided(tx, answered, switches.active(tx)))
             )
         finally:
             self.pending_groups -= 1
 
-    def _commit(self, work: Callable[[Transaction], list[Run]]) -> None:
-        """If it is not committed, the next tick starts these slots late."""
-        if not self._supervisor.is_shutting_down:
-            self.begin(Claimed(write_isolating(self._engine.store, work, self.note_rejected)))
+    def _commit(self, work: Callable[[Transaction], list[Run]]) -> Steps[None]:
+        """It tries until the minute ends. After that, the next tick starts these slots late."""
+        clock, supervisor = self._engine.clock, self._supervisor
+        minute = minute_of(clock.now())
+        while not supervisor.is_shutting_down:
+            try:
+                self.begin(Claimed(write_isolating(self._engine.store, work, self.note_rejected)))
+                return
+            except StoreError as error:
+                if minute_of(clock.now()) != minute or not may_pass(error):
+                    raise
+                supervisor.find_own_runs()
+            yield from pause(clock, _RETRY_SECONDS)

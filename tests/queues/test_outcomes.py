@@ -6,6 +6,7 @@ import signal
 from scheduler_core.diagnosis.doctor.queues import examine_queues
 from scheduler_core.queues import overview
 from tests.queues.brokers import PASSWORD, kill_family
+from tests.support.ticking import ticks
 from tests.support.waiting import is_alive, wait_until
 
 
@@ -133,7 +134,7 @@ def test_a_broker_that_is_down_holds_up_its_jobs_for_an_hour_and_nothing_else(ea
     printed = project.tick()
     assert project.statuses() == ["queued", "queued", "succeeded"]
     assert "refused" in project.cli("why", "one").stdout
-    project.tick("04:01")
+    ticks(project, "03:59", "04:01")
     assert project.statuses() == ["failed", "failed", "succeeded"]
     for run in project.runs()[:2]:
         assert f"cannot use the broker redis://127.0.0.1:{project.redis.port}" in run.reason

@@ -98,6 +98,15 @@ def test_a_slot_that_supersedes_a_job_takes_over_its_message(rq, queue):
     assert (rq.statuses(), rq.ledger()) == (["missed", "missed", "succeeded"], ["ran"])
 
 
+def test_a_job_outlives_a_gap_in_the_ticks_and_a_clock_that_is_ahead(rq, queue):
+    rq.define(ONE_JOB)
+    rq.tick()
+    queue.empty()
+    rq.tick("05:00")
+    rq.drain()
+    assert (rq.statuses(), rq.ledger()) == (["succeeded"], ["ran"])
+
+
 def test_a_job_is_sent_once_its_broker_is_back(rq):
     rq.define(ONE_JOB + 'app.config["SCHEDULE_QUEUE"] = os.environ["BROKER"]')
     away = rq.tick(env={"BROKER": f"redis://127.0.0.1:{free_port()}"})
@@ -138,7 +147,7 @@ def test_a_worker_that_cannot_boot_gets_one_try_for_each_tick_until_the_deadline
     rq.tick()
     rq.start_worker(BIN / "rq", "worker", f"--url={rq.redis.url}")
     failed = queue.failed_job_registry
-    for tries, next_tick in enumerate(["03:01", "04:01"], start=1):
+    for tries, next_tick in enumerate(["03:59", "04:01"], start=1):
         wait_until(lambda: failed.count)
         assert (rq.statuses(), rq.ledger()) == (["queued"], ["tried"] * tries)
         rq.tick(next_tick)

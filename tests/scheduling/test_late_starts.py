@@ -76,7 +76,7 @@ def test_a_tick_keeps_trying_while_the_database_is_away(make_project, database_s
     project.tick("02:59")
     server.stop()
     try:
-        project.hold_time("03:00")
+        project.hold_time("03:00:30")
         tick = project.spawn("run")
         assert "tries until its minute ends" in tick.stderr.readline()
     finally:
