@@ -88,7 +88,8 @@ class Engine:
         """An error's text without the app's secrets, and those of this task or else of all."""
         tasks = [task] if task else self._tasks or self._static_tasks or ()
         of_tasks = (secret for each in tasks for secret in masking.secrets_of_task(each))
-        return masking.mask(text, (*self._secrets(), *of_tasks))
+        # Half of a surrogate pair could not be printed.
+        return masking.mask(text, (*self._secrets(), *of_tasks)).encode(errors="replace").decode()
 
     def hung_defines(self) -> dict[str, str]:
         """The environment variables that tell a new process of the app about them."""

@@ -6,6 +6,8 @@ from datetime import timedelta
 CLAIM_WINDOW = timedelta(minutes=5)
 # A job is lost if no worker takes it within this.
 JOB_START_WITHIN = timedelta(hours=1)
+# A run that could start, and has not for this long, is alerted.
+WAITING_TOO_LONG = timedelta(minutes=5)
 # A waiting run, or a hook that is owed, is given up if no tick has its task for this long.
 UNATTENDED_FOR = timedelta(hours=1)
 

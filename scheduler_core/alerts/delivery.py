@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 
-from scheduler_core.alerts import database_outage, rules, undelivered
+from scheduler_core.alerts import database_outage, mixed_apps, rules, undelivered
 from scheduler_core.alerts.destinations import Destination, all_destinations
 from scheduler_core.alerts.grouping import AlertGroup
 from scheduler_core.alerts.retries import SendAttempt, retry_delay
@@ -90,6 +90,7 @@ class Alerter:
         alerted = [key for key in self._destinations if database_outage.unmark(self._engine, key)]
         outbox.add(tx, [(key, database_outage.recovery_alert(self._engine)) for key in alerted])
         rules.check_all_tasks(self._engine, tx)
+        mixed_apps.check_mixed_apps(self._engine, tx)
         if self._prunes:
             now = hosts.confirmed_time(tx)
             undelivered.expire(self._engine, tx, set(self._destinations), now)

@@ -20,6 +20,7 @@ _KIND_WORDS = {
     "slow": "running long",
     "max_instances": "with too many live runs",
     "database": "database outage",
+    "apps_mixed": "sign of two apps",
     "load_failure": "failure to load the app",
     EXPIRED: "notice of old alerts",
 }

@@ -16,6 +16,7 @@ from scheduler_core.store.incidents import Incident, tasks_with_open_incidents
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.store.transitions import NOT_READY
+from scheduler_core.time_limits import WAITING_TOO_LONG
 
 # Misses this close together share one alert, as when cron ticks only every 15 minutes.
 _MISSES_GROUPED_WITHIN = timedelta(minutes=30)
@@ -26,7 +27,6 @@ _SLOW_AT_LEAST = timedelta(minutes=5)
 _MIN_SAMPLES, _MAX_SAMPLES = 3, 20
 # For a task with too few successes to say what is usual, unless its lock skips a slot sooner.
 _SLOW_WITHOUT_SAMPLES = timedelta(hours=6)
-_WAITING_TOO_LONG = timedelta(minutes=5)
 # Of the skips and stops, these are the ones that nobody chose, and one that ends an incident.
 _TELLING_CAUSES = ("shutdown", "max_instances", "condition_error", "condition")
 
@@ -139,7 +139,7 @@ def _end_of(run: Run) -> datetime:
 
 def _check_wait(engine: Engine, tx: Transaction, incidents: Incidents, run: Run) -> None:
     waited = tx.now - (run.not_before or tx.now)
-    if waited <= _WAITING_TOO_LONG or run.waits_for in NOT_READY:
+    if waited <= WAITING_TOO_LONG or run.waits_for in NOT_READY:
         return
     known = incidents.find(run.name, "waiting", run.scope)
     if urls_for(engine, engine.tasks.get(run.name)) and not (known and known.is_open):

@@ -31,7 +31,7 @@ def _result(run: Run) -> str:
     details = [
         f"attempt {run.attempt}" if run.attempts else None,
         f"test-run by {run.requested_by}" if run.is_test_run else None,
-        "caught up" if run.trigger == "catch_up" else None,
+        "caught up" if run.trigger == "catch_up" and run.started_at else None,
         *(run.notes or ()),
     ]
     return " ".join("; ".join([outcome(run), *filter(None, details)]).split())

@@ -47,7 +47,7 @@ def _row(status: TaskStatus, zone: tzinfo, now: datetime) -> tuple[str, ...]:
     task = status.task
     states = [
         "invalid" if task.error else status.skip and status.skip.reason,
-        status.live and status.live[-1].status,
+        status.current and status.current.status,
         *(
             f"locked by a {each.liveness} run" if each.is_stuck else "locked"
             for each in status.locks

@@ -1,6 +1,7 @@
 """What the commands have in common: the engine, who is asking, and kinds of option."""
 
 import os
+import threading
 from collections.abc import Callable
 from datetime import datetime
 from functools import wraps
@@ -18,6 +19,7 @@ from scheduler_core.timing.zones import find_zone
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_SECONDS_TO_EXIT = 2
 
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -32,7 +34,19 @@ def number_option(name: str, default: int, least: int, most: int, meaning: str) 
 def pass_engine(command: Callable[Concatenate[Engine, P], T]) -> Callable[P, T]:
     @wraps(command)
     def with_engine(*args: P.args, **kwargs: P.kwargs) -> T:
-        return command(click.get_current_context().meta[ENGINE_KEY](), *args, **kwargs)
+        engine, code = click.get_current_context().meta[ENGINE_KEY](), 1
+        try:
+            result, code = command(engine, *args, **kwargs), 0
+        except SystemExit as request:
+            code = request.code if isinstance(request.code, int) else 1
+            raise
+        finally:
+            if engine.flask_command.only_schedules and engine.hung_defines():
+                # Python would wait for ever for a thread that such a function has left behind.
+                last_resort = threading.Timer(_SECONDS_TO_EXIT, os._exit, [code])
+                last_resort.daemon = True
+                last_resort.start()
+        return result
 
     return with_engine
 

@@ -94,7 +94,7 @@ class TickPrinter(Reporter):
     def printed(self, text: str) -> None:
         self.has_printed = True
         if not self._quiet:
-            with suppress(OSError):
+            with suppress(OSError, UnicodeError):
                 click.echo(text, nl=False)
 
     def warning(self, message: str) -> None:

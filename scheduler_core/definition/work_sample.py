@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from scheduler_core.definition.builders import TaskBuilder
+from scheduler_core.definition.compiler import requested_name
 from scheduler_core.definition.schedule import Schedule
 from scheduler_core.definition.targets import callable_name
 
@@ -33,6 +34,18 @@ def sample_work(schedule: Schedule, commands: Mapping[str, click.Command]) -> li
             else:
                 sample.append(_describe(entry.function))
     return sample
+
+
+def sample_names(schedule: Schedule) -> list[str]:
+    """Those of the first definitions, without the module that a function's name begins with."""
+    names = []
+    for entry in schedule._permanent.entries[:_TASKS]:
+        with suppress(Exception):
+            if isinstance(entry, TaskBuilder):
+                names.append(requested_name(entry).rpartition(".")[2])
+            else:
+                names.append(callable_name(entry.function).rpartition(".")[2])
+    return names
 
 
 def first_file(schedule: Schedule) -> str | None:

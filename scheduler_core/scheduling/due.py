@@ -8,6 +8,7 @@ from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.store.claims import Claim
+from scheduler_core.store.plan_periods import EndedPlan
 from scheduler_core.time_limits import CLAIM_WINDOW
 from scheduler_core.timing.timetable import Timetable
 
@@ -59,6 +60,21 @@ def find_due_work(
             work.late += _late(timetable, sharing, minute, last_ticked)
     work.due.sort(key=tasks.position)
     return work
+
+
+def add_slots_of_ended_plans(
+    work: DueWork, tasks: TaskSet, ended: Sequence[EndedPlan], minute: datetime
+) -> None:
+    """A deploy that restarts over a slot may also change its task's schedule."""
+    due = {task.name for task in work.due}
+    late = {each.task.name: each for each in work.late}
+    for name, plan, timetable, ended_at in ended:
+        task = None if name in due else tasks.get(name)
+        slot = timetable.latest_through(min(ended_at, minute) - JUST) if timetable else None
+        is_recent = slot and minute - slot < CLAIM_WINDOW
+        if task and is_recent and task.on_every_server == bool(plan.scope):
+            late[name] = Claim(task, slot, is_late=True, plan=plan)
+    work.late = list(late.values())
 
 
 def _late(

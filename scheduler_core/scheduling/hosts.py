@@ -100,8 +100,9 @@ def _shared_settings(settings: Settings) -> dict[str, object]:
 
 
 def _apps_seen(engine: Engine, before: dict[str, list[int]], now: int) -> dict[str, list[int]]:
-    """For `doctor`: the first and last minute of each app, or release, that ticks on this host."""
+    """The first and last minute of each app, or release, that ticks on this host."""
     traits = engine.traits
     app = short_digest(engine.settings.app_name or (traits.names, traits.keys, sorted(traits.work)))
+    app += f" {short_digest(engine.settings.app_name or traits.folders[-1])}"
     seen = {key: span for key, span in before.items() if 0 <= now - span[1] <= _APP_FORGOTTEN_AFTER}
     return {**seen, app: [seen.get(app, [now])[0], now]}

@@ -20,14 +20,14 @@ from scheduler_core.runs.owed_hooks import OwedHooks, adopt_owed_hooks, call_owe
 from scheduler_core.runs.recovery import Recovery
 from scheduler_core.scheduling import retention
 from scheduler_core.scheduling.dispatch import Claimed, Dispatcher
-from scheduler_core.scheduling.due import DueWork, find_due_work
+from scheduler_core.scheduling.due import DueWork, add_slots_of_ended_plans, find_due_work
 from scheduler_core.scheduling.early_start import prepare_for_minute, refuse_if_stale
 from scheduler_core.scheduling.hosts import note_fork_obstacle, record_tick
 from scheduler_core.scheduling.missed_slots import settle
 from scheduler_core.scheduling.run_or_skip import blocking_switch
 from scheduler_core.scheduling.sub_minute import SubMinuteLoop
 from scheduler_core.scheduling.waiting import WaitingRuns
-from scheduler_core.store import locks, plans, runs, switches
+from scheduler_core.store import locks, plan_periods, plans, runs, switches
 from scheduler_core.store.claims import Claim
 from scheduler_core.store.isolation import may_pass, write_isolating
 from scheduler_core.store.models import Host
@@ -164,6 +164,9 @@ class _Tick:
         work = find_due_work(
             engine.tasks, self.minute, host.settled_through, settle_to, self._last_ticked(host)
         )
+        if not previous or previous.fingerprint != host.fingerprint:
+            ended = plan_periods.ended_since(tx, host.name, self.minute)
+            add_slots_of_ended_plans(work, engine.tasks, ended, self.minute)
         if any(each.task.catch_up for each in work.late):
             work.defer({lock.run.name for lock in locks.held(tx) if lease_lapsed(lock.run, tx.now)})
         due = {task.name for task in work.due}

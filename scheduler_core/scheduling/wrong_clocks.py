@@ -59,4 +59,7 @@ def _reopen(tx: Transaction, minute: datetime, known: list[Host], *, has_jumped:
     if has_jumped:
         rewind.remove_requests(tx, minute + CLOCK_TOLERANCE)
     rewind.reopen_slots(tx, after, minute)
-    rewind.rewind_plans(tx, minute + (CLOCK_TOLERANCE if has_jumped else CLOCK_CORRECTION), minute)
+    # Before every tick on record, this one would begin the tasks before they existed.
+    if last_right:
+        beyond = minute + (CLOCK_TOLERANCE if has_jumped else CLOCK_CORRECTION)
+        rewind.rewind_plans(tx, beyond, minute)

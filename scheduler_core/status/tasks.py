@@ -43,6 +43,10 @@ class TaskStatus(NamedTuple):
     # Oldest first, if they were asked for.
     recent: Sequence[RunSummary]
 
+    @property
+    def current(self) -> Run | None:
+        return most_telling(self.live) if self.live else None
+
 
 @dataclass
 class Snapshot:
@@ -68,12 +72,17 @@ class Snapshot:
         return {name: problem for name, problem in found.items() if tasks.get(name)}
 
 
+def most_telling(live: Sequence[Run]) -> Run:
+    """The newest run that works, or else the newest that waits."""
+    return max(live, key=lambda run: (run.status == "running", run.id))
+
+
 def task_state(snapshot: Snapshot, task: Task, skip: Skip | None, outcome: Run | None) -> str:
     """How a task is doing, in one word. The most urgent thing wins."""
     if problem := snapshot.problems.get(task.name):
         return problem
     if live := snapshot.live.get(task.name):
-        return live[-1].status
+        return most_telling(live).status
     if skip:
         return skip.cause
     # An old success does not count as healthy while nothing would start the next run.

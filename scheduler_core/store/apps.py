@@ -85,7 +85,7 @@ def _recognise_or_add(
 
 def _closest(known: list[App], name: str | None, traits: Traits) -> App | None:
     if name:
-        if named := [app for app in known if app.name == name]:
+        if named := [app for app in known if app.name.casefold() == name.casefold()]:
             return named[0]
         known = [app for app in known if not app.is_named]
     # That only one of the two has a name is one more difference.

@@ -26,6 +26,8 @@ class Claim(NamedTuple):
     requested_by: str | None = None
     # The slot is of an earlier minute than the tick.
     is_late: bool = False
+    # The plan that has the slot, if that is no longer the task's.
+    plan: Plan | None = None
 
 
 class Claimant(NamedTuple):
@@ -115,8 +117,9 @@ def _refusal(task: Task, live: Sequence[Run], holder_id: int | None) -> Skip | N
 
 
 def _plans(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> dict[str, Plan]:
-    defined = [each.task for each in claims]
-    return plans.plans_for(tx, defined, host=by.host, minute=minute_of(by.now))
+    defined = [each.task for each in claims if not each.plan]
+    found = plans.plans_for(tx, defined, host=by.host, minute=minute_of(by.now))
+    return found | {each.task.name: each.plan for each in claims if each.plan}
 
 
 def _winners(

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from scheduler_core.definition.task import Task
 from scheduler_core.store.plans import Plan, definition_of, timetable_from
 from scheduler_core.store.tables import plans, tasks
-from scheduler_core.store.transaction import Transaction
+from scheduler_core.store.transaction import Transaction, Where
 from scheduler_core.timing.timetable import Timetable
 
 
@@ -68,12 +68,20 @@ def set_aside(tx: Transaction, ends: dict[int, datetime]) -> None:
 
 def to_settle(tx: Transaction, host: str, limit: int) -> list[EndedPlan]:
     """The ended plans that may owe rows, oldest first."""
+    return _ended(tx, host, plans.c.settle_at <= tx.now, limit)
+
+
+def ended_since(tx: Transaction, host: str, instant: datetime) -> list[EndedPlan]:
+    return _ended(tx, host, (plans.c.settle_at >= tx.now) & (plans.c.ended_at >= instant))
+
+
+def _ended(tx: Transaction, host: str, which: Where, limit: int | None = None) -> list[EndedPlan]:
     query = (
         select(tasks.c.name, plans.c.definition, plans.c.ended_at, tasks.c.pruned_through)
         .add_columns(*(plans.c[field] for field in Plan._fields))
         .join_from(plans, tasks, plans.c.task_id == tasks.c.id)
         # The sum keeps the planner on the index of `settle_at`, which is nearly always empty.
-        .where(plans.c.settle_at <= tx.now, tasks.c.environment_id + 0 == tx.environment_id)
+        .where(which, tasks.c.environment_id + 0 == tx.environment_id)
         .where(plans.c.scope.in_(["", host]))
     )
     found = []

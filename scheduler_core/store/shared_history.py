@@ -5,6 +5,7 @@ A later app gets some of them only if they show that it was there. A new app get
 
 from collections.abc import Callable, Collection
 from datetime import timedelta
+from hashlib import blake2b
 from typing import Any
 
 from sqlalchemy import Connection, Table, func, select
@@ -26,6 +27,11 @@ _MOST_TASKS = 500
 _FOLLOWS_WITHIN = timedelta(days=7)
 
 
+def _digest(name: str) -> str:
+    """A default name of schema 0001 may hold a password."""
+    return blake2b(name.encode(errors="replace"), digest_size=3).hexdigest()
+
+
 def find_left_over(
     conn: Connection, old_id: int, traits: Traits, task_names: Callable[[], Collection[str]]
 ) -> dict[str, Any]:
@@ -43,9 +49,10 @@ def find_left_over(
     last_tick = max(stored(hosts, "last_tick_at"), default=None)
     conn.rollback()
     others = {
-        "tasks": sorted(names.difference(task_names()))[:_MOST_TASKS] if names else [],
+        "tasks": [*map(_digest, sorted(names.difference(task_names() if names else ())))],
         "folders": sorted(folders.difference(traits.folders))[:_MOST_TASKS],
     }
+    del others["tasks"][_MOST_TASKS:]
     if not (last_tick and any(others.values())):
         return {}
     return {**others, "accounts": account_ids, "until": (last_tick + _FOLLOWS_WITHIN).timestamp()}
@@ -67,7 +74,8 @@ def hand_over(
     if last_tick and last_tick.timestamp() > left_over["until"]:
         return
     stored = set(conn.scalars(select(tasks.c.name).where(tasks.c.environment_id == old_id)))
-    own = [name for name in left_over["tasks"] if name in names]
+    digests = set(left_over["tasks"])
+    own = [name for name in names if name in stored and _digest(name) in digests]
     has_ticked = any(folder in left_over["folders"] for folder in traits.folders)
     # One name proves little, as the first app may once have had such a task.
     if not (has_ticked or (own and 2 * len(stored.intersection(names)) > len(names))):

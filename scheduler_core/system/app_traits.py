@@ -15,11 +15,13 @@ from typing import Any, NamedTuple
 from flask import Flask
 
 from scheduler_core.definition.schedule import Schedule
-from scheduler_core.definition.work_sample import first_file, sample_work
+from scheduler_core.definition.work_sample import first_file, sample_names, sample_work
 from scheduler_core.system.releases import deploy_safe_path
 
 # The `distance` from which traits are another app's.
-ANOTHER_APP = 3
+ANOTHER_APP = 2
+# Two apps hardly share so many names of tasks.
+_TELLING_TASKS = 3
 # A shorter key, such as "dev", may be any app's.
 _REAL_KEY_LENGTH = 16
 _REMEMBERED = 64
@@ -39,6 +41,7 @@ class Traits(NamedTuple):
     projects: list[str]
     # Digests, each too short to confirm a guess at a secret.
     keys: list[str]
+    tasks: list[str]
     work: list[str]
     # A host, the app's folder there, and its module's path in that folder.
     places: list[list[str]]
@@ -50,20 +53,25 @@ class Traits(NamedTuple):
 
     def distance(self, known: "Traits") -> int:
         """How much speaks against this process being that app. See "Several apps" in the manual."""
+        # A placeholder on one host says nothing about the real key on another.
+        known_keys = [key for key in known.keys if self.keys and key[0] == self.keys[0][0]]
+        pairs = zip(self[:4], (*known[:3], known_keys), strict=True)
         name, folder, project, key = (
             bool(ours and theirs and not any(each in theirs for each in ours))
-            for ours, theirs in zip(self[:4], known[:4], strict=True)
+            for ours, theirs in pairs
         )
-        shared_work = len({*self.work} & {*known.work})
-        work = 2 * shared_work < min(len(self.work), len(known.work))
+        shared = len({*self.tasks} & {*known.tasks})
+        fewest = min(len(self.tasks), len(known.tasks))
+        tasks = fewest > 0 and 2 * shared <= fewest
         has_real_key = any(each.startswith("long") and each in known.keys for each in self.keys)
-        distance = name + folder + project + key + work - has_real_key
-        host = self.places[0][0] if self.places else None
-        here = [place for place in known.places if place[0] == host]
+        has_its_tasks = shared >= _TELLING_TASKS and not tasks
+        distance = name + folder + project + key + tasks - has_real_key - has_its_tasks
+        here = [place for place in known.places if self.places and place[0] == self.places[0][0]]
         if here and self._replaces(here):
-            return distance + work - 2
-        # It does other work, or is installed beside the other.
-        return distance + (work or (folder and bool(here)))
+            return distance - 2
+        # An edit changes the work too, so that only bears out another name.
+        has_other_work = not {*self.work} & {*known.work}
+        return distance + ((name or project) and (bool(here) or has_other_work))
 
     def _replaces(self, places: list[list[str]]) -> bool:
         """Whether it is that app's module in some release, or that was renamed or moved."""
@@ -94,6 +102,7 @@ def traits_of(app: Flask, schedule: Schedule, host: str, directory: Path) -> Tra
         folders=list(dict.fromkeys(map(without_release, paths))),
         projects=_PROJECT_NAME.findall(_read(folder / "pyproject.toml"))[:1],
         keys=_key(app, module),
+        tasks=list(dict.fromkeys(map(short_digest, sample_names(schedule)))),
         work=list(dict.fromkeys(map(short_digest, work))),
         places=[[host, str(folder), str(module.relative_to(folder))]] if file else [],
     )

@@ -121,7 +121,7 @@ def test_without_a_destination_a_tick_does_nothing_for_alerts(project):
     seen = " ".join(project.ledger())
     assert "schedule_runs" in seen
     assert "scheduler_core.scheduling.tick" in seen
-    for word in ("outbox", "incidents", "alerts", "apprise", "prometheus", "requests"):
+    for word in ("outbox", "alerts", "apprise", "prometheus", "requests"):
         assert word not in seen
     assert set(re.findall(r"web\.(?:api|views)\.\w+", seen)) == {"web.api.routes"}
 

@@ -131,3 +131,14 @@ def test_one_tenants_typo_fails_neither_the_others_nor_list(project):
     project.cli("list", "--strict", code=1)
     project.tick(code=1)
     assert sorted(project.ledger()) == ["north", "west"]
+
+
+def test_a_tick_exits_although_a_function_has_left_a_thread_that_hangs(impatient):
+    impatient.define("""
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor()
+        schedule.define(lambda _: pool.submit(time.sleep, 999).result())
+        schedule.exec("echo ran >> ledger").name("static").every_minute()
+    """)
+    assert (impatient.spawn("run").wait(60), impatient.ledger()) == (1, ["ran"])

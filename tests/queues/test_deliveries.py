@@ -48,12 +48,12 @@ def test_a_job_stopped_in_the_queue_frees_its_lock_and_never_runs(rq):
     assert (rq.statuses(), rq.ledger()) == (["stopped"], [])
 
 
-def test_a_worker_drops_a_job_past_its_deadline_before_any_tick_does(rq):
+def test_a_worker_starts_a_job_that_no_tick_has_given_up(rq):
     rq.define(ONE_JOB)
     rq.tick()
     rq.set_time("04:01")
     rq.drain()
-    assert (rq.statuses(), rq.ledger(), rq.locks()) == (["lost"], [], [])
+    assert (rq.statuses(), rq.ledger(), rq.locks()) == (["succeeded"], ["ran"], [])
 
 
 @pytest.mark.parametrize("receiver", ["another environment", "another database"])

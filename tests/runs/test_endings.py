@@ -225,3 +225,13 @@ def test_a_supervisor_exits_once_its_runs_end_if_a_later_release_has_the_databas
     assert is_alive(pid)
     project.release()
     assert tick.wait() == 1
+
+
+def test_an_error_with_half_an_emoji_is_printed_and_stored(project):
+    project.define(r"""
+        def broken():
+            raise ValueError("title \ud83d")
+
+        schedule.exec("true").name("a").every_minute().when(broken)
+    """)
+    assert "ValueError: title ?" in project.tick().stdout

@@ -50,6 +50,15 @@ def test_a_slot_from_before_its_task_or_under_a_switch_does_not_start_late(proje
     assert [(run.name, run.cause) for run in project.runs()] == [("paused", "paused")]
 
 
+@pytest.mark.parametrize("new", ['daily_at("03:00").weekdays()', 'daily_at("11:00")'])
+def test_a_slot_starts_late_although_the_deploy_that_delayed_it_changed_its_schedule(project, new):
+    project.define(f'{RECORD}.name("a").daily_at("03:00")')
+    project.tick("02:59")
+    project.define(f'{RECORD}.name("a").{new}')
+    ticks(project, "03:02", "03:03", "03:09")
+    assert (started(project), project.statuses()) == (["a 03:00"], ["succeeded"])
+
+
 def test_a_condition_that_said_no_is_not_asked_again_by_a_later_tick(project):
     project.define(f'{RECORD}.name("a").daily_at("03:00").when((HERE / "go").exists)')
     project.tick()

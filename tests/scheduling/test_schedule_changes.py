@@ -69,9 +69,10 @@ def test_slots_owed_at_a_change_get_their_rows_under_the_old_timetable(project):
     old = {"t": 'hourly().timezone("UTC+05:30").unless_between("23:00", "23:30")'}
     define(project, {"00:00": old, "04:00": {"t": "yearly()"}})
     ticks(project, "00:00", "04:33")
-    assert rows(project, "t") == [("00:30", "no_tick", 4)]
+    expected = [("00:30", "no_tick", 4), ("04:30", "succeeded", 1)]
+    assert rows(project, "t") == expected
     ticks(project, "04:38", "07:00")
-    assert rows(project, "t") == [("00:30", "no_tick", 5)]
+    assert rows(project, "t") == expected
 
 
 def test_a_test_run_puts_no_timetable_in_force(project):

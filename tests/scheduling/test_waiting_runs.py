@@ -223,6 +223,8 @@ schedule.call(mark, "often").name("often").cron("1,2 3 * * *").without_overlappi
     last = project.spawn("run")
     wait_until(lambda: len(webhook.titles()) == 2)
     assert "rare has been waiting for a free place" in webhook.taken()[1]["message"]
+    findings = {each["code"]: each["message"] for each in project.json("doctor", code=1)}
+    assert findings["places_full"].endswith("The places are taken by hog.")
     project.release()
     assert (third.wait(), last.wait()) == (0, 0)
     # The slot of 03:02 has the position of the one that it superseded.

@@ -104,6 +104,27 @@ def test_a_clock_a_year_ahead_deletes_nothing(project):
         assert len(activity.newest(tx, 10)) == 1
 
 
+@pytest.mark.parametrize("behind", ["01:00", "2026-03-01 03:02"])
+def test_a_clock_that_was_behind_invents_no_slots_from_before_a_task(project, behind):
+    project.define('schedule.exec("true").name("t").daily_at("02:00").catch_up()')
+    ticks(project, "03:00", "03:01", behind, "03:03", "03:09")
+    assert project.runs() == []
+
+
+def test_a_run_that_a_wrong_clock_left_waiting_does_not_start_early(project):
+    project.define("""
+        with schedule.group().daily_at("05:00").in_sequence():
+            schedule.exec("kill -9 $PPID").name("first")
+            schedule.exec("true").name("second")
+    """)
+    project.tick("03:00")
+    project.tick("05:00", code=-9)
+    project.tick("03:01")
+    assert project.runs("second") == []
+    project.tick("05:00")
+    assert project.statuses("second") == ["succeeded"]
+
+
 def test_a_clock_that_is_set_back_runs_nothing_twice_and_keeps_the_skips(project):
     project.define("""
         schedule.exec('echo "$SCHEDULE_SLOT" >> ledger').name("t").every_five_minutes()

@@ -34,8 +34,8 @@ def codes(project):
 
 def test_two_apps_keep_their_own_runs_switches_and_accounts(each_database, make_project):
     shop, blog = each_database, beside(each_database, make_project)
-    shop.define(CLEANUP.format("shop"))
-    blog.define(CLEANUP.format("blog"))
+    shop.define(CLEANUP.format("shop") + 'schedule.exec("true").name("invoices").yearly()')
+    blog.define(CLEANUP.format("blog") + 'schedule.exec("true").name("feeds").yearly()')
     for tick in [each.spawn("run") for each in (shop, blog)]:
         assert tick.wait(60) == 0
     shop.cli("disable", "cleanup")
@@ -60,26 +60,28 @@ def test_one_app_stays_one_when_it_is_moved_renamed_and_has_a_random_key(project
     assert (moved / "ledger").read_text() == "ran\n"
 
 
-def test_doctor_reports_apps_that_look_alike_and_their_names_part_them(project, make_project):
+def test_apps_that_look_alike_are_reported_and_names_part_them(project, make_project, webhook):
     shop, blog = project, beside(project, make_project)
     for each, word in ((shop, "shop"), (blog, "blog")):
-        each.define(f"app.secret_key = {KEY!r}" + CLEANUP.format(word))
-    for minute in ("03:00", "03:10"):
-        assert minute == "03:00" or "apps_mixed" not in codes(shop)
+        each.define(CLEANUP.format(word))
+        each.env["SCHEDULE_NOTIFY"] = webhook.url()
+    for minute in ("03:00", "03:01", "03:02"):
+        assert webhook.titles() == ["Two apps seem to share one schedule"] * (minute == "03:02")
         shop.tick(minute)
         blog.tick(minute)
     assert blog.ledger() == []
     assert "apps_mixed" in codes(shop)
-    shop.tick("03:11", env={"SCHEDULE_APP_NAME": "shop"})
-    blog.tick("03:11", env={"SCHEDULE_APP_NAME": "blog"})
-    assert (shop.ledger(), blog.ledger()) == (["shop"] * 3, ["blog"])
+    assert len(webhook.titles()) == 1
+    shop.tick("03:03", env={"SCHEDULE_APP_NAME": "shop"})
+    blog.tick("03:03", env={"SCHEDULE_APP_NAME": "blog"})
+    assert (shop.ledger(), blog.ledger()) == (["shop"] * 4, ["blog"])
     assert shop.runs()[0].slot == instant("03:00")
 
 
 def test_the_name_that_doctor_gives_undoes_a_wrong_guess(project, make_project):
     copy = beside(project, make_project)
     project.define(CLEANUP.format("before"))
-    copy.define(CLEANUP.format("after"))
+    copy.define(CLEANUP.format("after").replace('"cleanup"', '"tidy"'))
     project.tick()
     (finding,) = (f for f in copy.json("doctor", code=None) if f["code"] == "apps_apart")
     assert "project0-1" in finding["message"]
@@ -90,9 +92,9 @@ def test_apps_that_shared_schema_0001_each_keep_their_part(each_database, make_p
     shop = each_database
     stored = len(load_database(shop)["history"])
     blog, new = beside(shop, make_project), beside(shop, make_project)
-    shop.define('schedule.call(mark, "shop").name("report").hourly()')
+    shop.define('[schedule.call(mark).name(name).hourly() for name in ("report", "invoices")]')
     blog.define(CLEANUP.format("blog") + 'schedule.call(mark).name("digest").daily()')
-    new.define('schedule.call(mark, "new").name("report").hourly()')
+    new.define('[schedule.call(mark).name(name).hourly() for name in ("report", "feeds")]')
     shop.cli("migrate")
     # The release had disabled it.
     blog.tick("03:21")
@@ -122,15 +124,17 @@ schedule = Scheduler(app)
 def cleanup():
     print({work!r})
 
-schedule.command("cleanup").daily()
+for name in {tasks!r}.split():
+    schedule.command("cleanup").name(name).daily()
 """
 RANDOM = "__import__('os').urandom(20).hex()"
 
 
-def install(root, path="shop/app.py", host="web-1", key=None, work="a", project=None):
+def install(root, path="shop/app.py", host="web-1", key=None, work="a", project=None, tasks="t"):
     file = root / path
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(APP.format(name=file.stem, key=key if key == RANDOM else repr(key), work=work))
+    key = key if key == RANDOM else repr(key)
+    file.write_text(APP.format(name=file.stem, key=key, work=work, tasks=tasks))
     if project:
         file.with_name("pyproject.toml").write_text(f'[project]\nname = "{project}"\n')
     exec(compile(file.read_text(), file, "exec"), made := {})
@@ -139,7 +143,16 @@ def install(root, path="shop/app.py", host="web-1", key=None, work="a", project=
 
 ONE_APP = {
     "another host and folder": ({}, {"path": "opt/app.py", "host": "b"}),
-    "that, with another key": ({"key": KEY}, {"path": "opt/app.py", "host": "b", "key": OTHER_KEY}),
+    "that, with a placeholder key": ({"key": KEY}, {"path": "opt/app.py", "host": "b", "key": "x"}),
+    "that, with another key and the same tasks": (
+        {"key": KEY, "tasks": "a b c"},
+        {"path": "opt/app.py", "host": "b", "key": OTHER_KEY, "tasks": "a b c"},
+    ),
+    "an edit, anywhere": (
+        {"key": "dev"},
+        {"path": "deploy/app.py", "key": "dev", "work": "b"},
+    ),
+    "a new task, in any folder": ({}, {"path": "deploy/app.py", "host": "b", "tasks": "t new"}),
     "a copy": ({}, {"path": "copy/app.py"}),
     "a random key and new work": ({"key": RANDOM}, {"key": RANDOM, "host": "b", "work": "b"}),
     "a rotated key and new work": ({"key": KEY}, {"key": OTHER_KEY, "work": "b"}),
@@ -152,12 +165,16 @@ ONE_APP = {
     "blue and green": ({"path": "blue/app.py"}, {"path": "green/app.py", "work": "b", "host": "b"}),
 }
 TWO_APPS = {
-    "other work in another folder": ({}, {"path": "blog/app.py", "work": "b"}),
-    "that, on another host": ({}, {"path": "blog/app.py", "work": "b", "host": "b"}),
-    "one folder": ({}, {"path": "shop/blog.py", "work": "b"}),
+    "other tasks in another folder": ({"tasks": "t a"}, {"path": "blog/app.py", "tasks": "t b"}),
+    "two hosts, folders and keys": (
+        {"key": KEY},
+        {"path": "blog/app.py", "host": "b", "key": OTHER_KEY},
+    ),
+    "two hosts, folders and names": ({}, {"path": "blog/blog.py", "host": "b"}),
+    "one folder": ({}, {"path": "shop/blog.py"}),
     "the same work, two names": ({}, {"path": "blog/blog.py"}),
     "the same work, two keys": ({"key": KEY}, {"path": "blog/app.py", "key": OTHER_KEY}),
-    "containers, two keys": ({"key": KEY}, {"host": "b", "key": OTHER_KEY, "work": "b"}),
+    "containers, two keys": ({"key": KEY}, {"host": "b", "key": OTHER_KEY, "tasks": "b"}),
     "containers, two projects": ({"project": "a"}, {"host": "b", "project": "b", "work": "b"}),
 }
 
@@ -171,4 +188,4 @@ def test_which_differences_make_another_app(tmp_path, case):
 def test_a_deleted_release_does_not_make_another_app_look_like_a_move(tmp_path):
     shop = install(tmp_path, "releases/1/app.py").including(install(tmp_path, "releases/2/app.py"))
     shutil.rmtree(tmp_path / "releases/1")
-    assert install(tmp_path, "blog/app.py", work="b").distance(shop) >= ANOTHER_APP
+    assert install(tmp_path, "blog/app.py", tasks="b").distance(shop) >= ANOTHER_APP

@@ -38,9 +38,9 @@ def test_after_downtime_ticks_prune_once_thirty_of_them_have_confirmed_the_time(
     seed(project, "daily", 20, every=timedelta(days=1))
     seed(project, "removed", 1, every=timedelta(0))
     project.define('schedule.exec("true").name("daily").on_demand()')
-    ticks(project, "03:01", *minutes("2027-05-01 04:25", 2))
+    ticks(project, "03:01", *minutes("2027-05-01 04:48", 2))
     assert len(project.runs()) == 21
-    ticks(project, *minutes("2027-05-01 04:27", 34))
+    ticks(project, *minutes("2027-05-01 04:50", 34))
     assert [run.name for run in project.runs()] == ["daily"] * 10
 
 

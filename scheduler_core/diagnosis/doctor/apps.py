@@ -2,44 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
+from scheduler_core.alerts.mixed_apps import ADVICE, describe_mixed_apps
 from scheduler_core.diagnosis.answers import Finding, Fix
 from scheduler_core.engine import Engine
 from scheduler_core.store import apps
 from scheduler_core.store.models import Host
 from scheduler_core.text import listed
 
-# Two releases of one app may tick side by side for so long.
-_DEPLOY_MINUTES = 10
-_RECENT_MINUTES = 2
-
 
 def examine_apps(engine: Engine, hosts: Sequence[Host]) -> Iterator[Finding]:
     """`hosts` are those that tick."""
-    yield from _side_by_side(hosts)
+    if message := describe_mixed_apps(hosts):
+        yield Finding("apps_mixed", "problem", message, Fix(ADVICE))
     if not engine.settings.app_name:
         yield from _told_apart(engine)
-
-
-def _side_by_side(hosts: Sequence[Host]) -> Iterator[Finding]:
-    # Each app's first and last minute on each host.
-    seen = [(h.name, app, span) for h in hosts for app, span in h.profile.get("apps", {}).items()]
-    latest = max((span[1] for *_, span in seen), default=0)
-    lasting = [
-        (host, app)
-        for host, app, (first, last) in seen
-        if latest - last <= _RECENT_MINUTES and last - first >= _DEPLOY_MINUTES
-    ]
-    if len({app for _, app in lasting}) > 1:
-        message = (
-            f"Ticks on {listed(sorted({host for host, _ in lasting}))} keep differing in the app's "
-            "name, its SECRET_KEY or what its tasks do. If they are two apps, only one of them "
-            "runs each slot of a task that both have."
-        )
-        advice = (
-            "Give each app its own SCHEDULE_APP_NAME. The first to get one keeps the history. "
-            "If it is one app, give it the same name on every host."
-        )
-        yield Finding("apps_mixed", "problem", message, Fix(advice))
 
 
 def _told_apart(engine: Engine) -> Iterator[Finding]:

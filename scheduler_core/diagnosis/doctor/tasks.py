@@ -1,10 +1,12 @@
-"""Findings about tasks: invalid ones, ones that need a shared database, and their switches."""
+"""Findings about tasks: invalid ones, ones that need a shared database, switches and waits."""
 
 from collections.abc import Iterator
 
 from scheduler_core.diagnosis.answers import Finding, Fix, turn_off_fix
 from scheduler_core.engine import Engine
 from scheduler_core.status.tasks import Snapshot, unshared_store_warning
+from scheduler_core.text import listed
+from scheduler_core.time_limits import WAITING_TOO_LONG
 
 
 def examine_definitions(engine: Engine) -> Iterator[Finding]:
@@ -17,6 +19,7 @@ def examine_tasks(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
     if warning := unshared_store_warning(engine):
         advice = "Share a database; or, with one server only, drop on_one_server()."
         yield Finding("store_not_shared", "problem", warning, Fix(advice))
+    yield from _examine_places(snapshot)
     tasks = engine.tasks
     for switch in snapshot.switches:
         if not (fix := turn_off_fix(switch)):
@@ -31,3 +34,17 @@ def examine_tasks(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
                 "If it was renamed, it runs under the new name."
             )
             yield Finding("switch_orphaned", "problem", message, fix._replace(advice="Remove it."))
+
+
+def _examine_places(snapshot: Snapshot) -> Iterator[Finding]:
+    live = [run for runs in snapshot.live.values() for run in runs]
+    since = snapshot.now - WAITING_TOO_LONG
+    waiting = [r for r in live if r.waits_for == "place" and (r.not_before or since) < since]
+    if not waiting:
+        return
+    hosts = {run.host for run in waiting}
+    message = f"{listed(sorted({run.name for run in waiting}))} found no free place in 5 minutes."
+    if working := {r.name for r in live if r.host in hosts and not (r.waits_for or r.is_job)}:
+        message += f" The places are taken by {listed(sorted(working))}."
+    advice = "Stop the runs that hang and give them a timeout(), or raise SCHEDULE_MAX_CONCURRENT."
+    yield Finding("places_full", "problem", message, Fix(advice))

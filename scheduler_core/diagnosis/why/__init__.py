@@ -45,7 +45,8 @@ def _add_queue_state(context: WhyContext, found: Explanation, *, looks_ahead: bo
     engine, run = context.engine, found.run
     if run and (reason := overview.waiting_reason(engine, run)):
         sentence = f"Run {run.id} has been queued for {context.since(run.due_at)}: {reason}."
-        waiting = found._replace(cause="in_queue", sentence=sentence, fix=SEE_DOCTOR)
+        fix = SEE_DOCTOR._replace(advice="Check the queue's broker and workers.")
+        waiting = found._replace(cause="in_queue", sentence=sentence, fix=fix)
         if run.deadline is None:
             return waiting
         return waiting.adding(f"It is lost unless a worker takes it by {context.at(run.deadline)}.")

@@ -5,7 +5,7 @@ from datetime import datetime
 from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation, Fix, command
 from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.reasons import Cause, Skip
-from scheduler_core.runner.liveness import liveness
+from scheduler_core.runner.liveness import is_supervised, liveness
 from scheduler_core.store import locks, runs
 from scheduler_core.store.models import Run
 from scheduler_core.text import counted
@@ -73,7 +73,11 @@ def _waiting(context: WhyContext, run: Run, subject: str) -> Explanation:
     }.get(str(run.waits_for), "")
     cause = f": {run.reason}" if run.reason else ""
     sentence = f"{subject} waits for {run.waiting_for}{where}{cause}"
-    return context.answer(run.status, sentence, _logs(run) if run.is_retry else None)
+    fix = _logs(run) if run.is_retry else SEE_DOCTOR if run.waits_for == "place" else None
+    found = context.answer(run.status, sentence, fix)
+    if run.waits_for == "lane" and not is_supervised(run, context.tx.now):
+        found = found.adding("Its tick has left it, so it also waits for a later tick.")
+    return found.adding(f"It was due {context.since(run.due_at)} ago.")
 
 
 def _locked(context: WhyContext, run: Run, subject: str) -> Explanation:
