@@ -14,6 +14,8 @@ _ONCE = (
     "scheduling/test_schedule_changes",
     "scheduling/test_waiting_runs",
     "scheduling/test_wrong_clocks",
+    "scheduling/test_missed_slots",
+    "store/test_apps",
     "faults/",
     "test_docs",
     "web/test_browser_",
@@ -23,6 +25,9 @@ _NOT_LIBRARIES = (
     "alerts/test_load_failure",
     "alerts/test_retries.py::test_a_target_that_takes_nothing",
     "scheduling/test_minute_loop",
+    "scheduling/test_locks",
+    "definition/test_failing_define",
+    "queues/test_deliveries",
     "diagnosis/test_doctor",
     "diagnosis/test_why",
     "scheduling/test_sub_minute",
@@ -42,14 +47,17 @@ _NOT_INTERPRETER = (
     "diagnosis/test_why",
     "scheduling/test_claims",
     "scheduling/test_locks",
-    "scheduling/test_missed_slots",
     "scheduling/test_outages",
     "scheduling/test_sub_minute",
     "queues/test_deliveries",
     "queues/test_given_up",
+    "queues/test_outcomes",
     "queues/test_resend",
     "queues/test_rq",
     "runs/test_history",
+    "store/connection/test_tls",
+    "store/test_retention",
+    "store/test_text",
     "upgrade/",
 )
 # With both, one file or so for each library is enough.
@@ -58,11 +66,11 @@ _NOT_BOTH = (
     "diagnosis/",
     "scheduling/",
     "queues/test_celery",
-    "queues/test_outcomes",
     "runner/test_like_a_shell",
+    "runs/",
 )
 # Between them, these send most statements. Others are repeated on SQLite alone.
-_ON_EACH_DATABASE = ("alerts/test_delivery", "cli/", "scheduling/test_claims", "store/", "web/")
+_ON_EACH_DATABASE = ("alerts/test_delivery", "cli/", "runs/test_endings", "store/", "web/")
 
 
 def markers(test_id, parameters):
