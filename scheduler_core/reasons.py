@@ -16,7 +16,7 @@ Wait = Literal["tick", "place", "lane", "switch", "window", "broker", "worker", 
 # What a run waits for. A row stores the code as its `waits_for`.
 WAITS: dict[Wait, str] = {
     "tick": "the next tick",
-    "place": "a free place (SCHEDULE_MAX_CONCURRENT)",
+    "place": "a free place",
     "lane": "its turn in the lane",
     "switch": "a switch to end",
     "window": "a time of day at which it may run",
@@ -87,7 +87,7 @@ class Cause(Enum):
     condition_error = "skipped", "its condition failed: {error}"
     locked = "skipped", "run {blocked_by} on {host} holds the lock"
     still_waiting = "skipped", "run {blocked_by} still waits for its turn in the lane"
-    max_instances = "skipped", "{count} of its runs are live, which is its max_instances()"
+    max_instances = "skipped", "its live runs had reached max_instances({limit})"
 
     no_tick = "missed", "no tick claimed it in time"
     superseded = "missed", "its next slot came while it waited for {what}"

@@ -29,7 +29,7 @@ def history(engine: Engine, name: str | None, limit: int, as_json: bool) -> None
 
 def _result(run: Run) -> str:
     details = [
-        f"attempt {run.attempt}" if run.attempts else None,
+        f"attempt {run.attempt}" if run.attempts and not run.waits_for else None,
         f"test-run by {run.requested_by}" if run.is_test_run else None,
         "caught up" if run.trigger == "catch_up" and run.started_at else None,
         *(run.notes or ()),

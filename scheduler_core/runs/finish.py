@@ -12,7 +12,7 @@ from scheduler_core.runner.spool import Spool
 from scheduler_core.runner.steps import Reporter
 from scheduler_core.runner.supervisor import SendJobs, Supervisor
 from scheduler_core.store import owed_hooks, transitions
-from scheduler_core.store.models import Ending, Run
+from scheduler_core.store.models import NOT_STARTED, Ending, Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import this_process
 
@@ -52,7 +52,9 @@ class Finisher:
 
     def _may_have_hooks(self, run: Run) -> bool:
         task = self._engine.tasks.get(run.name)
-        return task is None or bool(task.error or hooks_for(self._engine.app, task, run))
+        # Another host, or the next release, may have the task and its hooks.
+        is_unknown = (task is None or task.error) and run.status not in NOT_STARTED
+        return bool(is_unknown or hooks_for(self._engine.app, task, run))
 
 
 def new_supervisor(engine: Engine, reporter: Reporter, send_jobs: SendJobs | None) -> Supervisor:

@@ -52,7 +52,7 @@ def run_json(run: Run, zone: tzinfo) -> JsonObject:
         "started_at": iso(run.started_at, zone),
         "minutes_late": run.lateness // MINUTE if run.lateness else 0,
         "finished_at": iso(run.finished_at, zone),
-        "attempts": run.attempt if run.started_at else 0,
+        "attempts": run.attempts_made,
         "notes": run.notes or [],
     }
 

@@ -113,7 +113,8 @@ def _refusal(task: Task, live: Sequence[Run], holder_id: int | None) -> Skip | N
         if run.waits_for == "lane":
             # The new slot would overtake it, and so run before the lane's earlier task has ended.
             return Cause.still_waiting.skip(run.id)
-    return Cause.max_instances.skip(count=len(live)) if len(live) >= task.max_instances else None
+    limit = task.max_instances
+    return Cause.max_instances.skip(limit=limit) if len(live) >= limit else None
 
 
 def _plans(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> dict[str, Plan]:

@@ -116,6 +116,10 @@ class Run(NamedTuple):
         return len(self.attempts or ()) + 1
 
     @property
+    def attempts_made(self) -> int:
+        return self.attempt - bool(self.waits_for) if self.started_at else 0
+
+    @property
     def duration(self) -> timedelta | None:
         return self.finished_at - self.started_at if self.started_at and self.finished_at else None
 

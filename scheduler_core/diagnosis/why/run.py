@@ -73,7 +73,9 @@ def _waiting(context: WhyContext, run: Run, subject: str) -> Explanation:
     }.get(str(run.waits_for), "")
     cause = f": {run.reason}" if run.reason else ""
     sentence = f"{subject} waits for {run.waiting_for}{where}{cause}"
-    fix = _logs(run) if run.is_retry else SEE_DOCTOR if run.waits_for == "place" else None
+    fix = _logs(run) if run.is_retry else None
+    if run.waits_for == "place":
+        fix = Fix("Wait, stop a run that hangs, or raise SCHEDULE_MAX_CONCURRENT.", command("list"))
     found = context.answer(run.status, sentence, fix)
     if run.waits_for == "lane" and not is_supervised(run, context.tx.now):
         found = found.adding("Its tick has left it, so it also waits for a later tick.")
