@@ -170,7 +170,7 @@ class _Tick:
         if any(each.task.catch_up for each in work.late):
             work.defer({lock.run.name for lock in locks.held(tx) if lease_lapsed(lock.run, tx.now)})
         due = {task.name for task in work.due}
-        waiting = WaitingRuns(supervisor, tx, recovery.waiting, minute=self.minute, due=due)
+        waiting = WaitingRuns(supervisor, tx, recovery.waiting, due)
         loop = self._sub_minute_loop(work, host, previous)
         first, *later = self._first_claims(tx, work, loop)
         in_force = switches.active(tx) if first or later else []

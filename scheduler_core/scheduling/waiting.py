@@ -1,7 +1,7 @@
 """The runs that earlier ticks left waiting: which of them this tick takes over."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import timedelta
 
 from scheduler_core.definition.task import Task
 from scheduler_core.queues.send import goes_to_queue
@@ -14,6 +14,9 @@ from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.time_limits import UNATTENDED_FOR
 
+# The ticks that come together do not take each other's runs.
+_HEAD_START = timedelta(seconds=10)
+
 
 class WaitingRuns:
     """Made inside a tick's first transaction, before it claims the slots of `due`."""
@@ -23,12 +26,10 @@ class WaitingRuns:
         supervisor: Supervisor,
         tx: Transaction,
         waiting: Sequence[Run],
-        *,
-        minute: datetime,
         due: Collection[str],
     ) -> None:
         self._supervisor, self._engine = supervisor, supervisor.engine
-        self._minute, self._due = minute, due
+        self._due = due
         # Another host asked their conditions, which may answer otherwise here.
         self.conditional: list[Run] = []
         # For the supervisor, after the commit.
@@ -64,7 +65,7 @@ class WaitingRuns:
             return True  # this tick's own, by a commit whose answer never came
         if run.supervisor:
             # The newest tick has the newest code, and the older can then end. A lane stays whole.
-            is_older = (run.asked_at or tx.now) < self._minute
+            is_older = tx.now - (run.asked_at or tx.now) > _HEAD_START
             is_movable = not (run.lane or run.is_retry or self._needs_conditions(task, run))
             return run.waits_for == "place" and is_older and is_movable
         if run.waits_for == "window":

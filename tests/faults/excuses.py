@@ -60,6 +60,11 @@ class Excuses:
                 return switch
         return None
 
+    def was_not_in_force(self, slot):
+        """Only the new release has the slot, and only the old one ticked in its minute."""
+        releases = {tick.release for tick in self._ledger.ticks if 0 <= tick.began - slot < 60}
+        return releases == {"old"} and not _is_in_old(self._task, slot)
+
     def _was_struck(self, row, effects):
         """On its own host, while its row said that it was running."""
         if not row.started_at:
@@ -97,10 +102,14 @@ class Excuses:
         return count
 
 
+def _is_in_old(task, slot):
+    return task.old_period is None or (task.old_period and slot % task.old_period == 0)
+
+
 def _had_a_tick(ledger, task, slot):
     """One that had the slot and a working database, before any host's clock could close it."""
     closed_at = slot + min(task.period, START_WITHIN) - SKEW
-    is_in_old = task.old_period is None or (task.old_period and slot % task.old_period == 0)
+    is_in_old = _is_in_old(task, slot)
     return any(
         tick.began >= slot and tick.at < closed_at and (is_in_old or tick.release == "new")
         for tick in ledger.chances

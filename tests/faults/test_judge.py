@@ -69,6 +69,15 @@ def test_the_judge_finds_each_kind_of_violation(entries, statuses, found):
     assert violations(verdict_on(entries, rows, Expected(attempts=2))) == found
 
 
+@pytest.mark.parametrize(
+    ("releases", "outcome"),
+    [(["old"], "not in force"), (["old", "new"], "unaccounted"), ([], "unaccounted")],
+)
+def test_a_slot_needs_no_row_if_only_a_release_without_it_ticked(releases, outcome):
+    entries = [tick(5, release=release) for release in releases]
+    assert verdict_on(entries, [], Expected(old_period=0)).outcomes == {outcome: 1}
+
+
 LOST = [row("lost", started=5, finished=60)]
 KILLED = [row("failed", "signal", started=5, finished=6)]
 STOPPED = [row("stopped", "shutdown", started=5, finished=6)]

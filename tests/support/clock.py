@@ -29,7 +29,8 @@ class SharedClock(Clock):
 
     def _moved(self, real):
         origin, set_at, until = json.loads(self._path.read_text())
-        return min(origin + (real - set_at) * self._speed, until or float("inf"))
+        # A reading from before a wait for a lock must not be taken for one from long ago.
+        return min(origin + max(real - set_at, 0) * self._speed, until or float("inf"))
 
     def now(self):
         return datetime.fromtimestamp(self._moved(time.time()) + self._skew, UTC)
