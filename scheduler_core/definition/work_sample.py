@@ -41,10 +41,12 @@ def sample_names(schedule: Schedule) -> list[str]:
     names = []
     for entry in schedule._permanent.entries[:_TASKS]:
         with suppress(Exception):
-            if isinstance(entry, TaskBuilder):
-                names.append(requested_name(entry).rpartition(".")[2])
-            else:
+            if not isinstance(entry, TaskBuilder):
                 names.append(callable_name(entry.function).rpartition(".")[2])
+            elif entry._settings.get("name") or entry._work[0] in ("exec", "command"):
+                names.append(requested_name(entry))
+            else:
+                names.append(requested_name(entry).rpartition(".")[2])
     return names
 
 

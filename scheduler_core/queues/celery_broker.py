@@ -29,7 +29,7 @@ _DELIVERY = (*_DESTINATION, "priority", "delivery_mode", "countdown", "eta", "ex
 # Celery's limits can be raised but not lifted. They apply to the job's task, not to ours.
 _A_YEAR = 365 * 24 * 3600
 # Behind the app's own messages, a lost one cannot be told from one that waits.
-_RESEND_AFTER_MINUTES = (4, 8, 16, 32, 48)
+_RESEND_AFTER_MINUTES, _THEN_EVERY = (4, 8), 16
 
 
 def register_task(app: Any, run_job: Callable[[int, str], str]) -> None:
@@ -94,7 +94,7 @@ class CeleryBroker(Broker):
             run
             for run in waiting
             if (minutes := minutes_in_queue(run, now)) in _RESEND_AFTER_MINUTES
-            or (minutes and run.queue in short)
+            or (minutes and (run.queue in short or minutes % _THEN_EVERY == 0))
         ]
 
     def read_state(self, queues: Collection[str], listen_seconds: float) -> BrokerState:

@@ -52,6 +52,7 @@ class Supervisor:
         self.failure: Exception | None = None
         self._send_jobs = send_jobs
         self._look_until = 0.0
+        self._being_sent: set[int] = set()
         self._now = engine.clock.monotonic
         self._steps: list[Steps[None]] = []
         self._last_event_at = self._now()
@@ -81,6 +82,19 @@ class Supervisor:
         self._steps.append(steps)
         self._last_event_at = self._now()
 
+    def start_sending(self, sent: Sequence[Run], steps: Steps[None]) -> None:
+        """For steps that give runs to a queue or to another supervisor."""
+
+        def send() -> Steps[None]:
+            try:
+                yield from steps
+            finally:
+                self._being_sent -= ids
+
+        ids = {run.id for run in sent}
+        self._being_sent |= ids
+        self.start(send())
+
     def note_failure(self, error: Exception) -> None:
         if isinstance(error, StoreError):
             self.find_own_runs()
@@ -94,7 +108,7 @@ class Supervisor:
                 with suppress(StoreError):
                     with self.engine.store.read() as tx:
                         live = runs.live(tx)
-                    self.supervise(run for run in live if run.waits_for)
+                    self.supervise(r for r in live if r.waits_for and r.id not in self._being_sent)
                     break
                 yield from pause(self.engine.clock, 1)
             self._look_until = 0
@@ -116,7 +130,7 @@ class Supervisor:
             else:
                 self._react(self.writer.add(self.engine.tasks.get_or_invalid(run.name), run))
         if jobs and self._send_jobs:
-            self.start(self._send_jobs(self, jobs))
+            self.start_sending(jobs, self._send_jobs(self, jobs))
 
     def announce(self, run: Run) -> None:
         """Report a run that has ended, a skip or a miss, and call its hooks and send its alerts."""

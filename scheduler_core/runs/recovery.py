@@ -35,7 +35,16 @@ _GAP_IN_TICKS = JOB_START_WITHIN / 2
 class Recovery:
     """Made inside a tick's first transaction. Call `follow_up` once that is committed."""
 
-    def __init__(self, supervisor: Supervisor, tx: Transaction, live: Sequence[Run]) -> None:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        tx: Transaction,
+        live: Sequence[Run],
+        ticked: datetime | None = None,
+    ) -> None:
+        """`ticked` is when this host last ticked."""
+        settled = tx.settled_through + CLAIM_WINDOW if tx.settled_through else tx.now
+        self._follows_gap = tx.now - max(settled, ticked or settled) >= _GAP_IN_TICKS
         self._engine, self._finisher = supervisor.engine, supervisor.turns.finisher
         self._to_stop: list[tuple[Run, Outcome]] = []
         checked = separately(tx, live, lambda some: [self._check(tx, run) for run in some])
@@ -69,7 +78,7 @@ class Recovery:
 
     def _check_waiting(self, tx: Transaction, run: Run) -> Run:
         if is_past_start_deadline(run, tx.now):
-            if tx.now - (tx.settled_through or tx.now) < _GAP_IN_TICKS:
+            if not self._follows_gap:
                 return self._finisher.end(tx, run, _never_taken(run))
             # No tick could send it again meanwhile, or this tick's clock is wrong.
             run = run._replace(deadline=tx.now + CLAIM_WINDOW)

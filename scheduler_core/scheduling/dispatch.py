@@ -60,8 +60,8 @@ class Dispatcher:
         supervisor = self._supervisor
         background = self._for_background(claimed.runs) if self._detaches else {}
         supervisor.supervise(run for run in claimed.runs if run.id not in background)
-        if background:
-            supervisor.start(send_to_background(supervisor, list(background.values())))
+        if sent := list(background.values()):
+            supervisor.start_sending(sent, send_to_background(supervisor, sent))
         for group in claimed.pending:
             self.pending_groups += 1
             supervisor.start(self._claim_after_conditions(group))

@@ -16,7 +16,7 @@ from scheduler_core.system import other_schedulers
 from scheduler_core.system.app_traits import short_digest
 from scheduler_core.time_limits import HOST_RETIRED_AFTER
 
-# Soon, so that a release which is rolled back to does not seem to have ticked all along.
+# In minutes.
 _APP_FORGOTTEN_AFTER = 10
 
 
@@ -105,4 +105,7 @@ def _apps_seen(engine: Engine, before: dict[str, list[int]], now: int) -> dict[s
     app = short_digest(engine.settings.app_name or (traits.names, traits.keys, sorted(traits.work)))
     app += f" {short_digest(engine.settings.app_name or traits.folders[-1])}"
     seen = {key: span for key, span in before.items() if 0 <= now - span[1] <= _APP_FORGOTTEN_AFTER}
-    return {**seen, app: [seen.get(app, [now])[0], now]}
+    first, last = seen.pop(app, [now, now])
+    # A rollback: another release has ticked in minutes that this one left out.
+    is_back = any(max(last + 1, span[0]) <= min(now - 1, span[1]) for span in seen.values())
+    return {**seen, app: [now if is_back else first, now]}

@@ -92,7 +92,7 @@ class SubMinuteLoop:
                     # They are tried again until they are overtaken.
                     for each in (claim for second in due for claim in second):
                         self._slots.setdefault(each.slot or look_at, []).append(each.task)
-                    yield from pause(clock, _RETRY_SECONDS)
+                yield from pause(clock, _RETRY_SECONDS)
                 continue
             if claimed is None:
                 return

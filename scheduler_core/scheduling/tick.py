@@ -144,10 +144,11 @@ class _Tick:
         for run in waiting.conditional:
             supervisor.start(dispatcher.adopt_after_conditions(run))
         supervisor.start(opening.loop.run(supervisor, dispatcher))
-        if waiting.in_queues:
+        written |= {run.id: run for each in later for run in each.runs}
+        if in_queues := [run for run in written.values() if run.waits_for == "worker"]:
             from scheduler_core.queues.resend import resend_lost_messages
 
-            supervisor.start(resend_lost_messages(supervisor, waiting.in_queues))
+            supervisor.start(resend_lost_messages(supervisor, in_queues))
         supervisor.start(self._settle_and_prune(opening))
         supervisor.wait()
 
@@ -158,7 +159,7 @@ class _Tick:
         host, previous = record_tick(engine, tx, self.minute, source=self._source)
         supervisor.turns.since = self._started - timedelta(milliseconds=host.skew)
         owed_hooks = adopt_owed_hooks(engine, tx)
-        recovery = Recovery(supervisor, tx, runs.live(tx))
+        recovery = Recovery(supervisor, tx, runs.live(tx), previous and previous.last_tick_at)
         # A host whose clock runs ahead must not close slots that others have yet to reach.
         settle_to = minute_of(min(self.minute, tx.now)) - CLAIM_WINDOW
         work = find_due_work(

@@ -34,7 +34,6 @@ class WaitingRuns:
         self.conditional: list[Run] = []
         # For the supervisor, after the commit.
         self.changed = separately(tx, waiting, lambda some: self._take_over(tx, some))
-        self.in_queues = [run for run in self.changed if run.waits_for == "worker"]
 
     def _take_over(self, tx: Transaction, waiting: Sequence[Run]) -> list[Run]:
         adopted, in_queues, ended = [], [], []

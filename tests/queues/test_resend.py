@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 from rq import Queue
+from sqlalchemy import text
 
 from scheduler_core.queues.broker import Message
 from scheduler_core.queues.rq_broker import RQBroker
@@ -96,6 +97,55 @@ def test_a_slot_that_supersedes_a_job_takes_over_its_message(rq, queue):
     assert queue.job_ids == first
     rq.drain()
     assert (rq.statuses(), rq.ledger()) == (["missed", "missed", "succeeded"], ["ran"])
+
+
+def test_a_lost_message_is_sent_again_for_the_slot_that_took_it_over(rq, queue):
+    rq.define(ONE_JOB.replace('daily_at("03:00")', "every_minute()"))
+    rq.tick()
+    rq.redis.client.flushall()
+    rq.tick("03:01")
+    rq.drain()
+    assert (rq.statuses(), rq.ledger()) == (["missed", "succeeded"], ["ran"])
+
+
+def test_a_slot_that_takes_over_a_message_has_an_hour_of_its_own(rq, queue):
+    rq.define(ONE_JOB.replace('daily_at("03:00")', 'cron("0,59 3 * * *")'))
+    ticks(rq, "03:00", "03:59")
+    queue.jobs[0].delete()
+    rq.tick("04:01")
+    assert queue.jobs[0].ttl == pytest.approx(58 * 60, abs=120)
+    assert rq.statuses() == ["missed", "queued"]
+
+
+@pytest.mark.parametrize("frequency", ['daily_at("03:00")', "every_minute()"])
+def test_a_waiting_job_follows_its_task_to_another_queue(rq, queue, frequency):
+    job = ONE_JOB.replace('daily_at("03:00")', frequency)
+    rq.define(job.replace(".name", '.on_queue("typo").name'))
+    rq.tick()
+    rq.define(job)
+    rq.tick("03:01")
+    assert (rq.runs()[-1].queue, queue.job_ids) == ("default", [rq.runs()[-1].job_id])
+
+
+def test_a_job_is_lost_after_its_hour_even_while_a_define_function_fails(rq):
+    rq.define(ONE_JOB)
+    rq.tick("02:59")
+    rq.define(ONE_JOB + "schedule.define(lambda schedule: 1 / 0)")
+    for minute in ("03:00", "03:59", "04:01"):
+        rq.tick(minute, code=None)
+    assert rq.statuses("job") == ["lost"]
+
+
+def test_a_rejected_write_does_not_have_other_runs_sent_twice(rq, queue):
+    rq.define(ONE_JOB + 'schedule.exec("true").name("picky").daily_at("03:00")')
+    rq.tick("02:59")
+    refusal = "SELECT RAISE(ABORT, 'no') FROM schedule_tasks WHERE id = NEW.task_id AND name = "
+    with rq.store.write() as tx:
+        tx.execute(
+            text(f"CREATE TRIGGER picky BEFORE INSERT ON schedule_runs BEGIN {refusal}'picky'; END")
+        )
+    assert "picky cannot be recorded" in rq.tick("03:00", code=1).stderr
+    assert queue.count == 1
 
 
 def test_a_job_outlives_a_gap_in_the_ticks_and_a_clock_that_is_ahead(rq, queue):

@@ -78,6 +78,22 @@ def test_apps_that_look_alike_are_reported_and_names_part_them(project, make_pro
     assert shop.runs()[0].slot == instant("03:00")
 
 
+def test_a_rollback_is_not_reported_as_two_apps(project):
+    for minute, word in (("03:00", "old"), ("03:01", "new"), ("03:02", "new"), ("03:03", "old")):
+        project.define(CLEANUP.format(word))
+        project.tick(minute)
+    assert "apps_mixed" not in codes(project)
+
+
+def test_task_names_that_end_alike_do_not_make_one_app(project, make_project):
+    apps = {"shop": project, "blog": beside(project, make_project)}
+    for word, each in apps.items():
+        own = f'schedule.exec("./{word}.sh").yearly()\nschedule.call(print).name("{word}.sync")'
+        each.define(CLEANUP.format(word) + own + ".yearly()")
+        each.tick()
+        assert each.ledger() == [word]
+
+
 def test_the_name_that_doctor_gives_undoes_a_wrong_guess(project, make_project):
     copy = beside(project, make_project)
     project.define(CLEANUP.format("before"))
