@@ -3,6 +3,7 @@
 from tests.faults.ledger import SKEW, Work
 
 START_WITHIN = 300
+ASKED_WITHIN = 20
 MAX_INSTANCES = 10
 # A time that is so long after its slot was written by the tick whose clock was ahead.
 HOURS_AHEAD = 3600
@@ -47,8 +48,10 @@ class Excuses:
                     return "superseded by a clock that was ahead"
                 is_rare = task.period >= START_WITHIN
                 return "superseded after five minutes" if is_rare else "superseded"
-            case "missed", "no_tick" if not _had_a_tick(ledger, task, slot):
+            case "missed", "no_tick" if not _chances(ledger, task, slot):
                 return "no_tick"
+            case "missed", "no_tick" if task.has_condition and self._was_killed_asking(slot):
+                return "killed while asking its condition"
             case "skipped", "locked" if task.has_lock and self._count_live(slot, since, until):
                 return "locked"
             case "skipped", "max_instances":
@@ -73,6 +76,13 @@ class Excuses:
         since = row.slot if row.started_at > row.slot + HOURS_AHEAD else row.started_at
         until = row.finished_at or since
         return self._ledger.had(effects, since - SLACK, until + SLACK, row.host)
+
+    def _was_killed_asking(self, slot):
+        """A slot is claimed only once its conditions have answered, and no tick lived that long."""
+        return all(
+            self._ledger.had(KILLS, tick.at, tick.at + ASKED_WITHIN, tick.host)
+            for tick in _chances(self._ledger, self._task, slot)
+        )
 
     def _was_superseded(self, slot, until):
         following = slot + self._task.period
@@ -106,11 +116,12 @@ def _is_in_old(task, slot):
     return task.old_period is None or (task.old_period and slot % task.old_period == 0)
 
 
-def _had_a_tick(ledger, task, slot):
-    """One that had the slot and a working database, before any host's clock could close it."""
+def _chances(ledger, task, slot):
+    """The ticks that had the slot and a working database, before any host's clock could close it."""
     closed_at = slot + min(task.period, START_WITHIN) - SKEW
     is_in_old = _is_in_old(task, slot)
-    return any(
-        tick.began >= slot and tick.at < closed_at and (is_in_old or tick.release == "new")
+    return [
+        tick
         for tick in ledger.chances
-    )
+        if tick.began >= slot and tick.at < closed_at and (is_in_old or tick.release == "new")
+    ]

@@ -28,6 +28,7 @@ class Expected(NamedTuple):
     # The period in the old release if it differs, and 0 if that release lacks the task.
     old_period: int | None = None
     has_lock: bool = False
+    has_condition: bool = False
     attempts: int = 1
     lane: str | None = None
     step: int = 0
@@ -41,7 +42,10 @@ def rare_tasks(bulk):
 def expected_tasks(bulk):
     return {
         **{f"bulk-{number}": Expected() for number in range(bulk)},
-        **{f"guarded-{number}": Expected(has_lock=True) for number in range(GUARDED)},
+        **{
+            f"guarded-{number}": Expected(has_lock=True, has_condition=bool(number % 2))
+            for number in range(GUARDED)
+        },
         **{
             name: Expected(minutes * 60, first * 60)
             for name, (minutes, first) in rare_tasks(bulk).items()
@@ -51,7 +55,7 @@ def expected_tasks(bulk):
             for lane, (minutes, _) in LANES.items()
             for step in range(STEPS)
         },
-        "conditional": Expected(),
+        "conditional": Expected(has_condition=True),
         "frequent": Expected(15),
         "catching-up": Expected(180),
         "retried": Expected(120, attempts=3),

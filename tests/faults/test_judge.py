@@ -11,6 +11,7 @@ from tests.faults.tasks import Expected
 
 SLOT = 36_000
 PLAIN, RARE, LOCKED = Expected(), Expected(600), Expected(has_lock=True)
+ASKING = Expected(has_condition=True)
 
 
 def iso(seconds):
@@ -104,6 +105,10 @@ TEN_WORKING = [entry for slot in TEN for entry in work(slot, 100)]
         (PLAIN, NO_TICK, [tick(-55), tick(65), tick(5, began=-1), tick(5, began=7205)], "no_tick"),
         (PLAIN, NO_TICK, [tick(5)], None),
         (PLAIN, NO_TICK, [tick(5, kind="gave_up")], None),
+        (ASKING, NO_TICK, [tick(5), fault("kill", 6)], "killed while asking its condition"),
+        (ASKING, NO_TICK, [tick(5), fault("kill", 6), tick(5, host="b")], None),
+        (ASKING, NO_TICK, [tick(5), fault("kill", 30)], None),
+        (PLAIN, NO_TICK, [tick(5), fault("kill", 6)], None),
         (RARE, NO_TICK, [tick(305)], "no_tick"),
         (RARE, NO_TICK, [tick(245)], None),
         (Expected(old_period=0), NO_TICK, [tick(5, release="old")], "no_tick"),
