@@ -78,9 +78,11 @@ class Excuses:
         return self._ledger.had(effects, since - SLACK, until + SLACK, row.host)
 
     def _was_killed_asking(self, slot):
-        """A slot is claimed only once its conditions have answered, and no tick lived that long."""
+        """A slot is claimed only once its conditions have answered, and no tick got that far."""
+        had = self._ledger.had
         return all(
-            self._ledger.had(KILLS, tick.at, tick.at + ASKED_WITHIN, tick.host)
+            had([*KILLS, "freeze"], tick.at, tick.at + ASKED_WITHIN, tick.host)
+            and had(KILLS, tick.at, tick.at + START_WITHIN, tick.host)
             for tick in _chances(self._ledger, self._task, slot)
         )
 
@@ -117,7 +119,7 @@ def _is_in_old(task, slot):
 
 
 def _chances(ledger, task, slot):
-    """The ticks that had the slot and a working database, before any host's clock could close it."""
+    """The ticks that had the slot and a working database, before any clock could close it."""
     closed_at = slot + min(task.period, START_WITHIN) - SKEW
     is_in_old = _is_in_old(task, slot)
     return [

@@ -82,6 +82,7 @@ def test_a_slot_needs_no_row_if_only_a_release_without_it_ticked(releases, outco
 LOST = [row("lost", started=5, finished=60)]
 KILLED = [row("failed", "signal", started=5, finished=6)]
 STOPPED = [row("stopped", "shutdown", started=5, finished=6)]
+KILLED_ASKING = "killed while asking its condition"
 NO_TICK = [row("missed", "no_tick")]
 SUPERSEDED = [row("missed", "superseded", finished=65), row("succeeded", slot=60)]
 HELD = [row("skipped", "locked"), row("lost", slot=-600, started=-600)]
@@ -105,9 +106,11 @@ TEN_WORKING = [entry for slot in TEN for entry in work(slot, 100)]
         (PLAIN, NO_TICK, [tick(-55), tick(65), tick(5, began=-1), tick(5, began=7205)], "no_tick"),
         (PLAIN, NO_TICK, [tick(5)], None),
         (PLAIN, NO_TICK, [tick(5, kind="gave_up")], None),
-        (ASKING, NO_TICK, [tick(5), fault("kill", 6)], "killed while asking its condition"),
+        (ASKING, NO_TICK, [tick(5), fault("kill", 6)], KILLED_ASKING),
         (ASKING, NO_TICK, [tick(5), fault("kill", 6), tick(5, host="b")], None),
         (ASKING, NO_TICK, [tick(5), fault("kill", 30)], None),
+        (ASKING, NO_TICK, [tick(5), fault("freeze", 6)], None),
+        (ASKING, NO_TICK, [tick(5), fault("freeze", 6), fault("kill", 30)], KILLED_ASKING),
         (PLAIN, NO_TICK, [tick(5), fault("kill", 6)], None),
         (RARE, NO_TICK, [tick(305)], "no_tick"),
         (RARE, NO_TICK, [tick(245)], None),

@@ -1,9 +1,12 @@
 """Tasks that run more often than once a minute."""
 
 from datetime import timedelta
+from types import SimpleNamespace
 
 import psutil
 
+from scheduler_core.errors import StoreError
+from scheduler_core.scheduling.sub_minute import SubMinuteLoop
 from tests.support.project import instant
 from tests.support.waiting import wait_until
 
@@ -111,3 +114,26 @@ def test_under_cron_a_loop_covers_the_seconds_that_the_next_tick_needs_to_boot(p
     wait_until(lambda: {"01:00", "01:01"} <= set(seconds(project)))
     project.hold_time("03:01:30")
     assert tick.wait(60) == 0
+
+
+def test_a_loop_gives_the_runs_their_turn_after_each_slow_failure(project, monkeypatch):
+    project.define('schedule.exec("true").every_thirty_seconds()')
+    project.hold_time("03:00")
+    engine = project.load_app().extensions["scheduler"].engine()
+    minute, tries = instant("03:00"), []
+    loop = SubMinuteLoop(
+        engine, list(engine.tasks), minute=minute, started=minute, skew=timedelta(), follows_cron=0
+    )
+    loop.take_due()
+
+    def time_out(store):
+        tries.append(engine.clock.now())
+        project.hold_time(f"03:00:{5 + 5 * len(tries)}")
+        raise StoreError("The database does not answer.")
+
+    monkeypatch.setattr(type(engine.store), "read", time_out)
+    steps = loop.run(SimpleNamespace(is_shutting_down=False), None)
+    next(steps)
+    project.hold_time("03:00:05")
+    next(steps)
+    assert tries == [instant("03:00:05")]
