@@ -26,7 +26,7 @@ def mixed(client_of, project):
     project.tick(code=1)
     for name, status in (("fine", "succeeded"), ("off", "succeeded"), ("broken", "failed")):
         record(project.store, name, "02:00", status)
-    record(project.store, "late", "02:00", "missed")
+    record(project.store, "late", "02:00", "missed", cause="no_tick")
     hold_lock(project.store, "busy", alive=True)
     hold_lock(project.store, "jammed")
     switches.set_switch(client.engine, VERBS["disable"], SHELL, name="off", reason="audit")
