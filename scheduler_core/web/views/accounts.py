@@ -63,6 +63,18 @@ def remove() -> Response:
     return done(f"Removed {name}.")
 
 
+def reset_password() -> Response:
+    name = _named_account()
+    accounts.set_password(current.engine, name, request.form.get("password", ""), current.actor)
+    return done(f"{name} has a new password, and is signed out everywhere.")
+
+
+def add_token() -> Response:
+    """The secret is in this answer alone: never in an address or a cookie."""
+    name, role = params.text("name"), params.text("role")
+    return Response(tokens.add_token(current.engine, name, role, current.actor))
+
+
 def revoke_token() -> Response:
     tokens.revoke_token(current.engine, params.text("name"), current.actor)
     return done(f"Revoked the token {params.text('name')}.")

@@ -1,23 +1,21 @@
 """The runs of all tasks, one run, and its log."""
 
-from typing import Any, get_args
+from typing import get_args
 
 from werkzeug.wrappers import Response
 
 from scheduler_core.queues.overview import waiting_reason
 from scheduler_core.reasons import Status
 from scheduler_core.runner.liveness import liveness
-from scheduler_core.runner.log_text import LogPage
-from scheduler_core.runs.history import find_run, list_runs
-from scheduler_core.runs.output import log_before, log_from, whole_log
+from scheduler_core.runs.history import list_runs
 from scheduler_core.status.tasks import read_snapshot
-from scheduler_core.store.models import FAILURES, LIVE, Run
-from scheduler_core.web import ansi, params
-from scheduler_core.web.context import current, htmx
+from scheduler_core.store.models import FAILURES, LIVE
+from scheduler_core.web import params
+from scheduler_core.web.context import current
 from scheduler_core.web.responses import page
+from scheduler_core.web.views.logs import run_and_panel
 
 _PAGE_SIZE = 50
-_WINDOW_BYTES = 128 * 1024
 _STATUS_FILTERS: dict[str, tuple[str, ...]] = {
     "problems": (*FAILURES, "missed"),
     "live": LIVE,
@@ -48,12 +46,7 @@ def index() -> Response:
 
 
 def show(run_id: int) -> Response:
-    # A refresh leaves the log to the script that tails it.
-    if htmx and htmx.target == "page":
-        run = find_run(current.engine, run_id)
-        tail = LogPage("", 0, 0, not run.is_live)
-    else:
-        run, tail = log_before(current.engine, run_id, None, _WINDOW_BYTES)
+    run, log = run_and_panel(run_id)
     snapshot = read_snapshot(current.engine)
     held = snapshot.locks.get(run.name, [])
     return page(
@@ -64,33 +57,5 @@ def show(run_id: int) -> Response:
         liveness=liveness(run, snapshot.now) if run.is_live else None,
         waiting_reason=waiting_reason(current.engine, run),
         lock=next((each for each in held if each.lock.run.id == run.id), None),
-        log=_log_json(run, tail),
+        log=log,
     )
-
-
-def log(run_id: int) -> dict[str, Any]:
-    """The output from `offset` on, or the window that ends at `before`."""
-    if (before := params.number("before")) is None:
-        run, piece = log_from(current.engine, run_id, params.number("offset") or 0, _WINDOW_BYTES)
-    else:
-        run, piece = log_before(current.engine, run_id, before, _WINDOW_BYTES)
-    return _log_json(run, piece, params.text("style"))
-
-
-def download(run_id: int) -> Response:
-    text = whole_log(current.engine, run_id)
-    return Response(text, headers={"Content-Disposition": f"attachment; filename=run-{run_id}.log"})
-
-
-def _log_json(run: Run, piece: LogPage, style: str = "") -> dict[str, Any]:
-    html, style = ansi.to_html(piece.text.removeprefix("\r"), style)
-    return {
-        "html": html,
-        "style": style,
-        "redraws": piece.text.startswith("\r"),
-        "start": piece.start,
-        "next": piece.next_offset,
-        "behind": bool(piece.text) and piece.next_offset < run.output_size,
-        "ended": piece.is_last,
-        "status": run.status,
-    }
