@@ -1,12 +1,19 @@
+import os
 import shutil
 import textwrap
+from contextlib import closing
+from itertools import product
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.support.dashboard import LET_IN, Client
+from tests.support.webdriver import DRIVERS, QUIET_FLAGS
+from tests.support.window import Window
 
-QUIET_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+PAIRS = [("firefox", "postgresql"), ("webkit", "mariadb")]
+if os.environ.get("EVERY_BROWSER"):
+    PAIRS = list(product(DRIVERS, ("sqlite", "postgresql", "mariadb")))
 
 
 @pytest.fixture
@@ -43,3 +50,23 @@ def page(browser):
     yield page
     context.close()
     assert not complaints
+
+
+@pytest.fixture(scope="module", params=PAIRS, ids="-".join)
+def driver_and_database(request, tmp_path_factory):
+    name, database = request.param
+    for program in DRIVERS[name].programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not on PATH")
+    with closing(DRIVERS[name](tmp_path_factory.mktemp(name))) as driver:
+        driver.start()
+        yield driver, database
+
+
+@pytest.fixture
+def window(driver_and_database, make_project):
+    """A browser and its `project`, once for each of PAIRS. It fails the test as `page` does."""
+    driver, database = driver_and_database
+    window = Window(driver, make_project(database))
+    yield window
+    assert window.close() == ""
