@@ -26,6 +26,12 @@ WAITS: dict[Wait, str] = {
     "retry": "its next attempt",
 }
 
+# What is known of a run that is stored as live and shows no sign of life, by its liveness.
+GONE = {
+    "dead": "its processes are gone, and no tick has recorded that yet",
+    "silent": "its host has stopped reporting on it, but it may still be alive",
+}
+
 
 class Outcome(NamedTuple):
     """How a run ended. Each field is a column of its row."""
@@ -55,6 +61,7 @@ class Cause(Enum):
     """Each name is a stored code of 16 characters at most, and must never change."""
 
     exit_code = "failed", "exit code {exit_code}"
+    error = "failed", "{error}"
     signal = "failed", "killed by signal {number} ({name})"
     start_failed = "failed", "could not start: {error}"
     boot_failed = "failed", "could not start: the app did not boot"

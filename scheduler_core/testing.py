@@ -16,7 +16,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.runner.attempts import outcome_of
 from scheduler_core.runner.environment import RunEnvironment, inherited_variables
-from scheduler_core.runner.execute import execute
+from scheduler_core.runner.execute import Exit, execute
 from scheduler_core.runner.hooks import call_hook, stages_of
 from scheduler_core.scheduling.run_or_skip import decide, first_refusal
 from scheduler_core.store.models import Run
@@ -62,8 +62,8 @@ def run_task(app: Flask, name: str) -> Run:
     run = Run(task.name, 0, 0, "", None, now, 1, "manual", "queued", host=engine.settings.host)
     _call_hooks(app, task, run)
     while True:
-        code, output = _attempt(engine, task, RunEnvironment.of(task, run))
-        run = run._replace(output=run.output + output, **outcome_of(code)._asdict())
+        ending, output = _attempt(engine, task, RunEnvironment.of(task, run))
+        run = run._replace(output=run.output + output, **outcome_of(*ending)._asdict())
         if run.succeeded or run.attempt > task.retries:
             break
         run = run._replace(attempts=[*(run.attempts or ()), str(run.reason)])
@@ -89,7 +89,7 @@ def _instant(engine: Engine, instant: datetime | str) -> datetime:
     return parse_instant(text, engine.settings.zone, engine.clock.now())
 
 
-def _attempt(engine: Engine, task: Task, env: RunEnvironment) -> tuple[int, str]:
+def _attempt(engine: Engine, task: Task, env: RunEnvironment) -> tuple[Exit, str]:
     if task.kind == "exec":
         done = subprocess.run(
             task.target,
@@ -99,7 +99,7 @@ def _attempt(engine: Engine, task: Task, env: RunEnvironment) -> tuple[int, str]
             stderr=subprocess.STDOUT,
             **env.popen_arguments(inherited_variables()),
         )
-        return done.returncode, done.stdout.decode(errors="replace")
+        return Exit(done.returncode), done.stdout.decode(errors="replace")
     captured = io.BytesIO()
     stream = io.TextIOWrapper(captured, encoding="utf-8", write_through=True)
     with (
@@ -109,8 +109,8 @@ def _attempt(engine: Engine, task: Task, env: RunEnvironment) -> tuple[int, str]
         redirect_stdout(stream),
         redirect_stderr(stream),
     ):
-        code = execute(engine, task, ExitStack())
-    return code, captured.getvalue().decode(errors="replace")
+        ending = execute(engine, task, ExitStack())
+    return ending, captured.getvalue().decode(errors="replace")
 
 
 def _call_hooks(app: Flask, task: Task, run: Run) -> None:

@@ -1,4 +1,4 @@
-"""Helpers for messages: a time, a count, a list of names, and hiding secrets."""
+"""Helpers for messages: a time, a count, a list of names, a search, and hiding secrets."""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime, tzinfo
@@ -24,6 +24,11 @@ def listed(names: Collection[str]) -> str:
     if len(names) > _MAX_LISTED:
         first, last = [*first, last], f"{len(names) - _MAX_LISTED:,} more"
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def has_words(text: str, typed: str) -> bool:
+    """How every search by name matches: each word is a part of the text, in any case."""
+    return all(map(text.casefold().__contains__, typed.casefold().split()))
 
 
 def message_of(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-// Refreshing without disturbing the reader, the results of actions, and dialogs.
+// Refreshing the page, saying when it is out of date, and the results of actions.
 "use strict";
 
 const TOAST_MS = 6000;
@@ -6,10 +6,30 @@ const TYPING_MS = 200;
 const connection = document.querySelector("#connection p");
 const toasts = document.getElementById("toasts");
 let freshAt = new Date();
-let readersPlace = null;
+// The reader has asked for the next refresh, so it may reorder the lists.
+let isAsked = false;
 
 function refresh() {
   htmx.trigger(document.body, "refresh");
+}
+
+function refreshAsAsked() {
+  isAsked = true;
+  refresh();
+}
+
+function swap(page, wanted, options) {
+  // This page's scripts and styles are those of an earlier release.
+  if (wanted.dataset.version !== page.dataset.version && !document.querySelector("dialog[open]")) {
+    return location.reload();
+  }
+  const hadButtonFocus = document.activeElement === listChanged;
+  steadily((arrange) => {
+    listChanged.hidden = !hadButtonFocus || options.isAsked;
+    morph(page, wanted, arrange);
+  }, options);
+  if (hadButtonFocus && listChanged.hidden) takeFocus(document.getElementById("main"));
+  refillDialog();
 }
 
 // ---- Whether the page is up to date
@@ -21,14 +41,14 @@ function showStale(message, { signedOut = false } = {}) {
   if (words.textContent !== text) words.textContent = text;
   link.hidden = !signedOut;
   link.href = location.href;
-  connection.hidden = false;
+  if (connection.hidden) steadily(() => (connection.hidden = false));
   document.body.classList.add("stale");
   document.title = `${signedOut ? "Signed out" : "Out of date"} · Tickboard`;
 }
 
 function showFresh() {
   freshAt = new Date();
-  connection.hidden = true;
+  if (!connection.hidden) steadily(() => (connection.hidden = true));
   document.body.classList.remove("stale");
 }
 
@@ -65,25 +85,9 @@ function showResult(form, xhr) {
   }
   dialog?.close();
   form.reset();
-  if (xhr.responseText) toast(xhr.responseText);
-}
-
-// ---- Dialogs
-
-function openDialog({ opens, ...values }) {
-  const dialog = document.getElementById(opens);
-  const all = (selector) => dialog.querySelectorAll(selector);
-  for (const form of all("form")) form.reset();
-  for (const field of all("[name=to], [name=name]")) field.value = values[field.name] ?? "";
-  for (const part of all("[data-shows]")) part.textContent = values[part.dataset.shows] ?? "";
-  for (const part of all("[data-when]")) part.hidden = part.dataset.when !== values.to;
-  for (const { dataset, firstElementChild: form } of all("[data-posts]")) {
-    form.setAttribute("action", values[dataset.posts]);
-    form.setAttribute("hx-post", values[dataset.posts]);
-    htmx.process(form);
-  }
-  dialog.querySelector(".error").textContent = "";
-  dialog.showModal();
+  if (dialog?.dataset.answers) openDialog(dialog.dataset.answers, { answer: xhr.responseText });
+  else if (xhr.responseText) toast(xhr.responseText);
+  showGuard();
 }
 
 // ---- Filters that apply as they are typed
@@ -92,27 +96,36 @@ let typing;
 function applyFilters(form) {
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   history.replaceState(null, "", query.size ? `?${query}` : location.pathname);
-  refresh();
+  refreshAsAsked();
 }
 
 // ---- Wiring
 
 const isRefresh = (event) => event.detail.requestConfig?.verb === "get";
 
+let swapOptions = {};
+
+htmx.defineExtension("morph", {
+  handleSwap(style, target, fragment) {
+    if (style !== "morph") return false;
+    swap(target, fragment.firstElementChild, swapOptions);
+    return [target];
+  },
+});
+
 document.addEventListener("htmx:configRequest", ({ detail }) => {
-  if (detail.verb === "get") detail.path = location.pathname + location.search;
+  if (detail.verb === "get") {
+    detail.path = location.pathname + location.search;
+    [swapOptions, isAsked] = [{ isAsked }, false];
+  } else {
+    // A dialog is not refreshed, and gets its address when it is opened.
+    detail.path = detail.elt.getAttribute("action");
+    detail.parameters.csrf_token = document.getElementById("page").dataset.csrf;
+  }
 });
 
 document.addEventListener("htmx:beforeSwap", (event) => {
   if (failureOf(event.detail.xhr)) event.detail.shouldSwap = false;
-  readersPlace = { focused: document.activeElement, top: scrollY };
-});
-
-document.addEventListener("htmx:afterSwap", () => {
-  // When the row with the focus moves, some browsers drop the focus and others scroll after it.
-  const { focused, top } = readersPlace;
-  if (document.activeElement === document.body) focused?.focus({ preventScroll: true });
-  if (scrollY !== top) scrollTo({ top });
 });
 
 // Bound to the request itself, since a refresh may remove the form while it is under way.
@@ -126,10 +139,20 @@ document.addEventListener("htmx:beforeSend", (event) => {
 });
 
 document.addEventListener("click", ({ target }) => {
-  const opener = target.closest("[data-opens]");
-  if (opener) openDialog(opener.dataset);
-  target.closest("[data-closes]")?.closest("dialog").close();
+  if (target === listChanged) refreshAsAsked();
   if (getSelection().isCollapsed) target.closest(".toast")?.remove();
+});
+
+// A link over the timeline's bars leads to the time that was clicked.
+document.addEventListener("click", ({ target, clientX, detail }) => {
+  const link = detail && target.closest("a.bars");
+  if (!link) return;
+  const { left, width } = link.getBoundingClientRect();
+  const [start, end] = ["start", "end"].map((key) => Date.parse(link.closest(".tracks").dataset[key]));
+  const address = new URL(link.href);
+  const near = new Date(start + ((end - start) * (clientX - left)) / width);
+  address.searchParams.set("near", near.toISOString());
+  link.href = address;
 });
 
 document.addEventListener("keydown", ({ key }) => {

@@ -1,4 +1,4 @@
-// hx-swap="morph": changes only what differs, so that focus, selection and scrolling stay.
+// Changes only what differs, so that focus, selection and scrolling stay.
 "use strict";
 
 function holdsSelection(node) {
@@ -6,7 +6,7 @@ function holdsSelection(node) {
   return !selection.isCollapsed && selection.containsNode(node, true);
 }
 
-const keyOf = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
+const keyOf = (node) => `${node.nodeName}#${node.dataset?.key ?? node.getAttribute?.("id") ?? ""}`;
 
 function isLeftAlone(node) {
   if (node.nodeType !== Node.ELEMENT_NODE) return holdsSelection(node);
@@ -14,7 +14,8 @@ function isLeftAlone(node) {
   return node.matches("[data-keep]") || (node.matches(".log") && holdsSelection(node));
 }
 
-function morph(shown, wanted) {
+// `arrange(parent, children)` has the last word on which children a parent gets, and their order.
+function morph(shown, wanted, arrange) {
   if (shown.isEqualNode(wanted) || isLeftAlone(shown)) return;
   if (shown.nodeType !== Node.ELEMENT_NODE) {
     shown.nodeValue = wanted.nodeValue;
@@ -26,19 +27,23 @@ function morph(shown, wanted) {
   for (const { name, value } of wanted.attributes) {
     if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
   }
-  morphChildren(shown, [...wanted.childNodes]);
+  setChildren(shown, arrange(shown, matchChildren(shown, [...wanted.childNodes], arrange)));
 }
 
-function morphChildren(parent, wantedChildren) {
-  // A child is matched by its id, or else with the next one of its kind.
+// A child is matched by its key, or else with the next one of its kind.
+function matchChildren(parent, wantedChildren, arrange) {
   const spare = new Map([...parent.childNodes].map((child) => [keyOf(child), []]));
   for (const child of parent.childNodes) spare.get(keyOf(child)).push(child);
-  const children = wantedChildren.map((wanted) => {
+  return wantedChildren.map((wanted) => {
     const shown = spare.get(keyOf(wanted))?.shift();
-    if (shown) morph(shown, wanted);
+    if (shown) morph(shown, wanted, arrange);
     return shown ?? wanted;
   });
-  for (const gone of [...spare.values()].flat()) gone.remove();
+}
+
+function setChildren(parent, children) {
+  const staying = new Set(children);
+  for (const child of [...parent.childNodes]) if (!staying.has(child)) child.remove();
 
   // Moving a node drops its selection and its focus, so the others move around that one.
   const isInUse = (node) => holdsSelection(node) || node.contains(document.activeElement);
@@ -52,11 +57,3 @@ function morphChildren(parent, wantedChildren) {
     else parent.insertBefore(child, cursor);
   }
 }
-
-htmx.defineExtension("morph", {
-  handleSwap(style, target, fragment) {
-    if (style !== "morph") return false;
-    morph(target, fragment.firstElementChild);
-    return [target];
-  },
-});

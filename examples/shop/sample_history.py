@@ -91,7 +91,8 @@ def _ending(run: Run, age: int) -> Run:
     if (run.name, age) in (("bounces collect", 9), ("fraud score", 13), ("sitemap", 6)):
         return run._replace(status="failed", exit_code=1, reason="exit code 1")
     if run.name == "subscriptions charge" and age in (0, 1, 2, 11):
-        reason = "exit code 1"
+        reason = "ConnectionError: the payment gateway answered 503 Service Unavailable"
+        run = run._replace(cause="error")
         return run._replace(status="failed", exit_code=1, reason=reason, attempts=[reason] * 2)
     if run.name == "supplier prices" and age in (0, 7):
         end = run.due_at + timedelta(minutes=10, seconds=1)

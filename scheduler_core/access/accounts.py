@@ -10,8 +10,7 @@ from werkzeug.security import generate_password_hash
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError, RefusedError
 from scheduler_core.store import accounts, activity
-from scheduler_core.store.accounts import Account, Role
-from scheduler_core.store.models import Actor
+from scheduler_core.store.models import Account, Actor, Role
 from scheduler_core.store.transaction import Transaction
 
 ROLES: tuple[Role, ...] = ("admin", "viewer")
@@ -73,8 +72,9 @@ def set_role(engine: Engine, name: str, role: str, actor: Actor) -> None:
         account = _find(tx, name)
         if valid_role(role) != "admin":
             _keep_an_admin(tx, account, actor)
-        accounts.change(tx, account, role=role)
-        activity.log(tx, actor, "set-role", detail=f"{account.name}, to {role}")
+        if role != account.role:
+            accounts.change(tx, account, role=role)
+            activity.log(tx, actor, "set-role", detail=f"{account.name}, to {role}")
 
 
 def remove_account(engine: Engine, name: str, actor: Actor) -> None:

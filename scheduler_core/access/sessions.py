@@ -1,7 +1,9 @@
 """Signing in and out. A session is a random token, of which the store has only the hash."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 from werkzeug.security import check_password_hash, generate_password_hash
 
@@ -9,7 +11,8 @@ from scheduler_core.access.accounts import digest, normal_name, normal_password
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.store import accounts
-from scheduler_core.store.accounts import Account, Attempt
+from scheduler_core.store.accounts import Attempt
+from scheduler_core.store.models import Account
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.timing.durations import format_duration
 
@@ -33,8 +36,12 @@ class ThrottledError(RefusedError):
         super().__init__(f"Too many wrong passwords. Try again in {delay}.")
 
 
-def sign_in(engine: Engine, name: str, password: str, address: str) -> str:
-    """Returns the token of a new session."""
+class Session(NamedTuple):
+    token: str
+    account: Account
+
+
+def sign_in(engine: Engine, name: str, password: str, address: str) -> Session:
     account = verify(engine, name, password, address)
     token = secrets.token_urlsafe(32)
     with engine.store.write() as tx:
@@ -43,7 +50,7 @@ def sign_in(engine: Engine, name: str, password: str, address: str) -> str:
         if current is None or current.password_hash != account.password_hash:
             raise WrongPasswordError
         accounts.begin_session(tx, current, digest(token), tx.now + SESSION_LIFE)
-    return token
+    return Session(token, current)
 
 
 def verify(engine: Engine, name: str, password: str, address: str) -> Account:
@@ -68,14 +75,20 @@ def verify(engine: Engine, name: str, password: str, address: str) -> Account:
     return account
 
 
-def account_of(engine: Engine, token: str) -> Account | None:
+def account_of(engine: Engine, tokens: Sequence[str]) -> Account | None:
+    """By the first of these tokens that is a session's."""
+    if not tokens:
+        return None
     with engine.store.read() as tx:
-        return accounts.of_session(tx, digest(token))
+        return next(filter(None, (accounts.of_session(tx, digest(each)) for each in tokens)), None)
 
 
-def sign_out(engine: Engine, token: str) -> None:
+def sign_out(engine: Engine, tokens: Sequence[str]) -> list[str]:
+    """Returns those of the tokens that were sessions of this dashboard."""
+    if not tokens:
+        return []
     with engine.store.write() as tx:
-        accounts.end_session(tx, digest(token))
+        return [token for token in tokens if accounts.end_session(tx, digest(token))]
 
 
 def _throttle(tx: Transaction, name_hash: str, address: str) -> None:

@@ -23,7 +23,7 @@ from scheduler_core.runner.turns import Turns
 from scheduler_core.runs.finish import Finisher, new_supervisor
 from scheduler_core.runs.history import reread
 from scheduler_core.runs.output import FOLLOW_SECONDS, follow_log
-from scheduler_core.runs.recovery import Recovery, is_past_start_deadline
+from scheduler_core.runs.recovery import Recovery, end_dead_runs, is_past_start_deadline
 from scheduler_core.runs.request import claimant, request_runs
 from scheduler_core.scheduling.background import hand_over
 from scheduler_core.store import activity, history, locks, runs
@@ -145,10 +145,11 @@ def request_test_run(
     uses_queue: bool = True,
 ) -> Run:
     held = (lock.run for lock in locks.held(tx) if lock.run.name == task.name)
-    locks.free(tx, [holder for holder in held if liveness(holder, tx.now) == "dead"])
+    end_dead_runs(turns.finisher, tx, held)
     wanted = Claim(task, None, "manual", requested_by=actor.name)
     (run,) = request_runs(tx, turns, [wanted], claimant(turns.engine, uses_queue=uses_queue))
-    activity.log(tx, actor, action, task=task.name, run_id=run.id, detail=detail)
+    if run.is_live:
+        activity.log(tx, actor, action, task=task.name, run_id=run.id, detail=detail)
     return run
 
 

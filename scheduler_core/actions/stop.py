@@ -5,9 +5,10 @@ from datetime import timedelta
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.reasons import Cause
-from scheduler_core.runner.liveness import is_supervised
+from scheduler_core.runner.liveness import is_supervised, with_liveness
 from scheduler_core.runs.finish import Finisher
 from scheduler_core.runs.history import require_run
+from scheduler_core.runs.recovery import end_dead_runs
 from scheduler_core.store import activity, runs
 from scheduler_core.store.models import Actor, Run
 from scheduler_core.store.transaction import Transaction
@@ -53,10 +54,13 @@ def stop_run(engine: Engine, run_id: int, actor: Actor) -> Run:
 
 
 def _ask_to_stop(finisher: Finisher, tx: Transaction, run: Run, actor: Actor) -> Run:
-    runs.change(tx, {run.id: {"stop_requested_by": actor.name}})
-    activity.log(tx, actor, "stop", task=run.name, run_id=run.id)
-    run = run._replace(stop_requested_by=actor.name)
+    if lost := end_dead_runs(finisher, tx, [run]):
+        return lost[0]
+    if run.stop_requested_by != actor.name:
+        runs.change(tx, {run.id: {"stop_requested_by": actor.name}})
+        activity.log(tx, actor, "stop", task=run.name, run_id=run.id)
+        run = run._replace(stop_requested_by=actor.name)
     if run.is_untaken_job or (run.waits_for and not is_supervised(run, tx.now)):
         # It has no supervisor to ask. A worker that gets its message drops it.
         return finisher.end(tx, run, Cause.stop_request.outcome(who=actor.name))
-    return run
+    return with_liveness(run, tx.now)

@@ -1,6 +1,6 @@
 import click
 
-from scheduler_core.actions.locks import clear_locks
+from scheduler_core.actions.locks import clear_locks, second_copy_warning
 from scheduler_core.cli.options import actor, pass_engine
 from scheduler_core.cli.printing import warn
 from scheduler_core.engine import Engine
@@ -19,6 +19,8 @@ def clear_cache(engine: Engine, name: str | None, force: bool) -> None:
     cleared, kept = clear_locks(engine, actor(), name=name, force=force)
     for lock in cleared:
         click.echo(f"Freed the lock of {lock.run.name}, held by run {lock.run.id}.")
+        if warning := second_copy_warning(lock.run):
+            warn(f"Warning: {warning}")
     for lock in kept:
         warn(
             f"Kept the lock of {lock.run.name}: run {lock.run.id} on {lock.run.host} is alive. "

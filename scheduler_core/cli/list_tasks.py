@@ -47,7 +47,7 @@ def _row(status: TaskStatus, zone: tzinfo, now: datetime) -> tuple[str, ...]:
     task = status.task
     states = [
         "invalid" if task.error else status.skip and status.skip.reason,
-        status.current and status.current.status,
+        status.current and status.current.state,
         *(
             f"locked by a {each.liveness} run" if each.is_stuck else "locked"
             for each in status.locks
@@ -63,6 +63,6 @@ def _row(status: TaskStatus, zone: tzinfo, now: datetime) -> tuple[str, ...]:
         schedule,
         when(status.next_due, zone),
         format_duration(abs(status.next_due - now)) if status.next_due else "-",
-        status.last.status if status.last else "-",
+        status.last.state if status.last else "-",
         ", ".join(state for state in states if isinstance(state, str)),
     )

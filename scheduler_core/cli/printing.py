@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from scheduler_core.definition.task import Task
+from scheduler_core.reasons import GONE
 from scheduler_core.runner.steps import Reporter
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.text import moment
@@ -54,6 +55,8 @@ def when(instant: datetime | None, zone: tzinfo) -> str:
 
 def outcome(run: Run) -> str:
     """Such as "failed in 3 s (exit code 2)"."""
+    if run.is_gone:
+        return f"{run.state} ({GONE[run.state]})"
     count = f" {run.slot_count:,} slots" if run.slot_count > 1 else ""
     was_asked_to_stop = run.status == "stopped" and run.stop_requested_by
     # These reasons name the state themselves, as "stopped by root" does.

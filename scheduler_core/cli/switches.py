@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from scheduler_core.actions.switch_verbs import TURNS_OFF, VERBS, Verb
-from scheduler_core.actions.switches import set_switch
+from scheduler_core.actions.switches import describe_switch, set_switch
 from scheduler_core.cli.options import DURATION, actor, pass_engine
 from scheduler_core.cli.printing import when
 from scheduler_core.engine import Engine
@@ -25,12 +25,14 @@ def _command(verb: Verb) -> click.Command:
 
 @pass_engine
 def _set(engine: Engine, /, verb: Verb, **options: Any) -> None:
-    switch, changed = set_switch(engine, verb, actor(), **options)
+    switch, changed, replaced = set_switch(engine, verb, actor(), **options)
     end = f"`flask schedule {TURNS_OFF[verb.kind].word}`"
     if switch and switch.ends_at:
         end = when(switch.ends_at, engine.settings.zone)
     name = switch.task if switch else options.get("name")
     click.echo((verb.done if changed else verb.unchanged).format(name=name, until=f" until {end}"))
+    if replaced:
+        click.echo(f"This replaces a switch: {describe_switch(engine, replaced)}.")
 
 
 # The group looks each command up here, by its name.

@@ -10,6 +10,7 @@ from scheduler_core.errors import RefusedError
 from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.runner.call_in_child import describe_error
 from scheduler_core.runner.environment import RunEnvironment
+from scheduler_core.runner.error_file import ErrorFile
 from scheduler_core.runner.execute import execute_in_child
 from scheduler_core.runner.run_writer import RunWriter
 from scheduler_core.runner.spawn import (
@@ -85,7 +86,8 @@ class Attempt:
             yield from end_processes(self._engine, child.id)
             yield from self._reap(child, tee)
             return None
-        child_call = ChildCall(execute_in_child, (task.name, env, supervised.run.job_id))
+        errors = ErrorFile(spool.path)
+        child_call = ChildCall(execute_in_child, (task.name, env, supervised.run.job_id, errors))
         child.release(None if task.kind == "exec" else child_call)
         if stop := (yield from self._wait(child, tee, spool)):
             yield from end_processes(self._engine, child.id)
@@ -93,7 +95,8 @@ class Attempt:
         if code < 0 and supervised.stop and supervised.stop.status == "lost":
             # Killed together with its worker.
             stop = supervised.stop
-        return self._ended(stop or outcome_of(code))
+        outcome = outcome_of(code, errors.take() if code else None)
+        return self._ended(stop or outcome)
 
     def _ended(self, outcome: Outcome) -> End:
         run, task, spool = self._supervised.run, self._task, self._supervised.spool
@@ -167,10 +170,10 @@ class Attempt:
         self._writer.note(self._supervised.run, text)
 
 
-def outcome_of(code: int) -> Outcome:
+def outcome_of(code: int, error: str | None = None) -> Outcome:
     if code == 0:
         return Outcome("succeeded", exit_code=0)
     if code > 0:
-        return Cause.exit_code.outcome(code)
+        return Cause.error.outcome(code, error=error) if error else Cause.exit_code.outcome(code)
     # 128 plus the signal's number is how a shell reports it.
     return Cause.signal.outcome(128 - code, number=-code, name=signal.strsignal(-code))

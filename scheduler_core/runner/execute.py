@@ -2,32 +2,51 @@
 
 import asyncio
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from copy import copy
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple, cast
+from unicodedata import category
 
 import click
 
 from scheduler_core.definition.targets import command_line, is_celery
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
+from scheduler_core.reasons import Cause
 from scheduler_core.runner.app_context import app_context, take_launcher_cleanup
 from scheduler_core.runner.app_logger import log_info_records
 from scheduler_core.runner.environment import RunEnvironment
+from scheduler_core.runner.error_file import ErrorFile
 from scheduler_core.runner.stopping import unwinding_on_sigterm
 from scheduler_core.system.find_command import Commands
+from scheduler_core.text import message_of
+
+_LONGEST_ERROR = 500
 
 
-def execute_in_child(engine: Engine, name: str, env: RunEnvironment, job_id: str | None) -> int:
+class Exit(NamedTuple):
+    code: int
+    # What it raised, in one line that holds no secret.
+    error: str | None = None
+
+
+def execute_in_child(
+    engine: Engine, name: str, env: RunEnvironment, job_id: str | None, error_file: ErrorFile
+) -> int:
     # A fresh interpreter reads the definitions anew, and may find others.
     task = engine.tasks_with(name).get(name)
     if task is None or task.error:
-        print(task.error if task else f"{name} is no longer defined", file=sys.stderr)
+        problem = str(task.error) if task else f"{name} is no longer defined"
+        print(problem, file=sys.stderr)
+        error_file.write(Cause.start_failed.words(error=problem))
         return 1
+    if env.user:
+        error_file.open()
     env.enter()
     if _is_celery_job(task):
         from scheduler_core.runner.celery_task import act_as_worker
@@ -35,17 +54,22 @@ def execute_in_child(engine: Engine, name: str, env: RunEnvironment, job_id: str
         act_as_worker(task, stores_result=job_id is not None)
     log_info_records(engine.app)
     sys.argv = sys.argv[:1]
+    pid = os.getpid()
     with unwinding_on_sigterm():
-        return execute(engine, task, take_launcher_cleanup(engine.flask_command), job_id)
+        code, error = execute(engine, task, take_launcher_cleanup(engine.flask_command), job_id)
+        # A process that the task forked may come this way too.
+        if error and os.getpid() == pid:
+            error_file.write(error)
+        return code
 
 
-def execute(engine: Engine, task: Task, cleanup: ExitStack, job_id: str | None = None) -> int:
-    """Returns the exit code. What a callable returns is no part of it."""
+def execute(engine: Engine, task: Task, cleanup: ExitStack, job_id: str | None = None) -> Exit:
+    """What a callable returns is no part of its exit code."""
     context = app_context(engine.app, cleanup)
     try:
         if task.kind == "command":
             _invoke_command(engine, task, context)
-            return 0
+            return Exit(0)
         with context:
             if _is_celery_job(task):
                 from scheduler_core.runner.celery_task import apply
@@ -54,15 +78,35 @@ def execute(engine: Engine, task: Task, cleanup: ExitStack, job_id: str | None =
             else:
                 call(task.target, *task.args, **task.kwargs)
     except SystemExit as request:
-        if request.code is None or isinstance(request.code, int):
-            # A process keeps only the lowest byte, and a failure must not become 0 by that.
-            return (request.code % 256 or 1) if request.code else 0
-        print(request.code, file=sys.stderr)
-        return 1
+        if not isinstance(request.code, int | None):
+            print(request.code, file=sys.stderr)
+            return Exit(1, _summary(engine, task, request))
+        if not request.code:
+            return Exit(0)
+        # click prints its own exceptions, and then exits.
+        shown = request.__context__
+        is_clicks = isinstance(shown, click.ClickException | click.Abort)
+        raised = _summary(engine, task, shown) if shown and is_clicks else None
+        # A process keeps only the lowest byte, and a failure must not become 0 by that.
+        return Exit(request.code % 256 or 1, raised)
     except BaseException as error:
         report_uncaught(error)
-        return 1
-    return 0
+        return Exit(1, _summary(engine, task, error))
+    return Exit(0)
+
+
+def _summary(engine: Engine, task: Task, error: BaseException) -> str:
+    """Such as "ConnectionError: gateway said 503". The log has the whole of it."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    is_clicks = isinstance(error, click.ClickException)
+    message = cast(click.ClickException, error).format_message() if is_clicks else message_of(error)
+    # SQLAlchemy appends the statement and its parameters, which are the app's data.
+    message = message[: 20 * _LONGEST_ERROR].partition("\n[SQL: ")[0]
+    masked = engine.mask(click.unstyle(message), task)
+    line = " ".join("".join(" " if category(c) == "Cc" else c for c in masked).split())
+    cut = line if len(line) <= _LONGEST_ERROR else f"{line[:_LONGEST_ERROR]}…"
+    return f"{type(error).__name__}: {cut}" if cut else type(error).__name__
 
 
 def report_uncaught(error: BaseException) -> None:

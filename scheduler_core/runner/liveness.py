@@ -1,15 +1,10 @@
 """Whether a run that the database calls live is still alive."""
 
 from datetime import datetime
-from typing import Literal
 
-from scheduler_core.store.models import Run
+from scheduler_core.store.models import Liveness, Run
 from scheduler_core.system.processes import ProcessId
 from scheduler_core.time_limits import LEASE, STALLED_AFTER
-
-# "silent": its processes cannot be seen from here, and its lease has lapsed.
-# "waiting": it has no process, and needs no supervisor, since any tick can go on with it.
-Liveness = Literal["alive", "waiting", "dead", "silent"]
 
 
 def liveness(run: Run, now: datetime) -> Liveness:
@@ -19,6 +14,10 @@ def liveness(run: Run, now: datetime) -> Liveness:
     if supervisor is None:
         return "silent" if lease_lapsed(run, now) else "alive"
     return "alive" if supervisor.is_alive() or processes_live_here(run) else "dead"
+
+
+def with_liveness(run: Run, now: datetime) -> Run:
+    return run._replace(liveness=liveness(run, now)) if run.is_live else run
 
 
 def is_supervised(run: Run, now: datetime) -> bool:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
+from scheduler_core.runner.error_file import error_path
 from scheduler_core.settings import Settings
 from scheduler_core.store import output, runs
 from scheduler_core.store.models import Run
@@ -88,6 +89,7 @@ class Spool:
 def remove_spool(path: str | Path) -> None:
     with suppress(OSError):
         os.unlink(path)
+        os.unlink(error_path(str(path)))
 
 
 def _punch_hole(fd: int, start: int, length: int) -> None:

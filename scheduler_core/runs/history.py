@@ -6,16 +6,26 @@ from typing import Any
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError
+from scheduler_core.runner.liveness import with_liveness
 from scheduler_core.store import history, runs
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.text import has_words
 from scheduler_core.time_limits import CLOCK_TOLERANCE
 
 
 def list_runs(engine: Engine, limit: int, **filters: Any) -> list[Run]:
     """Newest first. `history.page_of_runs` has the filters and the order."""
     with engine.store.read() as tx:
-        return history.page_of_runs(tx, limit, **filters)
+        found = history.page_of_runs(tx, limit, **filters)
+    return [with_liveness(run, tx.now) for run in found]
+
+
+def tasks_matching(engine: Engine, typed: str) -> dict[str, int]:
+    """The ids, by name, of the stored tasks whose names have all these words, in any case."""
+    with engine.store.read() as tx:
+        stored = history.task_ids_by_name(tx)
+    return {name: task_id for name, task_id in stored.items() if has_words(name, typed)}
 
 
 def is_removed(engine: Engine, name: str) -> bool:
@@ -31,7 +41,7 @@ def stored_name(engine: Engine, typed: str) -> str:
 
 def find_run(engine: Engine, run_id: int) -> Run:
     with engine.store.read() as tx:
-        return require_run(tx, run_id)
+        return with_liveness(require_run(tx, run_id), tx.now)
 
 
 def require_run(tx: Transaction, run_id: int) -> Run:

@@ -4,17 +4,23 @@ One that has no process waits for another supervisor. One that works is looked a
 processes are gone is lost.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 
 from scheduler_core.errors import StoreError
 from scheduler_core.reasons import Cause, Outcome
-from scheduler_core.runner.liveness import is_supervised, lease_lapsed, processes_live_here
+from scheduler_core.runner.liveness import (
+    is_supervised,
+    lease_lapsed,
+    liveness,
+    processes_live_here,
+)
 from scheduler_core.runner.spool import remove_spool
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.stopping import end_processes
 from scheduler_core.runner.supervisor import Supervisor
+from scheduler_core.runner.turns import Finishing
 from scheduler_core.runs.finish import collect_output
 from scheduler_core.store import runs, transitions
 from scheduler_core.store.isolation import separately
@@ -117,6 +123,12 @@ class Recovery:
                 row = self._finisher.end(tx, row, outcome)
             remove_spool(run.spool or "")
             supervisor.announce(row)
+
+
+def end_dead_runs(finisher: Finishing, tx: Transaction, found: Iterable[Run]) -> list[Run]:
+    """Record as lost those that are known to be dead, for an action that cannot wait for a tick."""
+    dead = (run for run in found if run.is_live and liveness(run, tx.now) == "dead")
+    return [finisher.end(tx, run, Cause.supervisor_died.outcome()) for run in dead]
 
 
 def is_confirmed(tx: Transaction, run: Run) -> bool:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from scheduler_core.definition.task import Task
 from scheduler_core.status.tasks import Snapshot
+from scheduler_core.text import has_words
 
-FILTERS = ("failing", "running", "locked", "disabled")
+FILTERS = ("failing", "running", "queued", "locked", "disabled")
 ORDERS = ("problems", "name", "next", "defined")
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
@@ -22,9 +23,17 @@ class Selection(NamedTuple):
 def names_by_filter(snapshot: Snapshot) -> dict[str, set[str]]:
     """The tasks that each of FILTERS shows."""
     disabled = [switch.task for switch in snapshot.switches if switch.task]
-    gone = {e.lock.run.id for locks in snapshot.locks.values() for e in locks if e.is_stuck}
-    running = [name for name, live in snapshot.live.items() if {run.id for run in live} - gone]
-    members: tuple[Iterable[str], ...] = (snapshot.problems, running, snapshot.locks, disabled)
+    running, queued = (
+        [name for name, live in snapshot.live.items() if any(run.state == state for run in live)]
+        for state in ("running", "queued")
+    )
+    members: tuple[Iterable[str], ...] = (
+        snapshot.problems,
+        running,
+        queued,
+        snapshot.locks,
+        disabled,
+    )
     return {
         word: {name for name in names if snapshot.engine.tasks.get(name)}
         for word, names in zip(FILTERS, members, strict=True)
@@ -42,10 +51,10 @@ def select_tasks(snapshot: Snapshot, wanted: Selection) -> list[Task]:
         tasks = [task for task in tasks if task.name in names[wanted.show]]
     if wanted.tag:
         tasks = [task for task in tasks if wanted.tag in task.tags]
-    for word in wanted.text.casefold().split():
-        tasks = [task for task in tasks if word in _searchable(task)]
+    if wanted.text:
+        tasks = [task for task in tasks if has_words(_searchable(task), wanted.text)]
     if wanted.order == "problems":
-        urgency = ((2, "disabled"), (1, "running"), (0, "failing"))
+        urgency = ((2, "disabled"), (1, "queued"), (1, "running"), (0, "failing"))
         ranks = {name: rank for rank, word in urgency for name in names[word]}
         tasks.sort(key=lambda task: ranks.get(task.name, 3))
     elif wanted.order == "name":
@@ -59,4 +68,4 @@ def select_tasks(snapshot: Snapshot, wanted: Selection) -> list[Task]:
 
 def _searchable(task: Task) -> str:
     expression = task.timetable.expression if task.timetable else ""
-    return f"{task.name} {task.description or ''} {' '.join(task.tags)} {expression}".casefold()
+    return f"{task.name} {task.description or ''} {' '.join(task.tags)} {expression}"

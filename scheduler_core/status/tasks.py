@@ -9,11 +9,11 @@ from typing import NamedTuple
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Skip
-from scheduler_core.runner.liveness import Liveness, liveness
+from scheduler_core.runner.liveness import liveness, with_liveness
 from scheduler_core.scheduling.run_or_skip import blocking_switch, decide
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import history, locks, runs, switches
-from scheduler_core.store.models import TROUBLE, Lock, Run, RunSummary, Switch
+from scheduler_core.store.models import TROUBLE, Liveness, Lock, Run, RunSummary, Switch
 
 
 class LockStatus(NamedTuple):
@@ -30,7 +30,8 @@ class TaskStatus(NamedTuple):
     # What `task_state` says.
     state: str
     next_due: datetime | None
-    enabled: bool
+    # The switch that disables it, and the one that makes it skip, which may be a pause.
+    own_switch: Switch | None
     switch: Switch | None
     # Why a slot that fell due now would be skipped, before conditions and locks.
     skip: Skip | None
@@ -42,6 +43,10 @@ class TaskStatus(NamedTuple):
     outcome: Run | None
     # Oldest first, if they were asked for.
     recent: Sequence[RunSummary]
+
+    @property
+    def enabled(self) -> bool:
+        return self.own_switch is None
 
     @property
     def current(self) -> Run | None:
@@ -63,18 +68,35 @@ class Snapshot:
     switches: list[Switch]
 
     @cached_property
+    def gone(self) -> list[Run]:
+        """The runs that are stored as live, and are dead or silent."""
+        return [run for live in self.live.values() for run in live if run.is_gone]
+
+    @cached_property
+    def stuck_locks(self) -> list[LockStatus]:
+        return [each for of_task in self.locks.values() for each in of_task if each.is_stuck]
+
+    def switch(self, kind: str, task: str | None = None) -> Switch | None:
+        return next((on for on in self.switches if (on.kind, on.task) == (kind, task)), None)
+
+    def lock_of(self, run_id: int | None) -> LockStatus | None:
+        held = (each for of_task in self.locks.values() for each in of_task)
+        return next((each for each in held if each.lock.run.id == run_id), None)
+
+    @cached_property
     def problems(self) -> dict[str, str]:
         """What is wrong with each task that needs attention, by name."""
         tasks = self.engine.tasks
-        stuck = [name for name, held in self.locks.items() if any(each.is_stuck for each in held)]
-        found = self.bad_outcomes | dict.fromkeys(stuck, "stuck")
+        stuck = [each.lock.run.name for each in self.stuck_locks]
+        gone = {run.name: run.state for run in self.gone}
+        found = self.bad_outcomes | gone | dict.fromkeys(stuck, "stuck")
         found |= {task.name: "invalid" for task in tasks.invalid}
         return {name: problem for name, problem in found.items() if tasks.get(name)}
 
 
 def most_telling(live: Sequence[Run]) -> Run:
-    """The newest run that works, or else the newest that waits."""
-    return max(live, key=lambda run: (run.status == "running", run.id))
+    """The newest run that works, or else the newest that waits, or else one that is gone."""
+    return max(live, key=lambda run: (not run.is_gone, run.status == "running", run.id))
 
 
 def task_state(snapshot: Snapshot, task: Task, skip: Skip | None, outcome: Run | None) -> str:
@@ -99,7 +121,7 @@ def read_snapshot(engine: Engine) -> Snapshot:
         bad_outcomes = history.outcomes(tx, TROUBLE)
         snapshot = Snapshot(engine, tx.now, TickHealth.read(tx), bad_outcomes, {}, {}, in_force)
         for run in runs.live(tx):
-            snapshot.live.setdefault(run.name, []).append(run)
+            snapshot.live.setdefault(run.name, []).append(with_liveness(run, tx.now))
         for lock in locks.held(tx):
             status = LockStatus(lock, liveness(lock.run, tx.now))
             snapshot.locks.setdefault(lock.run.name, []).append(status)
@@ -128,17 +150,26 @@ def task_statuses(
                 task=task,
                 state=task_state(snapshot, task, skip, rows.outcome),
                 next_due=next(task.slots_after(now), None),
-                enabled=not own,
+                own_switch=own[0] if own else None,
                 switch=blocking_switch(task, applying, snapshot.now),
                 skip=skip,
                 live=snapshot.live.get(task.name, []),
                 locks=snapshot.locks.get(task.name, []),
-                last=rows.newest,
+                last=rows.newest and with_liveness(rows.newest, snapshot.now),
                 outcome=rows.outcome,
                 recent=rows.recent,
             )
         )
     return statuses
+
+
+def differs_from_ticks(snapshot: Snapshot) -> bool:
+    """Whether no host that ticks has this process's schedule, as after half a deploy."""
+    engine, ticking = snapshot.engine, snapshot.ticks.ticking
+    # The tasks of a `define` function differ whenever its data has changed since the tick.
+    if engine.schedule.is_dynamic or not ticking:
+        return False
+    return all(host.fingerprint != engine.tasks.fingerprint for host in ticking)
 
 
 def unshared_store_warning(engine: Engine) -> str | None:

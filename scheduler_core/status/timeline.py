@@ -1,25 +1,24 @@
 """The past and the next 24 hours: what ran, what is due, and the busiest minutes."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from scheduler_core.clock import JUST, MINUTE, minute_number
+from scheduler_core.clock import MINUTE, minute_number, minute_of
 from scheduler_core.definition.task import Task
-from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
+from scheduler_core.runs.history import list_runs
+from scheduler_core.status.due_tasks import DueTasks, Starts, start_minutes
 from scheduler_core.store import plans, timeline
 from scheduler_core.store.models import FAILURES, LIVE, NOT_STARTED
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.timing.timetable import Timetable
 
 _DAY = timedelta(hours=24)
 # Runs that are closer together than this are drawn as one bar.
 _STEP = timedelta(minutes=15)
 _STEP_MINUTES = _STEP // MINUTE
-_HOURS_COVERED = 49
 # In the order of drawing, so that nothing hides a failure.
 _LAYERS = ("due", "succeeded", *NOT_STARTED, "stopped", *LIVE, *FAILURES)
 
@@ -39,37 +38,57 @@ class Peak(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, now: datetime) -> None:
+    def __init__(self, engine: Engine, now: datetime) -> None:
+        self._engine = engine
         self.now = now
         self.start = now - _DAY
         self.end = now + _DAY
-        # What is worked out from the timetables is kept until this changes.
-        self._origin = minute_number(self.start) // 60 * 60
+        self._due = DueTasks(engine, self.start)
 
-    def bars(self, engine: Engine, tasks: Sequence[Task]) -> dict[str, list[Bar]]:
-        """By the task's name, in the order of drawing."""
-        with engine.store.read() as tx:
+    def bars(self, tasks: Sequence[Task], gone: Collection[int] = ()) -> dict[str, list[Bar]]:
+        """By the task's name, in the order of drawing. `gone` are the dead and silent runs."""
+        with self._engine.store.read() as tx:
             ids = plans.stored_task_ids(tx, [task.name for task in tasks])
-            past = self._past(tx, list(ids.values()))
+            past = self._past(tx, list(ids.values()), gone)
         bars = {}
         for task in tasks:
             joined = _joined([*past.get(ids.get(task.name, 0), []), *self._ahead(task)])
             bars[task.name] = sorted(joined, key=lambda bar: _LAYERS.index(bar.status))
         return bars
 
-    def load(self, tasks: TaskSet) -> list[Peak]:
+    def load(self) -> list[Peak]:
         """The busiest minute of each quarter of an hour, by the schedule as it is now."""
-        peaks = _peaks(_tasks_per_timetable(tasks), self._origin)
-        return [peak for peak in peaks if self.start <= peak.minute <= self.end]
+        peaks: dict[int, Peak] = {}
+        for minute, size in self._due.counts().items():
+            step = minute_number(minute) // _STEP_MINUTES
+            if self.start <= minute <= self.end and (step not in peaks or size > peaks[step].size):
+                peaks[step] = Peak(minute, size)
+        return list(peaks.values())
 
-    def due_at(self, tasks: TaskSet, minute: datetime) -> list[Task]:
-        due: list[Task] = []
-        for timetable, sharing in tasks.by_timetable.items():
-            if minute_number(minute) in _due_minutes(timetable, self._origin):
-                due += [task for task in sharing if not task.error]
-        return due
+    def busiest_ahead(self) -> list[Peak]:
+        """Every minute in which several tasks start, the busiest first."""
+        counts = self._due.counts().items()
+        ahead = (Peak(at, size) for at, size in counts if size > 1 and self.now < at <= self.end)
+        return sorted(ahead, key=lambda peak: -peak.size)
 
-    def _past(self, tx: Transaction, task_ids: list[int]) -> dict[int, list[Bar]]:
+    def starting(self, minute: datetime) -> Iterator[Task]:
+        return (each.task for each in self._due.in_minute(minute) if not each.skip)
+
+    def nearest(self, instant: datetime, name: str | None) -> datetime:
+        """The minute that a click there means: that of a task's nearest bar, or of a peak."""
+        if name is None:
+            found = [peak.minute for peak in self.load()]
+        else:
+            starts = self._due.starts_of(task := self._engine.tasks.find(name))
+            found = [at for at in start_minutes(starts) if at > self.now] if starts else []
+            for until in (instant, instant + _STEP, instant + 4 * _STEP):
+                for run in list_runs(self._engine, 1, name=task.name, until=until):
+                    found.append(min(max(instant, run.slot or run.due_at), run.due_at))
+        return minute_of(min(found, key=lambda each: abs(each - instant), default=instant))
+
+    def _past(
+        self, tx: Transaction, task_ids: list[int], gone: Collection[int]
+    ) -> dict[int, list[Bar]]:
         buckets = timeline.buckets(tx, task_ids, self.start, _STEP)
         # One or two successes in a step are drawn as they were, and more of them fill it.
         few = {run_id for b in buckets if b.rows <= 2 for run_id in (b.first_id, b.last_id)}
@@ -84,15 +103,16 @@ class Timeline:
         for run in runs:
             start = run.started_at or run.slot or run.due_at
             end = self.now if run.status in LIVE else run.finished_at or run.due_at
-            past[run.task_id].append(Bar(run.status, max(start, self.start), max(start, end)))
+            status = "lost" if run.id in gone else run.status
+            past[run.task_id].append(Bar(status, max(start, self.start), max(start, end)))
         return past
 
     def _ahead(self, task: Task) -> list[Bar]:
-        if task.timetable is None or task.error:
+        if (starts := self._due.starts_of(task)) is None:
             return []
         return [
             Bar("due", max(each.start, self.now), min(each.end, self.end))
-            for each in _due_bars(task.timetable, self._origin)
+            for each in _due_bars(starts)
             if each.end > self.now and each.start <= self.end
         ]
 
@@ -108,40 +128,6 @@ def _joined(bars: Iterable[Bar]) -> list[Bar]:
     return joined
 
 
-def _instant(minute: int) -> datetime:
-    return datetime.fromtimestamp(minute * 60, UTC)
-
-
-@lru_cache(maxsize=4096)
-def _due_minutes(timetable: Timetable, origin: int) -> frozenset[int]:
-    minutes = []
-    slot = timetable.next_after(_instant(origin) - JUST)
-    while slot and (minute := minute_number(slot)) < origin + _HOURS_COVERED * 60:
-        minutes.append(minute)
-        slot = timetable.next_after(_instant(minute + 1) - JUST)
-    return frozenset(minutes)
-
-
 @lru_cache(maxsize=1024)
-def _due_bars(timetable: Timetable, origin: int) -> list[Bar]:
-    slots = map(_instant, _due_minutes(timetable, origin))
-    return _joined(Bar("due", slot, slot) for slot in slots)
-
-
-@lru_cache(maxsize=2)
-def _tasks_per_timetable(tasks: TaskSet) -> frozenset[tuple[Timetable, int]]:
-    valid = Counter(task.timetable for task in tasks if task.timetable and not task.error)
-    return frozenset(valid.items())
-
-
-@lru_cache(maxsize=2)
-def _peaks(counts: frozenset[tuple[Timetable, int]], origin: int) -> list[Peak]:
-    due = [0] * (_HOURS_COVERED * 60)
-    for timetable, count in counts:
-        for minute in _due_minutes(timetable, origin):
-            due[minute - origin] += count
-    busiest = (
-        max(range(first, first + _STEP_MINUTES), key=due.__getitem__)
-        for first in range(0, len(due), _STEP_MINUTES)
-    )
-    return [Peak(_instant(origin + minute), due[minute]) for minute in busiest if due[minute]]
+def _due_bars(starts: Starts) -> list[Bar]:
+    return _joined(Bar("due", minute, minute) for minute in start_minutes(starts))

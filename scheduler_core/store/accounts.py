@@ -1,23 +1,13 @@
 """Accounts, their sessions, first-account links and login attempts."""
 
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 
+from scheduler_core.store.models import Account, Role
 from scheduler_core.store.tables import accounts, login_attempts, sessions, setup_links
 from scheduler_core.store.transaction import Transaction
-
-Role = Literal["admin", "viewer"]
-
-
-class Account(NamedTuple):
-    id: int
-    name: str
-    role: Role
-    password_hash: str
-    created_at: datetime
-    signed_in_at: datetime | None
 
 
 class Attempt(NamedTuple):
@@ -74,8 +64,10 @@ def session_counts(tx: Transaction) -> dict[int, int]:
     return dict(tx.connection.execute(query.group_by(sessions.c.account_id)).all())
 
 
-def end_session(tx: Transaction, token_hash: str) -> None:
-    tx.delete(sessions, sessions.c.token_hash == token_hash)
+def end_session(tx: Transaction, token_hash: str) -> bool:
+    """False if this environment has no such session."""
+    is_ours = sessions.c.account_id.in_(select(accounts.c.id).where(tx.ours(accounts)))
+    return tx.delete(sessions, sessions.c.token_hash == token_hash, is_ours) > 0
 
 
 def end_sessions(tx: Transaction, account: Account) -> None:

@@ -24,6 +24,7 @@ from sqlalchemy import (
 )
 
 from scheduler_core.store import runs, tables
+from scheduler_core.store.history_filters import Cursor, of_latest_tasks, rows_across
 from scheduler_core.store.models import Run, RunSummary
 from scheduler_core.store.tables import tasks
 from scheduler_core.store.transaction import Transaction, batches
@@ -39,8 +40,6 @@ _MARGIN = 2 * _REACH + 1
 _IS_NOT_AHEAD = _row.due_at <= bindparam("present", type_=Instant)
 
 
-# The due time and the id of the last row of the previous page. It need not exist any more.
-Cursor = tuple[datetime, int]
 _Row = TypeVar("_Row", Run, RunSummary)
 _Parameter = ColumnElement[Any]
 
@@ -58,24 +57,35 @@ def page_of_runs(
     limit: int,
     *,
     name: str | None = None,
+    task_ids: Collection[int] | None = None,
     statuses: Collection[str] = (),
     started: bool = False,
     until: datetime | None = None,
     before: Cursor | None = None,
 ) -> list[Run]:
-    """The newest rows of one task or of all. With `started`, only runs that tried to start."""
+    """The newest rows of one task, of some or of all.
+
+    With `started`, only runs that tried to start.
+    `until` includes a row of many slots if the first of them is not later.
+    """
     query = select(_row.due_at, _row.id)
     if started:
         query = query.where(_row.started_at.is_not(None) | (_row.status == "failed"))
-    if until:
-        query = query.where(_row.due_at <= until)
+    with_status = query.where(_row.status.in_(statuses)) if statuses else query
+    reached = [_row.due_at <= until] if until else []
     if name is not None:
-        query = query.where(_is_of_task(tx.environment_id, name))
-        queries = [query.where(_row.status.in_(statuses)) if statuses else query]
+        queries = [with_status.where(*reached, _is_of_task(tx.environment_id, name))]
+    elif task_ids is not None:
+        wanted = with_status.where(*reached)
+        queries = [wanted.where(*of_latest_tasks(tx, wanted, task_ids, before, limit + _MARGIN))]
     else:
-        query = query.where(tx.ours(tables.runs))
+        query = query.where(*reached, tx.ours(tables.runs))
         # The index has each status in order; asked for several at once, a database sorts them all.
         queries = [query.where(_row.status == each) for each in statuses] or [query]
+    if until:
+        across = rows_across(tx, until, name, task_ids, statuses)
+        ids_across = [run_id for at, run_id in across if before is None or (at, run_id) <= before]
+        queries += [with_status.where(_row.id.in_(ids_across[: limit + _MARGIN]))] if across else []
     parts = [part for each in queries for part in _around(each, before, limit)]
     # The ids are chosen apart: given the join with the tasks, MariaDB sorts the whole history.
     ids = union_all(*(select(part.subquery().c.id) for part in parts)).subquery()
@@ -84,6 +94,11 @@ def page_of_runs(
         last = next((place for place, run in places if run.id == before[1]), before)
         places = [(place, run) for place, run in places if place < last]
     return [run for _, run in places[:limit]]
+
+
+def task_ids_by_name(tx: Transaction) -> dict[str, int]:
+    """Of every task that has been stored, whether or not it is still defined."""
+    return dict(tx.execute(select(tasks.c.name, tasks.c.id).where(tx.ours(tasks))).all())
 
 
 def _around(

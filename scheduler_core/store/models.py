@@ -1,5 +1,6 @@
 """The rows that the store returns. Plain values: importing them loads no database library."""
 
+import zlib
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +10,11 @@ from scheduler_core.reasons import WAITS, Cause, Outcome, Skip, Status, Wait
 from scheduler_core.time_limits import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
 
 Trigger = Literal["schedule", "catch_up", "manual"]
+Role = Literal["admin", "viewer"]
 SwitchKind = Literal["disabled", "paused", "maintenance", "interrupted"]
+# "silent": its processes cannot be seen from here, and its lease has lapsed.
+# "waiting": it has no process, and needs no supervisor, since any tick can go on with it.
+Liveness = Literal["alive", "waiting", "dead", "silent"]
 
 LIVE: tuple[Status, ...] = ("queued", "running")
 FAILURES: tuple[Status, ...] = ("failed", "timed_out", "lost")
@@ -66,12 +71,24 @@ class Run(NamedTuple):
     timeout_at: int | None = None
     is_job: bool = False
     is_dismissed: bool = False
+    # Filled in for those who show a live run.
+    liveness: Liveness | None = None
     # Filled in for hooks and signal receivers only.
     output: str = ""
 
     @property
     def is_live(self) -> bool:
         return self.status in LIVE
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether it is stored as live, but shows no sign of life."""
+        return self.liveness in ("dead", "silent")
+
+    @property
+    def state(self) -> str:
+        """Its status, unless that is known to be out of date."""
+        return str(self.liveness) if self.is_gone else self.status
 
     @property
     def succeeded(self) -> bool:
@@ -188,6 +205,12 @@ class Switch(NamedTuple):
         note = f": {self.reason}" if self.reason else ""
         return Cause[self.kind].skip(who=self.set_by, note=note)
 
+    @property
+    def stamp(self) -> str:
+        """Tells it from a switch that has replaced it."""
+        times = [each.timestamp() for each in (self.started_at, self.ends_at) if each]
+        return f"{zlib.crc32(ascii((times, self.set_by, self.reason)).encode()):08x}"
+
     def interrupts(self, tick_started: datetime) -> bool:
         return self.kind == "interrupted" and self.started_at >= tick_started
 
@@ -219,6 +242,15 @@ class Actor(NamedTuple):
 
     name: str
     via: Literal["cli", "web", "api"]
+
+
+class Account(NamedTuple):
+    id: int
+    name: str
+    role: Role
+    password_hash: str
+    created_at: datetime
+    signed_in_at: datetime | None
 
 
 class Activity(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Select, bindparam, case, func, insert, or_, select, update
+from sqlalchemy import Select, Update, bindparam, case, func, insert, or_, select, update
 
 from scheduler_core.store.models import LIVE, TROUBLE, Run
 from scheduler_core.store.tables import runs, tasks
@@ -12,7 +12,7 @@ from scheduler_core.store.transaction import Transaction, Where, batches
 from scheduler_core.store.types import Instant
 from scheduler_core.time_limits import CLOCK_TOLERANCE
 
-_STORED_FIELDS = Run._fields[1:-1]
+_STORED_FIELDS = Run._fields[1:-2]
 _PRUNE_WITHIN = timedelta(hours=1)
 # A task that prints this much in one run could pass its cap long before the hour is up.
 _HEAVY_OUTPUT = 64 * 1024
@@ -41,14 +41,24 @@ _UPDATE_TASK = update(tasks).where(tasks.c.id == bindparam("task"))
 _NOTE_PRUNING = _UPDATE_TASK.values(
     prune_at=case((tasks.c.prune_at < _PRUNE_BY, tasks.c.prune_at), else_=_PRUNE_BY)
 )
-_NOTE_OUTCOME = _UPDATE_TASK.where(
+_UPDATE_IF_LATEST = _UPDATE_TASK.values(outcome_run_id=bindparam("run")).where(
     or_(
         tasks.c.outcome_at.is_(None),
         tasks.c.outcome_at <= _DUE,
         # An outcome from a wrong clock must not hide the real ones until its time comes.
         tasks.c.outcome_at > bindparam("present", type_=Instant),
     )
-).values(outcome_at=_DUE)
+)
+_NOTE_OUTCOME = _UPDATE_IF_LATEST.values(outcome_at=_DUE)
+# A run that was stopped does not show that a failure is over. Its own earlier loss is corrected.
+_NOTE_STOP = _UPDATE_IF_LATEST.where(
+    or_(
+        tasks.c.outcome.is_(None),
+        tasks.c.outcome == "succeeded",
+        tasks.c.outcome == "stopped",
+        tasks.c.outcome_run_id == bindparam("run"),
+    )
+)
 
 
 def fetch(tx: Transaction, query: "Select[*tuple[Any, ...]]", values: Any = None) -> list[Run]:
@@ -103,7 +113,7 @@ def add(tx: Transaction, new: Sequence[Run]) -> list[Run]:
     if not new:
         return []
     shared = {"environment_id": tx.environment_id, "output_kept": 0}
-    rows = [{**dict(zip(_STORED_FIELDS[1:], run[2:-1], strict=True)), **shared} for run in new]
+    rows = [{**dict(zip(_STORED_FIELDS[1:], run[2:-2], strict=True)), **shared} for run in new]
     if len(rows) == 1:
         key: Any = tx.execute(insert(runs), rows[0]).inserted_primary_key
         return [new[0]._replace(id=key.id)]
@@ -161,21 +171,23 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
             for run in ended
         ],
     )
-    if outcomes := [run for run in ended if run.status != "skipped" or run.cause in TROUBLE]:
-        tx.execute(
-            _NOTE_OUTCOME,
-            [
+    outcomes: dict[Update, list[dict[str, Any]]] = {}
+    for run in ended:
+        if run.status != "skipped" or run.cause in TROUBLE:
+            outcomes.setdefault(
+                _NOTE_STOP if run.status == "stopped" else _NOTE_OUTCOME, []
+            ).append(
                 {
                     "task": run.task_id,
                     # A catch-up is the latest outcome, however long ago it was due.
                     "due": run.started_at or run.due_at,
                     "present": tx.now + CLOCK_TOLERANCE,
                     "outcome": run.outcome,
-                    "outcome_run_id": run.id,
+                    "run": run.id,
                 }
-                for run in outcomes
-            ],
-        )
+            )
+    for statement, values in outcomes.items():
+        tx.execute(statement, values)
     for batch in batches(run.task_id for run in ended if run.cause == "condition"):
         resolved = tasks.c.id.in_(batch), tasks.c.outcome == "condition_error"
         tx.execute(update(tasks).where(*resolved).values(outcome=None))

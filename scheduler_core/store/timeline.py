@@ -25,6 +25,7 @@ class Bucket(NamedTuple):
 
 
 class RunTimes(NamedTuple):
+    id: int
     task_id: int
     status: Status
     slot: datetime | None

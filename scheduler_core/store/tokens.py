@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from scheduler_core.store.accounts import Role
+from scheduler_core.store.models import Role
 from scheduler_core.store.tables import tokens
 from scheduler_core.store.transaction import Transaction
 

@@ -65,6 +65,11 @@ class ChildGroup(Generic[Label]):
                     child.returncode = os.waitstatus_to_exitcode(found[1])
                     yield label, child.returncode
 
+    def terminate(self, label: Label) -> None:
+        for pid, (its_label, _) in self._running.items():
+            if its_label is label:
+                os.kill(pid, signal.SIGTERM)
+
     def kill(self, label: Label) -> None:
         """End that child at once, with the processes that it has started."""
         for pid, (its_label, _) in self._running.items():

@@ -24,6 +24,14 @@ def _version(file: str) -> str:
     return hashlib.blake2b(_files()[file], digest_size=6).hexdigest()
 
 
+@cache
+def version_of_all() -> str:
+    """An open page that finds another one here loads itself anew."""
+    return hashlib.blake2b(
+        "".join(map(_version, sorted(_files()))).encode(), digest_size=6
+    ).hexdigest()
+
+
 def url(file: str) -> str:
     return url_for(".asset", file=file, v=_version(file))
 

@@ -12,7 +12,7 @@ from scheduler_core.access.tokens import token_of
 from scheduler_core.errors import SettingError
 from scheduler_core.web import Operator, params
 from scheduler_core.web.context import current, htmx
-from scheduler_core.web.cookies import SESSION_COOKIE, csrf_token
+from scheduler_core.web.cookies import csrf_token, session_tokens
 from scheduler_core.web.errors import RequestError, refuse_unknown_address
 from scheduler_core.web.headers import mark_as_ours
 from scheduler_core.web.links import this_path, url_for
@@ -35,7 +35,10 @@ def guard_dashboard() -> Response | None:
         if access != "viewer" and not current.is_admin:
             raise RequestError(403, "Only an admin can do this.")
     if request.method not in ("GET", "HEAD") and not _passes_csrf_check():
-        advice = "The form has expired, or came from another site. Reload the page and try again."
+        advice = (
+            "The form has expired, was made for another account, or came from another site. "
+            "Reload the page and try again."
+        )
         return mark_as_ours(problem(403, "Nothing was done", advice))
     if current.operator:
         current.engine.refresh_tasks()
@@ -69,8 +72,7 @@ def _is_automatic_options() -> bool:
 
 def _identify() -> Operator | Response | None:
     if current.authorizer is None:
-        token = request.cookies.get(SESSION_COOKIE)
-        account = sessions.account_of(current.engine, token) if token else None
+        account = current.account = sessions.account_of(current.engine, session_tokens())
         return Operator(account.name, account.role) if account else None
     try:
         answer: object = current_app.ensure_sync(current.authorizer)()

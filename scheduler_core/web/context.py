@@ -10,7 +10,8 @@ from flask_htmx import HTMX
 from werkzeug.local import LocalProxy
 
 from scheduler_core.engine import Engine
-from scheduler_core.store.models import Actor
+from scheduler_core.status.tasks import Snapshot
+from scheduler_core.store.models import Account, Actor
 from scheduler_core.web import Authorizer, Operator
 from scheduler_core.web.blueprints import API
 
@@ -27,7 +28,10 @@ class RequestState:
         self.is_api = request.blueprint == API
         # The guards set this: an account, what `authorize` returned, or an API token.
         self.operator: Operator | None = None
+        self.account: Account | None = None
         self.csrf_token = ""
+        # Set for a page, for the templates' macros.
+        self.snapshot: Snapshot | None = None
         self.parameters: dict[str, Any] | None = None
 
     @cached_property

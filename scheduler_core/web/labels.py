@@ -1,13 +1,15 @@
 """The label and icon of each state, and the short wording of actions."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from scheduler_core.store.models import RunSummary
+from scheduler_core.reasons import GONE
+from scheduler_core.status.tasks import TaskStatus
+from scheduler_core.store.models import TROUBLE, RunSummary
 from scheduler_core.text import counted
-from scheduler_core.web.filters import when
+from scheduler_core.web.filters import sentence, when
 
 
 class Label(NamedTuple):
@@ -48,7 +50,7 @@ STATES = {
 
 _ACTIONS = {
     "test-run": "Test-ran",
-    "stop": "Stopped",
+    "stop": "Asked to stop",
     "disable": "Disabled",
     "enable": "Enabled",
     "pause": "Paused all tasks",
@@ -60,7 +62,7 @@ _ACTIONS = {
     "retry": "Retried a job of",
     "restart-workers": "Restarted the queue's workers",
     "prune-failed": "Pruned failed jobs",
-    "test-alert": "Sent a test alert",
+    "test-alert": "Tested the alerts",
     "add-token": "Added an API token",
     "revoke-token": "Revoked an API token",
     "add-account": "Added an account",
@@ -75,11 +77,29 @@ def action_label(action: str) -> str:
     return _ACTIONS.get(action) or action.replace("-", " ").capitalize()
 
 
-def tally(runs: Sequence[RunSummary]) -> str:
-    counts = sorted(Counter(run.status for run in runs).items())
+def remark(status: TaskStatus) -> str | None:
+    """The line under a task's name: what is wrong with it, and why its slots are skipped."""
+    trouble = None
+    if status.state == "invalid":
+        trouble = status.task.error
+    elif status.state == "stuck":
+        holder = next(each for each in status.locks if each.is_stuck)
+        trouble = f"Its lock is held by a run that is {holder.liveness}"
+    elif status.state in GONE:
+        trouble = sentence(GONE[status.state])
+    elif status.state in TROUBLE and (run := status.outcome) and run.reason:
+        # The name of an exception keeps its spelling.
+        trouble = run.reason if run.cause == "error" else sentence(run.reason)
+    is_skipped = status.skip and status.skip.cause != "invalid"
+    skip = sentence(status.skip.reason) if status.skip and is_skipped else None
+    return " · ".join(filter(None, (trouble, skip))) or None
+
+
+def tally(runs: Sequence[RunSummary], gone: Mapping[int, str]) -> str:
+    counts = sorted(Counter(gone.get(run.id, run.status) for run in runs).items())
     return ", ".join(f"{count} {STATES[status].text.lower()}" for status, count in counts)
 
 
-def run_title(run: RunSummary, now: datetime) -> str:
+def run_title(run: RunSummary, now: datetime, gone: Mapping[int, str]) -> str:
     slots = f" ({counted(run.slot_count, 'slot')})" if run.slot_count > 1 else ""
-    return f"{when(run.due_at, now)}: {STATES[run.status].text.lower()}{slots}"
+    return f"{when(run.due_at, now)}: {STATES[gone.get(run.id, run.status)].text.lower()}{slots}"

@@ -11,7 +11,7 @@ from werkzeug.wsgi import LimitedStream, get_input_stream
 
 from scheduler_core.status.task_filter import FILTERS, ORDERS, Selection
 from scheduler_core.timing.durations import parse_duration
-from scheduler_core.timing.instants import parse_instant
+from scheduler_core.timing.instants import Period, parse_period
 from scheduler_core.web.context import current
 from scheduler_core.web.errors import RequestError
 
@@ -108,9 +108,13 @@ def duration(key: str) -> timedelta | None:
 
 
 def instant(key: str) -> datetime | None:
+    return found.first if (found := period(key)) else None
+
+
+def period(key: str) -> Period | None:
     value = optional(key)
     try:
-        return parse_instant(value.strip(), current.zone, current.now) if value else None
+        return parse_period(value.strip(), current.zone, current.now) if value else None
     except (ValueError, OverflowError) as error:
         raise _unreadable(key, error) from None
 

@@ -8,7 +8,12 @@ from flask import redirect, request
 from flask_htmx import make_response
 from werkzeug.wrappers import Response
 
-from scheduler_core.status.tasks import Snapshot, read_snapshot, unshared_store_warning
+from scheduler_core.status.tasks import (
+    Snapshot,
+    differs_from_ticks,
+    read_snapshot,
+    unshared_store_warning,
+)
 from scheduler_core.web.context import current, htmx
 from scheduler_core.web.cookies import NOTICE_COOKIE, drop_cookie, set_cookie
 from scheduler_core.web.headers import mark_as_ours
@@ -30,9 +35,15 @@ def json_response(body: object, status: int) -> Response:
 
 def page(template: str, snapshot: Snapshot | None = None, /, **context: Any) -> Response:
     """The snapshot gives every page its banners, its badge and its title."""
-    snapshot = snapshot or read_snapshot(current.engine)
+    snapshot = current.snapshot = snapshot or read_snapshot(current.engine)
     warning = unshared_store_warning(current.engine)
-    return bare_page(template, snapshot=snapshot, store_warning=warning, **context)
+    return bare_page(
+        template,
+        snapshot=snapshot,
+        store_warning=warning,
+        is_other_code=differs_from_ticks(snapshot),
+        **context,
+    )
 
 
 def bare_page(template: str, status: int = 200, /, **context: Any) -> Response:
@@ -47,9 +58,11 @@ def bare_page(template: str, status: int = 200, /, **context: Any) -> Response:
 
 def done(message: str) -> Response:
     """Say what an action did, and bring the page that it came from up to date."""
-    if not htmx:
-        return go_to(next_url(), message)
-    response: Response = make_response(Response(message), trigger="refresh")
+    return result(message) if htmx else go_to(next_url(), message)
+
+
+def result(text: str) -> Response:
+    response: Response = make_response(Response(text), trigger="refresh")
     return response
 
 

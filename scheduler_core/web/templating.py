@@ -8,8 +8,9 @@ from flask import request
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from scheduler_core.actions.switch_verbs import VERBS
+from scheduler_core.reasons import GONE
 from scheduler_core.store.models import NOT_STARTED
-from scheduler_core.text import counted
+from scheduler_core.text import counted, listed
 from scheduler_core.timing.describe import briefly, describe
 from scheduler_core.web import assets, filters, labels, links
 from scheduler_core.web.context import current
@@ -18,7 +19,7 @@ from scheduler_core.web.cookies import csrf_token
 _FILTERS: tuple[Callable[..., object], ...] = (
     *(filters.when, filters.exactly, filters.zone, filters.relative, filters.ago, filters.age),
     *(filters.duration, filters.size, filters.sentence, filters.with_code, filters.element_id),
-    *(briefly, labels.action_label, labels.run_title, labels.tally),
+    *(briefly, labels.action_label, labels.run_title, labels.tally, labels.remark),
 )
 
 
@@ -43,9 +44,11 @@ _environment.globals.update(
     base_url=links.base_url,
     this_path=links.this_path,
     asset=assets.url,
+    assets_version=assets.version_of_all,
     labels=labels.STATES,
     switch_verbs=VERBS,
     not_started=NOT_STARTED,
+    gone_words=GONE,
 )
 _environment.filters.update({each.__name__: each for each in _FILTERS})
-_environment.filters.update(count=counted, in_words=describe)
+_environment.filters.update(count=counted, in_words=describe, listed=listed)

@@ -47,7 +47,7 @@ def test_a_slot_claimed_after_test_runs_is_the_latest_everywhere(project, time, 
 
     ids = [run["id"] for run in listed]
     assert on_page("/runs") == on_page("/runs", task="t") == on_page("/task", name="t") == ids
-    assert on_page("/runs", until="03:00") == ids[:1]
+    assert on_page("/runs", until="03:00:00") == ids[:1]
     assert client.listed() == {"t": "Failed"}
     client.engine.store.close()
 

@@ -92,6 +92,10 @@ class Client:
             f"{self.prefix}/login", data=form | fields, environ_base={"REMOTE_ADDR": address}
         )
 
+    def session_cookie(self):
+        (cookie,) = [each for each in self.http._cookies.values() if "session" in each.key]
+        return cookie
+
     def add_account(self, name, role="admin"):
         accounts.add_account(self.engine, name, PASSWORD, role, SHELL)
 
@@ -122,13 +126,21 @@ def record(store, name, at, status="succeeded", *, printed=b"", cap=2**22, **fie
     return run
 
 
-def hold_lock(store, name, *, alive=False):
-    """Give the task's lock to a run on another host, or to one here whose processes are gone."""
-    supervisor = "elsewhere/1/1" if alive else f"{this_machine()}/1/1"
+def hold_lock(store, name, **how):
+    run = leave_running(store, name, **how)
+    with store.write() as tx:
+        locks.take(tx, [(run, None)])
+    return run
+
+
+def leave_running(store, name, *, alive=False, silent=False):
+    """A run on another host, or else one here whose processes are gone."""
+    supervisor = "elsewhere/1/1" if alive or silent else f"{this_machine()}/1/1"
     with store.write() as tx:
         task_id = plans.task_ids(tx, [name])[name]
         row = Run(name, 0, task_id, "", None, tx.now, 1, "manual", "running", host="web-2")
-        row = row._replace(started_at=tx.now, heartbeat_at=tx.now, supervisor=supervisor)
-        (run,) = runs.add(tx, [row])
-        locks.take(tx, [(run, None)])
+        seen = tx.now - timedelta(minutes=5 if silent else 0)
+        (run,) = runs.add(
+            tx, [row._replace(started_at=seen, heartbeat_at=seen, supervisor=supervisor)]
+        )
     return run

@@ -68,7 +68,7 @@ def test_signing_in_never_leads_to_another_site(client):
 
 
 def test_the_store_holds_neither_a_password_nor_a_session_token(admin, project):
-    token = admin.http.get_cookie("tickboard_session", path="/schedule").value
+    token = admin.session_cookie().value
     stored = b"".join(path.read_bytes() for path in project.folder.glob("instance/*.sqlite*"))
     assert b"scrypt" in stored
     assert token.encode() not in stored
@@ -88,13 +88,13 @@ def test_a_session_expires(admin, project):
 
 
 def test_signing_out_revokes_the_token_itself(admin):
-    token = admin.http.get_cookie("tickboard_session", path="/schedule").value
+    cookie = admin.session_cookie()
     admin.act("/logout")
-    admin.http.set_cookie("tickboard_session", token, path="/schedule")
+    admin.http.set_cookie(cookie.key, cookie.value, path="/schedule")
     assert admin.get().status_code == 302
 
 
-def test_every_action_needs_this_sessions_csrf_token(admin):
+def test_every_action_needs_this_browsers_csrf_token(admin):
     other = Client(admin.app)
     other.sign_in("ops")
     for route in ACTIONS:

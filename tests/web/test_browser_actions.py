@@ -166,8 +166,8 @@ def test_an_admin_manages_accounts_and_a_viewer_sees_no_action(page, project, cl
     spare = page.locator("tr", has_text="spare")
     button(spare, "Make admin").click()
     expect(spare).to_contain_text("Make viewer")
-    page.once("dialog", lambda question: question.accept())
-    button(spare, "Remove").click()
+    button(spare, "Remove…").click()
+    button(page, "Remove").click()
     expect(spare).to_have_count(0)
     page.get_by_label("Current password").fill(PASSWORD)
     for label in ("New password", "New password, again"):

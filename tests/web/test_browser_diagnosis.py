@@ -69,7 +69,7 @@ def test_a_token_is_listed_and_revoked(page, project, client_of):
     page.goto(f"{open_dashboard(page, project, REPORT)}/accounts")
     expect(page.locator("#tokens")).to_contain_text("metrics")
     assert secret not in page.content()
-    page.once("dialog", lambda question: question.accept())
+    button(page, "Revoke…").click()
     button(page, "Revoke").click()
     expect(toast(page)).to_have_text("Revoked the token metrics.")
     assert tokens.token_of(engine, secret) is None

@@ -50,7 +50,7 @@ def test_a_refresh_keeps_focus_selection_scroll_and_dialogs(page, project):
     assert scrolled > 0
     record(project.store, "task 30", "02:00", "failed")
     refresh(page)
-    expect(page.locator("tbody tr").first).to_contain_text("task 30")
+    expect(row(page, "task 30")).to_contain_text("Failed")
     expect(page).to_have_title(re.compile(r"^\(1\) "))
     expect(switch).to_be_focused()
     assert page.evaluate("getSelection().toString()") == "0 * * * *"

@@ -51,7 +51,7 @@ def test_problems_come_first_and_only_a_success_is_healthy(mixed):
         ("soon", "Not run yet"),
     ]
     assert mixed.read().startswith("(4) Tasks")
-    assert "All 9 Failing 4 Running 1 Locked 2 Disabled 1" in mixed.read()
+    assert "All 9 Failing 4 Running 1 Queued 0 Locked 2 Disabled 1" in mixed.read()
 
 
 def test_search_filters_and_order_live_in_the_address(mixed):
@@ -156,7 +156,7 @@ def test_history_reads_alike_on_every_database(client_of, each_database):
     failures = [made[59], made[39], made[19]]
     assert listed("/runs?status=problems") == listed("/runs?task=b&status=failed") == failures
 
-    bars = Timeline(instant("03:00")).bars(client.engine, list(client.engine.tasks))
+    bars = Timeline(client.engine, instant("03:00")).bars(list(client.engine.tasks))
     drawn = [(each.status, f"{each.start:%H:%M}", f"{each.end:%H:%M}") for each in bars["b"]]
     assert drawn[:2] == [("due", "03:00", "03:00"), ("succeeded", "02:00", "02:30")]
     assert drawn[2:] == [("failed", f"02:{n}9", f"02:{n}9") for n in range(3)]

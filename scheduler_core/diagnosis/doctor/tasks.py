@@ -1,10 +1,12 @@
-"""Findings about tasks: invalid ones, ones that need a shared database, switches and waits."""
+"""Findings about tasks: invalid ones, a shared database, stuck locks, switches and waits."""
 
 from collections.abc import Iterator
 
-from scheduler_core.diagnosis.answers import Finding, Fix, turn_off_fix
+from scheduler_core.diagnosis.answers import Finding, Fix, command, turn_off_fix
 from scheduler_core.engine import Engine
+from scheduler_core.reasons import GONE
 from scheduler_core.status.tasks import Snapshot, unshared_store_warning
+from scheduler_core.store.models import Run
 from scheduler_core.text import listed
 from scheduler_core.time_limits import WAITING_TOO_LONG
 
@@ -19,6 +21,7 @@ def examine_tasks(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
     if warning := unshared_store_warning(engine):
         advice = "Share a database; or, with one server only, drop on_one_server()."
         yield Finding("store_not_shared", "problem", warning, Fix(advice))
+    yield from (_examine_gone_run(snapshot, run) for run in snapshot.gone)
     yield from _examine_places(snapshot)
     tasks = engine.tasks
     for switch in snapshot.switches:
@@ -34,6 +37,20 @@ def examine_tasks(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
                 "If it was renamed, it runs under the new name."
             )
             yield Finding("switch_orphaned", "problem", message, fix._replace(advice="Remove it."))
+
+
+def _examine_gone_run(snapshot: Snapshot, run: Run) -> Finding:
+    holder = f"{run.id} on {run.host} is {run.state}: {GONE[run.state]}"
+    if not snapshot.lock_of(run.id):
+        fix = Fix("Ticks record it as lost by themselves.", None, "logs", run.name, run.id)
+        return Finding(
+            "run_gone", "notice", f"{run.name} is stored as running, but run {holder}.", fix
+        )
+    advice = "Ticks free such a lock by themselves; this frees it now."
+    if run.state == "silent":
+        advice += f" Check on {run.host} first, or a second copy may start beside that run."
+    fix = Fix(advice, command("clear-cache", name=run.name), "clear-lock", run.name, run.id)
+    return Finding("lock_stuck", "problem", f"The lock of {run.name} is stuck. Run {holder}.", fix)
 
 
 def _examine_places(snapshot: Snapshot) -> Iterator[Finding]:

@@ -1,9 +1,10 @@
 """The API's locks: listing and clearing them."""
 
-from scheduler_core.actions.locks import clear_locks
+from scheduler_core.actions.locks import clear_locks, second_copy_warning
 from scheduler_core.errors import RefusedError
 from scheduler_core.status.as_json import JsonObject, lock_json
 from scheduler_core.status.tasks import read_snapshot
+from scheduler_core.store.models import Lock
 from scheduler_core.web import params
 from scheduler_core.web.context import current
 
@@ -21,13 +22,17 @@ def clear_one(run_id: int) -> JsonObject:
     if not found.cleared:
         alive = f"Run {run_id} is alive, so its lock was kept. Stop it, or pass `force`."
         raise RefusedError(alive if found.kept else f"Run {run_id} holds no lock.")
-    return lock_json(found.cleared[0], current.zone)
+    return _cleared_json(found.cleared[0])
 
 
 def clear() -> JsonObject:
     name, force = params.optional("name"), params.flag("force")
     found = clear_locks(current.engine, current.actor, name=name, force=force)
     return {
-        word: [lock_json(lock, current.zone) for lock in locks]
-        for word, locks in found._asdict().items()
+        "cleared": [_cleared_json(lock) for lock in found.cleared],
+        "kept": [lock_json(lock, current.zone) for lock in found.kept],
     }
+
+
+def _cleared_json(lock: Lock) -> JsonObject:
+    return lock_json(lock, current.zone) | {"warning": second_copy_warning(lock.run)}

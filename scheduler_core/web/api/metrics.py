@@ -67,7 +67,7 @@ def _of_tasks(snapshot: Snapshot, statuses: list[TaskStatus]) -> Iterator[Metric
     yield each("failing", "Whether its latest outcome is bad.", failing)
     yield each("locked", "Whether its overlap lock is held.", (bool(s.locks) for s in statuses))
     for word in ("running", "queued"):
-        counts = (sum(run.status == word for run in status.live) for status in statuses)
+        counts = (sum(run.state == word for run in status.live) for status in statuses)
         yield each(word, f"How many of its runs are {word}.", counts)
     next_due = (s.next_due.timestamp() if s.next_due else None for s in statuses)
     yield each("next_due_timestamp_seconds", "When its next slot is.", next_due)

@@ -10,5 +10,7 @@ from scheduler_core.web.context import current
 def turn(word: str) -> JsonObject:
     verb, reason, duration = VERBS[word], params.optional("reason"), params.duration("duration")
     name = params.required("name") if verb.takes_name else None
-    switch, changed = set_switch(current.engine, verb, current.actor, name, reason, duration)
-    return switch_json(switch, current.zone) if switch else {"changed": changed}
+    on, changed, old = set_switch(current.engine, verb, current.actor, name, reason, duration)
+    if on is None:
+        return {"changed": changed}
+    return switch_json(on, current.zone) | {"replaced": old and switch_json(old, current.zone)}

@@ -8,7 +8,7 @@ from scheduler_core.errors import RefusedError
 from scheduler_core.web import params
 from scheduler_core.web.context import current
 from scheduler_core.web.links import url_for
-from scheduler_core.web.responses import done, go_to, page
+from scheduler_core.web.responses import done, go_to, page, result
 from scheduler_core.web.views.sign_in import begin_session, require_accounts
 
 
@@ -65,6 +65,8 @@ def remove() -> Response:
 
 def reset_password() -> Response:
     name = _named_account()
+    if accounts.normal_name(name) == current.actor.name:
+        raise RefusedError("Your own password is changed with the current one, on this page.")
     accounts.set_password(current.engine, name, request.form.get("password", ""), current.actor)
     return done(f"{name} has a new password, and is signed out everywhere.")
 
@@ -72,7 +74,7 @@ def reset_password() -> Response:
 def add_token() -> Response:
     """The secret is in this answer alone: never in an address or a cookie."""
     name, role = params.text("name"), params.text("role")
-    return Response(tokens.add_token(current.engine, name, role, current.actor))
+    return result(tokens.add_token(current.engine, name, role, current.actor))
 
 
 def revoke_token() -> Response:

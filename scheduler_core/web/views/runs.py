@@ -6,8 +6,8 @@ from werkzeug.wrappers import Response
 
 from scheduler_core.queues.overview import waiting_reason
 from scheduler_core.reasons import Status
-from scheduler_core.runner.liveness import liveness
-from scheduler_core.runs.history import list_runs
+from scheduler_core.runner.liveness import with_liveness
+from scheduler_core.runs.history import list_runs, tasks_matching
 from scheduler_core.status.tasks import read_snapshot
 from scheduler_core.store.models import FAILURES, LIVE
 from scheduler_core.web import params
@@ -24,14 +24,19 @@ _STATUS_FILTERS: dict[str, tuple[str, ...]] = {
 
 
 def index() -> Response:
-    name, status = params.text("task"), params.choice("status", _STATUS_FILTERS, "")
-    due_at = params.instant("before")
+    engine = current.engine
+    name, status = params.text("task").strip(), params.choice("status", _STATUS_FILTERS, "")
+    due_at, until = params.instant("before"), params.period("until")
+    matching = tasks_matching(engine, name) if name else {}
+    # The whole name of a task means that task, as in the link from its page.
+    is_whole = bool(matching.pop(name, None) or engine.tasks.get(name))
     found = list_runs(
-        current.engine,
+        engine,
         _PAGE_SIZE + 1,
-        name=name or None,
+        name=name if is_whole else None,
+        task_ids=set(matching.values()) if name and not is_whole else None,
         statuses=_STATUS_FILTERS.get(status, ()),
-        until=params.instant("until"),
+        until=until.last if until else None,
         before=(due_at, params.number("id") or params.LARGEST_ID) if due_at else None,
     )
     return page(
@@ -41,21 +46,20 @@ def index() -> Response:
         is_first_page=due_at is None,
         wanted={"task": name, "status": status, "until": params.text("until")},
         statuses=get_args(Status),
-        names=[task.name for task in current.engine.tasks],
+        names=[task.name for task in engine.tasks],
+        alike=sorted(matching) if is_whole else [],
     )
 
 
 def show(run_id: int) -> Response:
     run, log = run_and_panel(run_id)
     snapshot = read_snapshot(current.engine)
-    held = snapshot.locks.get(run.name, [])
     return page(
         "run",
         snapshot,
-        run=run,
+        run=with_liveness(run, snapshot.now),
         task=current.engine.tasks.get(run.name),
-        liveness=liveness(run, snapshot.now) if run.is_live else None,
         waiting_reason=waiting_reason(current.engine, run),
-        lock=next((each for each in held if each.lock.run.id == run.id), None),
+        lock=snapshot.lock_of(run.id),
         log=log,
     )

@@ -7,7 +7,7 @@ from scheduler_core.access import accounts, sessions
 from scheduler_core.errors import RefusedError
 from scheduler_core.web import params
 from scheduler_core.web.context import current
-from scheduler_core.web.cookies import SESSION_COOKIE, drop_cookie, set_cookie
+from scheduler_core.web.cookies import replace_session, session_tokens
 from scheduler_core.web.links import next_url, url_for
 from scheduler_core.web.responses import bare_page, go_to, problem
 
@@ -35,8 +35,7 @@ def login() -> Response:
 
 def logout() -> Response:
     require_accounts()
-    sessions.sign_out(current.engine, request.cookies[SESSION_COOKIE])
-    drop_cookie(SESSION_COOKIE)
+    replace_session(sessions.sign_out(current.engine, session_tokens()), None)
     return go_to(url_for(".login"), "You are signed out.")
 
 
@@ -58,8 +57,9 @@ def setup() -> Response:
 
 
 def begin_session(name: str, password: str) -> None:
-    token = sessions.sign_in(current.engine, name, password, request.remote_addr or "")
-    set_cookie(SESSION_COOKIE, token, sessions.SESSION_LIFE)
+    """It takes the place of the session that this browser had."""
+    session = sessions.sign_in(current.engine, name, password, request.remote_addr or "")
+    replace_session(sessions.sign_out(current.engine, session_tokens()), session)
 
 
 def require_accounts() -> None:
@@ -71,8 +71,8 @@ def _refuse_link() -> Response | None:
     if current.uses_accounts and accounts.is_setup_token(current.engine, params.text("token")):
         return None
     advice = (
-        "A link works once, within an hour. Until there is an account, "
-        "`flask schedule user link` prints a new one."
+        "A link works once, within an hour. If you have made your account, sign in with it. "
+        "Until there is an account, `flask schedule user link` prints a new one."
     )
     return problem(403, "This link no longer works", advice)
 

@@ -34,6 +34,7 @@ def index() -> Response:
         statuses=task_statuses(engine, paged.items, snapshot, recent=_STRIP_LENGTH),
         names_by_filter=names_by_filter(snapshot),
         tags=all_tags(engine.tasks),
+        gone={run.id: run.state for run in snapshot.gone},
         paged=paged,
         wanted=wanted,
     )

@@ -1,0 +1,204 @@
+// Keeps what is under the pointer, the finger or the focus in its place while the page changes.
+//
+// A list (data-list) that holds one of these keeps its rows and their order. Whatever else vanishes
+// there leaves a gap of its size. What would still move is scrolled, or shifted, back.
+"use strict";
+
+const FINGER_MS = 15_000;
+const listChanged = document.getElementById("list-changed");
+const gapFor = new WeakMap();
+let pointer = null;
+let touchedAt = 0;
+let pressed = null;
+let undoShifts = [];
+
+// ---- What the reader is at
+
+const isInPage = (element) => Boolean(element?.closest("#page")) && !element.closest("dialog");
+const hasNoPointer = () => touchedAt > 0 || matchMedia("(pointer: coarse)").matches;
+
+function pointedAt() {
+  if (touchedAt && Date.now() - touchedAt > FINGER_MS) return null;
+  // A pointer that has not moved since the page was opened has sent no event.
+  const hovered = () => [...document.querySelectorAll(":hover")].at(-1);
+  const element = pointer ? document.elementFromPoint(pointer.x, pointer.y) : hovered();
+  if (!isInPage(element)) return null;
+  // A finger does not hover, so whatever it has just touched may be beside its next target.
+  return element.closest(`${CONTROL}, .gap, [data-list] > *${touchedAt ? ", main [id]" : ""}`);
+}
+
+// A button keeps the focus after a click, although the reader has moved on.
+function focusedOn() {
+  if (document.querySelector("dialog[open]")) return openerOfDialog();
+  const element = document.activeElement;
+  const isLeftOver = element === pressed && !isTypedIn(element);
+  return isInPage(element) && element.id !== "main" && !isLeftOver ? element : null;
+}
+
+// The element, or the gap that has taken its place.
+function survivorOf(element) {
+  while (element && !element.isConnected) element = gapFor.get(element) ?? element.parentElement;
+  return element;
+}
+
+function takeFocus(element) {
+  if (element.matches(".gap")) element.tabIndex = -1;
+  element.focus({ preventScroll: true });
+}
+
+// ---- Which children a parent gets
+
+function gapOf(element, { width, height }) {
+  if (element.matches(".gap")) return element;
+  const gap = document.createElement(element.matches("tr, li") ? element.tagName : "span");
+  if (element.matches("tr")) gap.insertCell();
+  else gap.style.width = `${width}px`;
+  gap.style.height = `${height}px`;
+  gap.className = "gap";
+  gap.dataset.key = "gap";
+  gapFor.set(element, gap);
+  return gap;
+}
+
+function heldRows(list, wanted, leaveGap) {
+  const [shown, fresh] = [[...list.children], wanted.filter((node) => node instanceof Element)];
+  const rows = shown.filter((row) => !row.matches(".gap") && fresh.includes(row));
+  if (list.dataset.list !== "window") {
+    // This list is complete: what it lacks has ended, and what is new goes to its end.
+    const kept = shown.map((row) => (rows.includes(row) ? row : leaveGap(row)));
+    return [...kept.filter(Boolean), ...fresh.filter((row) => !rows.includes(row))];
+  }
+  // Of the rows that have left the window nothing is known.
+  for (const row of shown) row.classList.toggle("outdated", !rows.includes(row));
+  if (shown.length !== fresh.length || shown.some((row, n) => row !== fresh[n])) {
+    listChanged.hidden = false;
+  }
+  return shown;
+}
+
+function withGaps(parent, wanted, leaveGap) {
+  const children = [...wanted];
+  let position = 0;
+  for (const child of parent.children) {
+    const gap = wanted.includes(child) ? null : leaveGap(child);
+    if (gap) children.splice(position, 0, gap);
+    position = Math.max(position, children.indexOf(gap ?? child) + 1);
+  }
+  return children;
+}
+
+// ---- Putting it back
+
+function setStyle(element, styles) {
+  Object.assign(element.style, styles);
+  undoShifts.push(() => Object.keys(styles).forEach((name) => (element.style[name] = "")));
+}
+
+function scrollBack(distance) {
+  const top = scrollY + distance;
+  if (top < 0) setStyle(document.getElementById("main"), { marginTop: `${-top}px` });
+  if (top > 0) setStyle(document.body, { minHeight: `${top + innerHeight}px` });
+  scrollTo({ top: Math.max(top, 0) });
+}
+
+function shiftBack(element, box, { mayScroll }) {
+  if (mayScroll && element.closest("#main")) {
+    scrollBack(element.getBoundingClientRect().top - box.top);
+  }
+  const now = element.getBoundingClientRect();
+  const [left, top] = [box.left - now.left, box.top - now.top];
+  // Any further, it would cover another line.
+  const isNear = mayScroll || Math.abs(top) <= now.height;
+  if (Math.hypot(left, top) >= 0.5 && isNear) {
+    setStyle(element, { position: "relative", left: `${left}px`, top: `${top}px` });
+  }
+}
+
+// The columns of a table follow their contents.
+function columnsOf(table) {
+  const cells = [...table.querySelectorAll("th")];
+  const widths = cells.map((cell) => `${cell.getBoundingClientRect().width}px`);
+  return () => {
+    setStyle(table, { tableLayout: "fixed" });
+    cells.forEach((cell, n) => setStyle(cell, { width: widths[n] }));
+  };
+}
+
+// ---- The whole
+
+const isOnScreen = ({ top, bottom }) => bottom > 0 && top < innerHeight;
+
+// Calls `change(arrange)`. With `isAsked`, the reader has asked for it, and lists follow.
+function steadily(change, { isAsked = false } = {}) {
+  const [pointed, focused] = [isAsked ? null : pointedAt(), focusedOn()];
+  const anchors = [pointed, focused].filter(Boolean);
+  const [hadFocus, top] = [document.activeElement, scrollY];
+  const boxes = new Map();
+  for (let element of anchors) {
+    for (; element; element = element.parentElement) {
+      boxes.set(element, element.getBoundingClientRect());
+    }
+  }
+  const tables = anchors.map((anchor) => anchor.closest("table.rows:has(thead:not(.sr))"));
+  const columns = tables.filter(Boolean).map(columnsOf);
+  const isHeld = (list) => !isAsked && (boxes.has(list) || hasNoPointer());
+  const leaveGap = (element) => boxes.has(element) && gapOf(element, boxes.get(element));
+  const arrange = (parent, wanted) => {
+    if (parent.matches("[data-list]") && isHeld(parent)) return heldRows(parent, wanted, leaveGap);
+    return boxes.has(parent) ? withGaps(parent, wanted, leaveGap) : wanted;
+  };
+
+  undoShifts.splice(0).forEach((undo) => undo());
+  change(arrange);
+  columns.forEach((restore) => restore());
+  if (scrollY !== top) scrollTo({ top });
+
+  let mayScroll = true;
+  for (const anchor of new Set(anchors)) {
+    let original = anchor;
+    while (!original.isConnected && !gapFor.has(original) && original.parentElement) {
+      original = original.parentElement;
+    }
+    const [element, box] = [survivorOf(original), boxes.get(original)];
+    if (!element || !isOnScreen(box)) continue;
+    shiftBack(element, box, { mayScroll });
+    mayScroll = false;
+  }
+  keepFocus(hadFocus, focused && isOnScreen(boxes.get(focused)));
+  guardNewcomer(pointed);
+}
+
+function keepFocus(element, wasOnScreen) {
+  if (element !== document.body && document.activeElement === document.body) {
+    const survivor = survivorOf(element) ?? document.getElementById("main");
+    if (element === pressed) pressed = survivor;
+    takeFocus(survivor);
+  }
+  const isOff = !isOnScreen(document.activeElement.getBoundingClientRect());
+  if (wasOnScreen && isOff) document.activeElement.scrollIntoView({ block: "nearest" });
+}
+
+// A control that has just come under the pointer is not the one that a click means.
+function guardNewcomer(pointed) {
+  const under = pointer && !touchedAt && document.elementFromPoint(pointer.x, pointer.y);
+  const button = under && isInPage(under) && under.closest("button");
+  if (button && button !== pointed) guardPoint(pointer.x, pointer.y);
+  showGuard();
+}
+
+// ---- Wiring
+
+function notePointer({ clientX, clientY, pointerType }) {
+  pointer = { x: clientX, y: clientY };
+  touchedAt = pointerType === "touch" ? Date.now() : 0;
+}
+
+addEventListener("pointermove", notePointer, { passive: true });
+addEventListener("pointerdown", (event) => {
+  notePointer(event);
+  if (!event.target.closest("dialog")) pressed = event.target.closest(CONTROL);
+});
+document.documentElement.addEventListener("pointerleave", () => touchedAt || (pointer = null));
+addEventListener("keydown", ({ key, target }) => {
+  if (["Tab", "Enter", " "].includes(key) && !target.closest("dialog")) pressed = null;
+});
