@@ -21,7 +21,7 @@ test: $(VENV)/.test-ready
 	$(BIN)/pytest -n 3 --dist worksteal $(if $(ONLY),-m '$(ONLY)') $(ARGS)
 
 test-lowest:
-	$(MAKE) test $(LOWEST) ONLY='libraries$(if $(ONLY), and $(ONLY))'
+	$(MAKE) test $(LOWEST) ONLY='$(or $(ONLY),libraries)'
 
 install: $(VENV)/.test-ready
 
@@ -37,7 +37,7 @@ lint: $(VENV)/.lint-ready
 soak: $(VENV)/.test-ready
 	$(BIN)/python -m tests.faults.soak $(ARGS)
 
-# In an environment of its own: `flask` loads the plugins of the test packages at every start.
+# In an environment of its own: `flask` reads the entry points of every package at each start.
 bench:
 	$(MAKE) VENV=$(VENV)-bench $(VENV)-bench/.bench-ready
 	$(VENV)-bench/bin/python -m benchmarks $(ARGS)
@@ -50,8 +50,10 @@ $(VENV)/.run-ready: pyproject.toml $(PINS) | $(BIN)/pip
 	$(INSTALL) -e .
 	touch $@
 
+# `flask` would load Flask-Limiter's command at every start, which adds a tenth to a tick.
 $(VENV)/.test-ready: pyproject.toml $(PINS) | $(BIN)/pip
 	$(INSTALL) -e '.[$(EXTRAS)]'
+	rm -f $(VENV)/lib/python*/site-packages/[Ff]lask_[Ll]imiter-*/entry_points.txt
 	touch $@ $(VENV)/.run-ready
 
 $(VENV)/.bench-ready: pyproject.toml $(PINS) | $(BIN)/pip

@@ -5,7 +5,7 @@ import pytest
 from tests.support.cron import Cron
 from tests.support.databases import SERVERS, find_program
 from tests.support.project import Project
-from tests.support.selections import markers
+from tests.support.selections import goes_first, markers
 from tests.support.services import Webhook, http_server, smtp_server
 
 
@@ -86,6 +86,7 @@ def alerted(project, webhook):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not goes_first(item.nodeid))
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         for name in markers(item.nodeid, parameters):
