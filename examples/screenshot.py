@@ -1,6 +1,6 @@
 """Remakes docs/images/dashboard.png from the example shop. Needs `chromium` on PATH.
 
-With --all FOLDER it saves every page there instead: light, dark and 375 px wide.
+With --all FOLDER it saves every page there instead: light and dark, wide and at 360 px.
 """
 
 import os
@@ -20,7 +20,8 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 SHOP = Path(__file__).parent / "shop"
 README_IMAGE = Path(__file__).parents[1] / "docs" / "images" / "dashboard.png"
-LOOKS = {"light": ("light", 1360), "dark": ("dark", 1360), "narrow": ("light", 375)}
+LOOKS = {"light": ("light", 1360), "dark": ("dark", 1360), "narrow": ("light", 360)}
+LOOKS |= {"narrow-dark": ("dark", 360)}
 PASSWORD = secrets.token_urlsafe()
 
 
@@ -62,7 +63,7 @@ def with_a_live_run(page: Page, address: str) -> Iterator[str]:
         yield run
     finally:
         page.goto(run)
-        page.get_by_role("button", name="Stop").click()
+        page.locator("#stop button").click()
         expect(page.locator("#state")).to_contain_text("Stopped", timeout=60_000)
 
 
@@ -76,6 +77,7 @@ def save_every_page(page: Page, address: str, live_run: str, folder: Path) -> No
     pages |= {"live-run": live_run, "failed-run": f"{address}{failed}", "login": f"{address}/login"}
     pages |= {"task": f"{address}/task?name=subscriptions+charge"}
     pages |= {"stuck-task": f"{address}/task?name=stock+sync"}
+    pages |= {"minute": f"{address}/timeline?at=03:00"}
     for name, url in pages.items():
         page.goto(url)
         for look, (scheme, width) in LOOKS.items():

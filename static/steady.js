@@ -17,8 +17,14 @@ let undoShifts = [];
 const isInPage = (element) => Boolean(element?.closest("#page")) && !element.closest("dialog");
 const hasNoPointer = () => touchedAt > 0 || matchMedia("(pointer: coarse)").matches;
 
+// The next tap is somewhere on the screen, so that stays still. At the top, news may push it down.
+function beingRead() {
+  const element = scrollY > 0 && document.elementFromPoint(innerWidth / 2, innerHeight / 2);
+  return element && isInPage(element) ? element.closest("[data-list] > *, main [id]") : null;
+}
+
 function pointedAt() {
-  if (touchedAt && Date.now() - touchedAt > FINGER_MS) return null;
+  if (hasNoPointer() && Date.now() - touchedAt > FINGER_MS) return beingRead();
   // A pointer that has not moved since the page was opened has sent no event.
   const hovered = () => [...document.querySelectorAll(":hover")].at(-1);
   const element = pointer ? document.elementFromPoint(pointer.x, pointer.y) : hovered();
@@ -51,7 +57,7 @@ function takeFocus(element) {
 function gapOf(element, { width, height }) {
   if (element.matches(".gap")) return element;
   const gap = document.createElement(element.matches("tr, li") ? element.tagName : "span");
-  if (element.matches("tr")) gap.insertCell();
+  if (element.matches("tr")) gap.insertCell().colSpan = element.cells.length;
   else gap.style.width = `${width}px`;
   gap.style.height = `${height}px`;
   gap.className = "gap";

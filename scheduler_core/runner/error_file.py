@@ -1,9 +1,30 @@
-"""How a Python run tells its supervisor what it raised: a file beside its spool."""
+"""What a Python run raised, in one line, and the file that takes it to the supervisor."""
 
 import os
 from contextlib import suppress
+from unicodedata import category
 
-_LARGEST = 4096
+from click import ClickException, unstyle
+
+from scheduler_core.definition.task import Task
+from scheduler_core.engine import Engine
+from scheduler_core.text import message_of
+
+_LONGEST_ERROR = 500
+_LARGEST_FILE = 4096
+
+
+def summarise(engine: Engine, task: Task, error: BaseException) -> str:
+    """Such as "ConnectionError: gateway said 503". The log has the whole of it."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    message = error.format_message() if isinstance(error, ClickException) else message_of(error)
+    # SQLAlchemy appends the statement and its parameters, which are the app's data.
+    message = message[: 20 * _LONGEST_ERROR].partition("\n[SQL: ")[0]
+    masked = engine.mask(unstyle(message), task)
+    line = " ".join("".join(" " if category(c) == "Cc" else c for c in masked).split())
+    cut = line if len(line) <= _LONGEST_ERROR else f"{line[:_LONGEST_ERROR]}…"
+    return f"{type(error).__name__}: {cut}" if cut else type(error).__name__
 
 
 def error_path(spool: str) -> str:
@@ -34,6 +55,6 @@ class ErrorFile:
         try:
             with open(self._path, encoding="utf-8", errors="replace") as file:
                 os.unlink(self._path)
-                return file.read(_LARGEST) or None
+                return file.read(_LARGEST_FILE) or None
         except OSError:
             return None

@@ -9,8 +9,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from copy import copy
 from functools import wraps
-from typing import Any, NamedTuple, cast
-from unicodedata import category
+from typing import Any, NamedTuple
 
 import click
 
@@ -21,12 +20,9 @@ from scheduler_core.reasons import Cause
 from scheduler_core.runner.app_context import app_context, take_launcher_cleanup
 from scheduler_core.runner.app_logger import log_info_records
 from scheduler_core.runner.environment import RunEnvironment
-from scheduler_core.runner.error_file import ErrorFile
+from scheduler_core.runner.error_file import ErrorFile, summarise
 from scheduler_core.runner.stopping import unwinding_on_sigterm
 from scheduler_core.system.find_command import Commands
-from scheduler_core.text import message_of
-
-_LONGEST_ERROR = 500
 
 
 class Exit(NamedTuple):
@@ -80,33 +76,16 @@ def execute(engine: Engine, task: Task, cleanup: ExitStack, job_id: str | None =
     except SystemExit as request:
         if not isinstance(request.code, int | None):
             print(request.code, file=sys.stderr)
-            return Exit(1, _summary(engine, task, request))
+            return Exit(1, summarise(engine, task, request))
         if not request.code:
             return Exit(0)
-        # click prints its own exceptions, and then exits.
-        shown = request.__context__
-        is_clicks = isinstance(shown, click.ClickException | click.Abort)
-        raised = _summary(engine, task, shown) if shown and is_clicks else None
+        raised = summarise(engine, task, request.__cause__) if request.__cause__ else None
         # A process keeps only the lowest byte, and a failure must not become 0 by that.
         return Exit(request.code % 256 or 1, raised)
     except BaseException as error:
         report_uncaught(error)
-        return Exit(1, _summary(engine, task, error))
+        return Exit(1, summarise(engine, task, error))
     return Exit(0)
-
-
-def _summary(engine: Engine, task: Task, error: BaseException) -> str:
-    """Such as "ConnectionError: gateway said 503". The log has the whole of it."""
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
-    is_clicks = isinstance(error, click.ClickException)
-    message = cast(click.ClickException, error).format_message() if is_clicks else message_of(error)
-    # SQLAlchemy appends the statement and its parameters, which are the app's data.
-    message = message[: 20 * _LONGEST_ERROR].partition("\n[SQL: ")[0]
-    masked = engine.mask(click.unstyle(message), task)
-    line = " ".join("".join(" " if category(c) == "Cc" else c for c in masked).split())
-    cut = line if len(line) <= _LONGEST_ERROR else f"{line[:_LONGEST_ERROR]}…"
-    return f"{type(error).__name__}: {cut}" if cut else type(error).__name__
 
 
 def report_uncaught(error: BaseException) -> None:
@@ -180,13 +159,19 @@ def _invoke_command(engine: Engine, task: Task, context: AbstractContextManager[
         group: Any = copy(launcher.command)
         invoke = group.invoke
         results = entered.enter_context(_results_of(path[-1]))
+        # click prints these itself, and then exits.
+        shown: list[Exception] = []
 
         def invoke_in_context(root: click.Context) -> Any:
             root.params = launcher.params
             root.meta.update(launcher.meta)
             # In here, so that teardown functions get the error before click has printed it.
             with entered.pop_all():
-                result = invoke(root)
+                try:
+                    result = invoke(root)
+                except (click.ClickException, click.Abort) as error:
+                    shown.append(error)
+                    raise
                 # A chained group returns a list.
                 for each in (*results, *(result if type(result) is list else ())):
                     _require_work_done(each)
@@ -199,11 +184,14 @@ def _invoke_command(engine: Engine, task: Task, context: AbstractContextManager[
         )
         sys.argv = [*sys.argv[:1], *engine.flask_command.options, *words]
         # In standalone mode, so that a command's return value is not taken for an exit code.
-        group.main(
-            list(words),
-            launcher.info_name,
-            parent=launcher.parent,
-            obj=launcher.obj,
-            default_map=launcher.default_map,
-            auto_envvar_prefix=launcher.auto_envvar_prefix,
-        )
+        try:
+            group.main(
+                list(words),
+                launcher.info_name,
+                parent=launcher.parent,
+                obj=launcher.obj,
+                default_map=launcher.default_map,
+                auto_envvar_prefix=launcher.auto_envvar_prefix,
+            )
+        except SystemExit as request:
+            raise request from next(iter(shown), request.__cause__)

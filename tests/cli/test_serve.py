@@ -3,14 +3,15 @@
 import re
 import signal
 import socket
+from itertools import count
 
 import psutil
 import pytest
 import requests
 
-from tests.support.dashboard import PASSWORD
+from tests.support.dashboard import LET_IN, PASSWORD
 from tests.support.namespaces import as_process_1, assert_reaps_an_orphan
-from tests.support.project import BIN
+from tests.support.project import BIN, PRELUDE
 from tests.support.waiting import is_alive, is_listening, wait_until
 
 FACTORY = """
@@ -67,6 +68,38 @@ def test_when_one_part_dies_the_other_is_ended(project, victim, named):
     assert [is_alive(part.pid) for part in parts.values()] == [False, False]
     assert f"The {named} ended with signal 9" in server.communicate(timeout=60)[1]
     assert not is_listening(int(re.search(r":(\d+)", address)[1]))
+
+
+@pytest.mark.parametrize("by_symlink", [False, True])
+def test_after_a_deploy_the_page_has_the_new_code_and_a_broken_one_changes_nothing(
+    project, by_symlink
+):
+    current, numbers = project.folder / "current", count(1)
+    source = PRELUDE.replace("Path(__file__).parent", f"Path('{project.folder}')") + LET_IN
+    source += "import wording\nschedule.call(print).name('a').daily().description(wording.TEXT)"
+
+    def deploy(text):
+        release = project.folder / "releases" / str(next(numbers) if by_symlink else 1)
+        release.mkdir(parents=True, exist_ok=True)
+        (release / "wording.py").write_text(text)
+        if not (release / "app.py").exists():
+            (release / "app.py").write_text(source)
+        (project.folder / "next").symlink_to(release)
+        (project.folder / "next").replace(current)
+
+    deploy("TEXT = 'the first wording'")
+    server = project.spawn("serve", "--port", "0", cwd=current, env={"PWD": str(current)})
+    address = read_until(server, r"http://\S+")
+    assert "the first wording" in requests.get(address).text
+    deploy("TEXT = (")
+    assert any("goes on with the old code" in line for line in server.stderr)
+    assert "the first wording" in requests.get(address).text
+    deploy("TEXT = 'the next wording'")
+    wait_until(lambda: "the next wording" in requests.get(address).text)
+    children = psutil.Process(server.pid).children
+    wait_until(lambda: len(children()) == 2)
+    server.terminate()
+    assert server.wait(timeout=60) == 0
 
 
 def test_a_busy_port_is_named_in_one_line(project):

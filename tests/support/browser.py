@@ -10,6 +10,36 @@ from tests.support.gunicorn import start_gunicorn
 
 expect.set_options(timeout=30_000)
 _WCAG = {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
+_LAYOUT_FAULTS = """() => {
+    const root = document.querySelector("dialog[open]") ?? document.body;
+    const isShown = (each) => each.checkVisibility() && !each.closest(".sr, .skip, .log");
+    const all = (selector) => [...root.querySelectorAll(selector)].filter(isShown);
+    const named = (each) => each.outerHTML.slice(0, 120);
+    const faults = document.documentElement.scrollWidth > innerWidth ? ["scrolls sideways"] : [];
+    const boxes = all("a[href], button, input, select, .strip").flatMap(
+        (each) => [...each.getClientRects()].map((box) => [each, box]));
+    for (const [n, [one, a]] of boxes.entries()) {
+        const isInSentence = one.matches("p a:not(.crumbs a), td.wide a");
+        const target = (one.closest("label.check") ?? one).getBoundingClientRect();
+        const isSmall = Math.min(target.width, target.height) < 43.5;
+        if (innerWidth <= 600 && isSmall && !isInSentence && !one.matches(".strip")) {
+            faults.push(`too small: ${named(one)}`);
+        }
+        for (const [other, b] of boxes.slice(n + 1)) {
+            const across = Math.min(a.right, b.right) - Math.max(a.left, b.left);
+            const down = Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top);
+            if (one !== other && across > 1.5 && down > 1.5) {
+                faults.push(`overlap: ${named(one)} ${named(other)}`);
+            }
+        }
+    }
+    for (const each of all("main *:not(svg *, input, select), dialog *:not(svg *, input)")) {
+        const style = getComputedStyle(each);
+        const isCut = style.overflowX !== "visible" && each.scrollWidth > each.clientWidth + 1;
+        if (isCut && !each.matches("svg")) faults.push(`cut: ${named(each)}`);
+    }
+    return faults;
+}"""
 
 
 def open_dashboard(page, project, source):
@@ -40,19 +70,33 @@ def refresh(page):
     page.evaluate("refresh()")
 
 
+def refresh_and_wait(page):
+    page.evaluate("""() => new Promise((done) => {
+        // One that is under way may have been answered before the change.
+        let isOurs = false;
+        document.addEventListener("htmx:beforeSend", () => (isOurs = true), { once: true });
+        document.addEventListener("htmx:afterSwap", () => isOurs && done());
+        refresh();
+    })""")
+
+
 def toast(page):
     return page.locator("#toasts")
 
 
+def layout_faults(page):
+    """What overlaps, is cut, or on a phone is too small to tap."""
+    return [(page.url, fault) for fault in page.evaluate(_LAYOUT_FAULTS)]
+
+
 def accessibility_faults(page):
-    """What axe-core objects to, in the dark on a phone and in the light on a desktop."""
+    """With what axe-core objects to, in the dark on a phone and in the light on a desktop."""
     faults = []
-    for scheme, width in (("dark", 375), ("light", 1280)):
+    for scheme, width in (("dark", 360), ("light", 1280)):
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 720})
         results = Axe().run(page, options={"runOnly": _WCAG, "resultTypes": ["violations"]})
         for found in results.response["violations"]:
             faults.append((page.url, scheme, found["id"], found["nodes"][0]["html"]))
-        if page.evaluate("document.documentElement.scrollWidth") > width:
-            faults.append((page.url, width, "scrolls sideways"))
+        faults += layout_faults(page)
     return faults

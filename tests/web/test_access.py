@@ -106,6 +106,43 @@ def test_every_action_needs_this_browsers_csrf_token(admin):
     assert "paused" not in admin.read()
 
 
+def test_a_form_outlasts_its_session_but_not_a_change_of_account(admin):
+    token = admin.token()
+    accounts.end_sessions(admin.engine, "ops", SHELL)
+    admin.sign_in("ops")
+    assert admin.act("/switch", to="pause", csrf_token=token).status_code == 200
+    admin.add_account("zoe")
+    admin.sign_in("zoe")
+    assert "Signed in as zoe" in admin.read("/accounts")
+    assert admin.act("/switch", to="resume", csrf_token=token).status_code == 403
+    assert [count for _, count in accounts.list_accounts(admin.engine)] == [0, 1]
+
+
+@pytest.mark.parametrize("prefix", ["/schedule", "/"])
+def test_two_dashboards_on_one_host_name_keep_their_own_sessions(
+    admin, client_of, make_project, prefix
+):
+    source = f"""
+        app = Flask("other", instance_path=str(HERE / "instance"))
+        app.config["SCHEDULE_URL_PREFIX"] = {prefix!r}
+        Scheduler(app, clock=schedule.clock)
+    """
+    other = client_of(source, let_in=False, on=make_project())
+    other.prefix, other.http._cookies = prefix.rstrip("/"), admin.http._cookies
+    other.add_account("ops")
+    other.sign_in("ops")
+    assert [each.act("/switch", to="pause").status_code for each in (admin, other)] == [200, 200]
+    other.act("/logout")
+    assert [each.get().status_code for each in (admin, other)] == [200, 302]
+
+
+def test_a_session_cookie_of_the_first_release_still_counts(admin):
+    cookie = admin.session_cookie()
+    admin.http.delete_cookie(cookie.key, path="/schedule")
+    admin.http.set_cookie("tickboard_session", cookie.value, path="/schedule")
+    assert admin.get().status_code == 200
+
+
 def test_the_login_form_needs_a_csrf_token_too(client):
     assert client.sign_in("ops", csrf_token="").status_code == 403
 

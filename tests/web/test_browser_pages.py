@@ -11,18 +11,21 @@ from scheduler_core.access import accounts, tokens
 from tests.support.browser import (
     accessibility_faults,
     button,
+    layout_faults,
     open_dashboard,
     refresh,
     row,
     sign_in,
 )
-from tests.support.dashboard import PAGES, SHELL, Client, record
+from tests.support.dashboard import PAGES, SHELL, Client, hold_lock, record
 from tests.support.databases import find_program
 from tests.support.gunicorn import start_gunicorn
 from tests.support.project import CHECKOUT
 from tests.support.waiting import free_port, is_listening, wait_until
 
 MANY = 'for n in range(40): schedule.call(print, "hello").name(f"task {n}").hourly()'
+OPENER = "[data-opens]:not([data-unavailable])"
+CHARGE = "/task?name=subscriptions+charge"
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{}}
@@ -130,11 +133,39 @@ def test_every_page_of_the_example_passes_axe_and_fits_a_phone(page, project):
     faults = accessibility_faults(page)
     sign_in(page, "ops")
     failed = page.get_by_role("link", name="Failed").first.get_attribute("href")
-    for path in (*PAGES, failed, "/task?name=stock+sync", "/task?name=subscriptions+charge"):
+    for path in (*PAGES, failed, "/task?name=stock+sync", "/timeline?at=03:00", CHARGE):
         page.goto(address + path)
         faults += accessibility_faults(page)
     button(page, "Disable for…").click()
     assert faults + accessibility_faults(page) == []
+
+
+def test_long_names_and_zones_can_be_read_on_a_phone(page, project, client_of):
+    name, zone = "reconcile_" * 12, "America/Argentina/ComodRivadavia"
+    source = f"""
+        app.config["SCHEDULE_TIMEZONE"] = "America/North_Dakota/New_Salem"
+        schedule.call(print).name({name!r}).hourly().timezone({zone!r}).tags("t" * 60) \\
+            .without_overlapping()
+    """
+    client = client_of(source, let_in=False)
+    client.add_account("ops")
+    client.add_account("a" * 100, "viewer")
+    tokens.add_token(client.engine, "b" * 100, "viewer", SHELL)
+    record(project.store, name, "02:00", "failed", reason="E" * 300, host="h" * 90)
+    hold_lock(project.store, name, silent=True)
+    project.cli("disable", name, env={"SUDO_USER": "u" * 60})
+    address, faults = f"{start_gunicorn(project)}/schedule", []
+    page.goto(address)
+    sign_in(page, "ops")
+    page.set_viewport_size({"width": 360, "height": 720})
+    for path in (*PAGES, f"/task?name={name}", "/runs/1", "/timeline?near=now"):
+        page.goto(address + path)
+        faults += layout_faults(page)
+        for dialog in {each.get_attribute("data-opens") for each in page.locator(OPENER).all()}:
+            page.locator(f"{OPENER}[data-opens={dialog}]").first.press("Enter")
+            faults += layout_faults(page)
+            page.keyboard.press("Escape")
+    assert faults == []
 
 
 def test_it_works_behind_nginx_under_a_sub_path(page, project, client_of):
