@@ -26,7 +26,7 @@ TASKS = """
 KINDS = """(root) => {
     const kinds = new Map();
     for (const each of document.querySelectorAll(`${root} :is(a[href], button, input, select)`)) {
-        if (!each.checkVisibility({ visibilityProperty: true }) || each.closest("#output")) continue;
+        if (!each.checkVisibility({ visibilityProperty: true })) continue;
         const place = each.closest("td, [id]:not(tr, .track, a)");
         const words = each.matches("button") ? each.textContent.replace(/\\d+/, "") : "";
         const kind = [place.className || place.id, each.tagName, each.className, each.name, words];
