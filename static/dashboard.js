@@ -109,7 +109,9 @@ htmx.defineExtension("morph", {
   handleSwap(style, target, fragment) {
     if (style !== "morph") return false;
     swap(target, fragment.firstElementChild, swapOptions);
-    return [target];
+    // Given the element back, htmx would move the focus to the first autofocus in it.
+    htmx.process(target);
+    return true;
   },
 });
 
