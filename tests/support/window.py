@@ -66,8 +66,10 @@ class Window:
         self._driver.send("resize", width=width, height=900)
 
     def refresh(self):
-        """Do now what the page does by itself every few seconds."""
+        """Do now what the page does by itself every few seconds, and wait for the answer."""
+        self.wait_for("!document.querySelector('[data-refresher].htmx-request')")
         self.evaluate("refresh()")
+        self.wait_for("!document.querySelector('.htmx-request, .htmx-settling')")
 
     def sign_in(self, name):
         self.click("Name")

@@ -103,6 +103,8 @@ def test_the_disable_dialog_works_by_keyboard_and_gives_the_focus_back(window):
     window.wait_for_focus("Reason")
     window.type(f"repairs{TAB}3{ENTER}")
     window.wait_for_text("#switch-dialog", "'3' has no unit")
+    window.refresh()
+    assert window.focused() == "Duration"
     window.type(f"h{ENTER}")
     window.wait_for_text(QUICK, "Disabled by ops: repairs")
     window.wait_for_focus(opener)
