@@ -8,11 +8,11 @@ from typing import NamedTuple
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.reasons import Cause, Skip
-from scheduler_core.store import locks, plans, runs
+from scheduler_core.store import locks, plans, runs, transitions
 from scheduler_core.store.models import Run, Trigger
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.time_limits import CLAIM_WINDOW, JOB_START_WITHIN
+from scheduler_core.time_limits import CLAIM_WINDOW
 
 # These depend on one host's code, so another host that can run the task may replace the skip.
 _REPLACEABLE = ("invalid", "environment", "condition", "condition_error")
@@ -67,7 +67,7 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> ClaimResult
             each = each._replace(skip=_refusal(each.task, staying, holders.get(key)))
         rows.append(_row(tx, each, plan, by))
         if giving_way and not each.skip:
-            rows[-1] = _in_place_of(giving_way[0], rows[-1], tx.now)
+            rows[-1] = transitions.in_place_of(tx, giving_way[0], rows[-1])
             superseded += giving_way
     added = runs.add(tx, rows)
     runs.update_task_outcome(tx, [run for run in added if not run.is_live])
@@ -96,15 +96,6 @@ def _giving_way(wanted: Claim, live: Sequence[Run]) -> list[Run]:
     ]
     too_many = max(0, len(live) - len(stuck) + 1 - task.max_instances)
     return stuck + [run for run in waiting if run not in stuck][:too_many]
-
-
-def _in_place_of(old: Run, new: Run, now: datetime) -> Run:
-    """At the back of the line, a task whose wait is longer than its period would never start."""
-    if old.waits_for == "worker" and new.is_job and not new.lane:
-        message = "waits_for", "supervisor", "job_id", "queue", "heartbeat_at"
-        new = new._replace(**{field: getattr(old, field) for field in message})
-        new = new._replace(deadline=now + JOB_START_WITHIN)
-    return new if old.waits_for == "window" else new._replace(not_before=old.not_before)
 
 
 def _refusal(task: Task, live: Sequence[Run], holder_id: int | None) -> Skip | None:

@@ -62,6 +62,18 @@ def prepare_to_send(tx: Transaction, jobs: Iterable[Run]) -> list[Run]:
     return _move(tx, [(run, values(run)) for run in jobs])
 
 
+def in_place_of(tx: Transaction, old: Run, new: Run) -> Run:
+    """A slot that is yet to be added takes the position and the message of one that waits.
+
+    At the back of the line, a task whose wait is longer than its period would never start.
+    """
+    if old.waits_for == "worker" and new.is_job and not new.lane:
+        message = "waits_for", "supervisor", "job_id", "queue", "heartbeat_at"
+        new = new._replace(**{field: getattr(old, field) for field in message})
+        new = new._replace(deadline=tx.now + JOB_START_WITHIN)
+    return new if old.waits_for == "window" else new._replace(not_before=old.not_before)
+
+
 def keep_here(tx: Transaction, jobs: Iterable[Run]) -> list[Run]:
     """These jobs need no worker after all."""
     values = {"is_job": False, "job_id": None, "queue": None, "deadline": None, "spool": None}

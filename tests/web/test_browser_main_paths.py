@@ -124,6 +124,26 @@ def test_a_refresh_keeps_the_focus_and_the_selection(window):
     assert window.evaluate("getSelection().toString()") == "* * * * *"
 
 
+def test_a_refresh_leaves_the_button_under_the_pointer_and_a_double_click_acts_once(window):
+    project = window.project
+    window.open(TASKS)
+    window.rest_pointer_on("Enable quick")
+    record(project.store, "weekly report", "02:00", "failed")
+    record(project.store, "slow", "02:00", "failed", reason="a long reason " * 20)
+    project.cli("down")
+    window.refresh()
+    window.wait_for_text("#banner-maintenance", "Maintenance mode is on")
+    assert window.evaluate(LISTED) == "slow,quick,weekly report"
+    window.click_in_place()
+    window.wait_for_text(QUICK, "Disabled by ops")
+
+    window.double_click("End maintenance")
+    window.wait_until_gone("#banner-maintenance")
+    window.double_click("Enable slow")
+    window.wait_for_text("#task-rows [data-task=slow]", "Disabled by ops")
+    assert sorted(str(switch.task) for switch in active_switches(project)) == ["quick", "slow"]
+
+
 def test_no_page_scrolls_sideways_in_a_narrow_window(window):
     run = record(window.project.store, "slow", "02:00", "failed", printed=b"wide" * 200)
     hold_lock(window.project.store, "quick")
