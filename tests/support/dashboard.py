@@ -116,14 +116,20 @@ def record(store, name, at, status="succeeded", *, printed=b"", cap=2**22, **fie
         row = Run(name, 0, task_id, "", slot, slot, 1, "schedule", status, host="web-1")
         (run,) = runs.add(tx, [row._replace(**fields)])
         runs.update_task_outcome(tx, [run])
-        limits = output.Cap.of(cap)
-        pieces = [
-            output.Piece(offset, printed[offset : min(offset + output.CHUNK, stop)])
-            for first, stop in limits.kept_ranges(0, len(printed))
-            for offset in range(first, stop, output.CHUNK)
-        ]
+    return add_output(store, run, printed, cap) if printed else run
+
+
+def add_output(store, run, printed, cap=2**22):
+    """Store more of its output, as its supervisor would. Returns the run with its new size."""
+    limits, start = output.Cap.of(cap), run.output_size
+    pieces = [
+        output.Piece(offset, printed[offset - start : min(offset + output.CHUNK, stop) - start])
+        for first, stop in limits.kept_ranges(start, start + len(printed))
+        for offset in range(first, stop, output.CHUNK)
+    ]
+    with store.write() as tx:
         runs.change(tx, {run.id: output.append(tx, run.id, pieces, limits)})
-    return run
+    return run._replace(output_size=start + len(printed))
 
 
 def hold_lock(store, name, **how):
