@@ -12,11 +12,23 @@ from scheduler_core.store.transaction import Transaction
 
 PAGE = 256 * 1024
 
-_COLOUR = r"\x1b\[[0-9;:]{0,64}m"
-_OTHER_ESCAPE = r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|[()][0-B])"
-_ESCAPES = re.compile(f"({_COLOUR})|{_OTHER_ESCAPE}|[\x07\x08]")
+# No escape, with what may follow it, is longer.
+LONGEST_ESCAPE = 2200
+_USUAL_ESCAPES = 8
+
+COLOUR = r"\x1b\[[0-9;:]{0,64}m"
+_SEQUENCE = r"\[[0-?]{0,64}[ -/]?[@-~]"
+_TITLE = r"\][^\x07\x08\x1b\r\n]{0,2048}"
+ESCAPE = rf"\x1b(?:{_SEQUENCE}|{_TITLE}(?:\x07|\x1b\\)|[()][0-B])"
+_ESCAPE = re.compile(ESCAPE)
+_ESCAPES = re.compile(f"({COLOUR})|{ESCAPE}|[\x07\x08]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f-\x9f]|\x1b(?!\[[0-9;:]{0,64}m)")
-_UNFINISHED = re.compile(rb"(?:\x1b(?:\[[0-?]{0,64})?|\r{1,8})\Z")
+_HALF_AN_ESCAPE = rf"\x1b(?:\[[0-?]{{0,64}}[ -/]?|{_TITLE}\x1b?|[()])?"
+_UNFINISHED = re.compile(
+    rf"(?:\r(?:\r|\x1b{_SEQUENCE}){{0,8}}(?:{_HALF_AN_ESCAPE})?|{_HALF_AN_ESCAPE})\Z".encode()
+)
+# A line, up to the last \r after which something is drawn over it.
+_REDRAWN = re.compile(rf"\n.*\r(?!(?:{COLOUR})*(?:[\r\n]|\Z))")
 
 
 class LogPage(NamedTuple):
@@ -33,16 +45,24 @@ def read_page(tx: Transaction, run: Run, offset: int, limit: int = PAGE) -> LogP
         return LogPage("", offset, offset, not run.is_live)
     is_last = not run.is_live and piece.stop >= run.output_size
     before_gap = len(piece.data) < limit and piece.stop < run.output_size
-    final = is_last or before_gap
-    data = piece.data
-    # Half a character, half a colour code or the \r of a \r\n waits for the rest of it.
-    if not final and (unfinished := _UNFINISHED.search(data, max(0, len(data) - 80))):
-        data = data[: unfinished.start()]
-    text, used = codecs.utf_8_decode(data, "replace", final)
-    text = readable(text, continues=offset > 0 and piece.start == offset)
+    data = piece.data if is_last or before_gap else finished(piece.data)
+    text = readable(data.decode(errors="replace"), continues=offset > 0 and piece.start == offset)
     if piece.start > offset:
-        text = f"\n[… {piece.start - offset:,} bytes left out …]\n{text}"
-    return LogPage(text, piece.start, piece.start + used, is_last)
+        text = f"\n{gap_line(piece.start - offset)}{text}"
+    return LogPage(text, piece.start, piece.start + len(data), is_last)
+
+
+def finished(data: bytes) -> bytes:
+    """Half a character, half an escape or the \\r of a \\r\\n waits for the rest of it."""
+    end = data[-LONGEST_ESCAPE:]
+    if (b"\x1b" in end or b"\r" in end) and (unfinished := _UNFINISHED.search(end)):
+        return data[: len(data) - len(unfinished[0])]
+    last = data[-3:]
+    return data[: len(data) - len(last) + codecs.utf_8_decode(last, "replace", False)[1]]
+
+
+def gap_line(size: int) -> str:
+    return f"[… {size:,} bytes left out …]\n"
 
 
 def stored_pages(store: Store, run: Run, offset: int = 0) -> Iterator[LogPage]:
@@ -63,14 +83,41 @@ def plain_text(store: Store, run: Run) -> str:
 
 
 def without_colours(text: str) -> str:
-    return re.sub(_COLOUR, "", text)
+    return re.sub(COLOUR, "", text)
 
 
 def readable(text: str, *, continues: bool = False) -> str:
     """What a terminal would leave on the screen: of a redrawn line, only its last state."""
-    text = _CONTROLS.sub("\ufffd", _ESCAPES.sub(lambda match: match[1] or "", text))
+    text = replace_controls(_ESCAPES.sub(lambda match: match[1] or "", text))
     if "\r" not in text:
         return text
-    lines = [line.rstrip("\r") for line in text.split("\n")]
-    redraws_earlier_page = continues and "\r" in lines[0]
-    return "\r" * redraws_earlier_page + "\n".join(line.rpartition("\r")[2] for line in lines)
+    redraws_earlier_page = continues and bool(_REDRAWN.match(f"\n{text}"))
+    return "\r" * redraws_earlier_page + _last_states(text).replace("\r", "")
+
+
+def searchable(data: bytes) -> str:
+    """`readable` without colours, at a fraction of its cost.
+
+    It leaves control characters, and perhaps a \\r at a line's end. Neither moves any text.
+    """
+    text = data.decode(errors="replace")
+    # Most logs repeat a few codes, which `replace` finds faster than a pattern does. What stands
+    # in for them keeps their neighbours from forming a new escape.
+    for _ in range(_USUAL_ESCAPES):
+        if "\x1b" not in text or not (escape := _ESCAPE.search(text)):
+            break
+        text = text.replace(escape[0], "\x08")
+    else:
+        text = _ESCAPE.sub("", text)
+    for silent in "\x07\x08":
+        if silent in text:
+            text = text.replace(silent, "")
+    return _last_states(text) if b"\r" in data and re.search(r"\r[^\n]", text) else text
+
+
+def replace_controls(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", text)
+
+
+def _last_states(text: str) -> str:
+    return _REDRAWN.sub("\n", f"\n{text}")[1:]

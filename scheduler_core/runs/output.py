@@ -1,10 +1,11 @@
-"""Reading a run's output: following it as it grows, or from its end backwards."""
+"""Reading a run's output: as it grows, as the task wrote it, or only its end."""
 
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from typing import AnyStr, NamedTuple
 
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
@@ -13,16 +14,19 @@ from scheduler_core.runner.liveness import liveness
 from scheduler_core.runner.log_text import LogPage
 from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.tee import output_path
-from scheduler_core.runs.history import find_run, require_run, reread
+from scheduler_core.runs.history import reread
+from scheduler_core.runs.log_lines import last_text, to_line_start
+from scheduler_core.runs.stored_log import StoredLog
 from scheduler_core.store import output
 from scheduler_core.store.models import Run
-from scheduler_core.store.transaction import Transaction
 
 FOLLOW_SECONDS = 0.25
-_LONGEST_SKIPPED_LINE = 4096
+_RAW_PAGE = 4 * 1024 * 1024
 
 # Waits, and returns the run as it is then, and whether to go on following it.
 Wait = Callable[[Run], Steps[tuple[Run, bool]]]
+# What is stored from an offset on, each page with the offset after it.
+_Pages = Callable[[Run, int], Iterator[tuple[AnyStr, int]]]
 
 
 class FileTail(NamedTuple):
@@ -40,70 +44,77 @@ def follow_log(
     ignoring: tuple[type[Exception], ...] = (),
 ) -> Steps[Run]:
     """Write what is stored, and with `wait` what is added until the run ends. Returns the run."""
+    return _follow(run, partial(_text_pages, engine), write, wait, ignoring)
+
+
+def write_log(engine: Engine, run: Run, write: Callable[[str], None], *, follow: bool) -> Run:
+    """For a run that another process supervises. Following ends if that process is gone."""
+    return _write(engine, run, partial(_text_pages, engine), write, follow)
+
+
+def write_raw_log(
+    engine: Engine, run: Run, write: Callable[[bytes], object], *, follow: bool = False
+) -> Run:
+    """The bytes that the task wrote. Only the line that stands for a cut is ours."""
+    return _write(engine, run, partial(_raw_pages, engine), write, follow)
+
+
+def _write(
+    engine: Engine, run: Run, pages: _Pages[AnyStr], write: Callable[[AnyStr], object], follow: bool
+) -> Run:
+    def wait(_: Run) -> Steps[tuple[Run, bool]]:
+        nonlocal run
+        yield FOLLOW_SECONDS
+        run, now = reread(engine, run)
+        return run, liveness(run, now) in ("alive", "waiting")
+
+    for seconds in _follow(run, pages, write, wait if follow else None):
+        engine.clock.sleep(seconds or 0)
+    return run
+
+
+def _follow(
+    run: Run,
+    pages: _Pages[AnyStr],
+    write: Callable[[AnyStr], object],
+    wait: Wait | None,
+    ignoring: tuple[type[Exception], ...] = (),
+) -> Steps[Run]:
     offset, goes_on = 0, True
     while True:
         with suppress(*ignoring):
-            for page in log_text.stored_pages(engine.store, run, offset):
-                write(page.text)
-                offset = page.next_offset
+            for page, next_offset in pages(run, offset):
+                write(page)
+                offset = next_offset
         if not (wait and goes_on and run.is_live):
             return run
         run, goes_on = yield from wait(run)
 
 
-def write_log(engine: Engine, run: Run, write: Callable[[str], None], *, follow: bool) -> None:
-    """For a run that another process supervises. Following ends if that process is gone."""
-
-    def wait(run: Run) -> Steps[tuple[Run, bool]]:
-        yield FOLLOW_SECONDS
-        run, now = reread(engine, run)
-        return run, liveness(run, now) in ("alive", "waiting")
-
-    for seconds in follow_log(engine, run, write, wait if follow else None):
-        engine.clock.sleep(seconds or 0)
+def _text_pages(engine: Engine, run: Run, offset: int) -> Iterator[tuple[str, int]]:
+    for page in log_text.stored_pages(engine.store, run, offset):
+        yield page.text, page.next_offset
 
 
-def whole_log(engine: Engine, run_id: int) -> str:
-    return log_text.plain_text(engine.store, find_run(engine, run_id))
+def _raw_pages(engine: Engine, run: Run, offset: int) -> Iterator[tuple[bytes, int]]:
+    while offset < run.output_size:
+        with engine.store.read() as tx:
+            piece = output.read(tx, run.id, offset, _RAW_PAGE)
+        if piece is None:
+            return
+        if piece.start > offset:
+            yield f"\n{log_text.gap_line(piece.start - offset)}".encode(), piece.start
+        offset = piece.stop
+        yield piece.data, offset
 
 
-def log_from(
-    engine: Engine, run_id: int, offset: int, size: int = log_text.PAGE
-) -> tuple[Run, LogPage]:
-    with engine.store.read() as tx:
-        run = require_run(tx, run_id)
-        return run, log_text.read_page(tx, run, offset, size)
-
-
-def log_before(engine: Engine, run_id: int, end: int | None, size: int) -> tuple[Run, LogPage]:
-    """About `size` bytes up to `end`, or up to the last. The page before it ends at its `start`."""
-    with engine.store.read() as tx:
-        run = require_run(tx, run_id)
-        return run, _page_before(tx, run, run.output_size if end is None else end, size)
+def log_from(log: StoredLog, offset: int) -> LogPage:
+    return log_text.read_page(log.tx, log.run, offset)
 
 
 def log_tail(engine: Engine, run: Run, size: int) -> str:
     with engine.store.read() as tx:
-        return _page_before(tx, run, run.output_size, size).text
-
-
-def _page_before(tx: Transaction, run: Run, end: int, size: int) -> LogPage:
-    end = output.stored_before(tx, run.id, min(end, run.output_size))
-    start = max(0, end - size)
-    piece = output.read(tx, run.id, start, size) if end else None
-    # The cap left a gap inside the page: show what follows it.
-    if piece and piece.stop < end:
-        start = piece.stop
-        piece = output.read(tx, run.id, start, size)
-    if piece is None:
-        return LogPage("", 0, end, not run.is_live)
-    if piece.start > start or output.stored_before(tx, run.id, start) < start:
-        # From the gap's near side, so that the page says how much was left out.
-        start, first = output.stored_before(tx, run.id, piece.start), piece.start
-    else:
-        start = first = start + (_to_line_start(piece.data[: end - start]) if start else 0)
-    page = log_text.read_page(tx, run, start, end - first)
-    return page._replace(text=page.text.removeprefix("\r"), start=start)
+        return last_text(StoredLog(tx, run), size)
 
 
 def output_file_tails(task: Task, size: int) -> list[FileTail]:
@@ -123,13 +134,5 @@ def _tail(path: str, size: int) -> FileTail:
         return FileTail(path, problem="It does not exist on this server.")
     except OSError as error:
         return FileTail(path, problem=f"It cannot be read: {error.strerror}.")
-    data = data[_to_line_start(data) :] if start else data
+    data = data[to_line_start(data) :] if start else data
     return FileTail(path, log_text.readable(data.decode(errors="replace")))
-
-
-def _to_line_start(data: bytes) -> int:
-    """How many bytes to drop so as to begin at a line, or failing that at a character."""
-    newline = data.find(b"\n", 0, min(_LONGEST_SKIPPED_LINE, len(data) - 1))
-    if newline >= 0:
-        return newline + 1
-    return next((n for n, byte in enumerate(data[:4]) if byte & 0xC0 != 0x80), 0)

@@ -6,7 +6,10 @@ from colorsys import rgb_to_hsv
 
 from markupsafe import Markup, escape
 
-_CODE = re.compile(r"\x1b\[([0-9;:]*)m")
+# Readable text has no control characters, so these can stand for the ends of a search's match.
+MARK, CURRENT_MARK, END_MARK = "\x01", "\x02", "\x03"
+_TAGS = {MARK: "<mark>", CURRENT_MARK: '<mark id="found">', END_MARK: "</mark>"}
+_CODE = re.compile(r"(\x1b\[[0-9;:]*m|\x01|\x02|\x03)")
 _CLASS = re.compile(r"(fg|bg)(?:\d|1[0-5])|bold|dim|italic|underline")
 _ON = {1: "bold", 2: "dim", 3: "italic", 4: "underline"}
 _OFF = {22: ("bold", "dim"), 23: ("italic",), 24: ("underline",), 39: ("fg",), 49: ("bg",)}
@@ -15,15 +18,22 @@ _BY_HUE = (1, 3, 2, 6, 4, 5)
 
 
 def to_html(text: str, style: str = "") -> tuple[Markup, str]:
-    """`style` is the one that the previous page of the log ended in. So is the second result."""
+    """`style` is the one that the previous page of the log ended in. So is the second result.
+
+    No element reaches over the end of a line.
+    """
     matches = filter(None, map(_CLASS.fullmatch, style.split()))
     classes = {match[1] or match[0]: match[0] for match in matches}
     html = []
     for position, part in enumerate(_CODE.split(text)):
-        if position % 2:
-            _apply(part, classes)
+        if part in _TAGS:
+            html.append(_TAGS[part])
+        elif position % 2:
+            _apply(part[2:-1], classes)
         elif part and classes:
-            html.append(f'<span class="{" ".join(classes.values())}">{escape(part)}</span>')
+            span = f'<span class="{" ".join(classes.values())}">'
+            lines = str(escape(part)).replace("\n", f"</span>\n{span}")
+            html.append(f"{span}{lines}</span>".removesuffix(f"{span}</span>"))
         else:
             html.append(escape(part))
     return Markup("".join(html)), " ".join(classes.values())

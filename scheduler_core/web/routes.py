@@ -32,6 +32,7 @@ def dashboard_blueprint() -> LazyBlueprint:
     add("GET /runs", "runs", "views.runs.index", "viewer")
     add(f"GET {_RUN}", "run", "views.runs.show", "viewer")
     add(f"GET {_RUN}/log", "log", "views.logs.log", "viewer")
+    add(f"GET {_RUN}/search", "search_log", "views.logs.search", "viewer")
     add(f"GET {_RUN}/download", "download", "views.logs.download", "viewer")
     add("GET /timeline", "timeline", "views.timeline.show", "viewer")
     add("GET /locks", "locks", "views.locks.index", "viewer")

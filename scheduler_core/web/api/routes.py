@@ -29,6 +29,10 @@ def api_blueprint() -> LazyBlueprint:
     add("GET /api/runs", "runs", "api.runs.index", "viewer", takes="name status limit before")
     add(f"GET {_RUN}", "run", "api.runs.show", "viewer")
     add(f"GET {_RUN}/log", "log", "api.runs.log", "viewer", takes="offset")
+    searching = "q case context offset limit"
+    add(f"GET {_RUN}/search", "search_log", "api.runs.search", "viewer", takes=searching)
+    add(f"GET {_RUN}/line", "log_line", "api.runs.line", "viewer", takes="line at context")
+    add(f"GET {_RUN}/download", "download", "views.logs.download", "viewer")
     add("GET /api/locks", "locks", "api.locks.index", "viewer")
 
     add("POST /api/task/run", "test_run", "api.tasks.test_run", takes="name", status=202)
