@@ -1,4 +1,4 @@
-"""Times each page with 50 tasks and 1,000 runs, and with 1,000 tasks and 1,000,000 runs."""
+"""Times each page with a short and a long history, and a log's search beside its run's page."""
 
 import statistics
 import tempfile
@@ -15,12 +15,31 @@ from scheduler_core import Operator, Scheduler
 from scheduler_core.clock import minute_of
 from scheduler_core.store import plans, runs, tables
 from scheduler_core.store.models import Run
+from tests.support.dashboard import record
 
 PAGES = ("/", "/?sort=next", "/?q=task", "/task?name=task+2", "/runs", "/runs?status=problems")
 PAGES += ("/runs/5", "/timeline", "/locks", "/servers", "/activity", "/health", "/accounts")
 # Expressions, and the minutes between their slots.
 PACES = (("* * * * *", 1), ("*/5 * * * *", 5), ("{m} * * * *", 60), ("{m} {h} * * *", 1440))
 REQUESTS = 21
+PLAIN = "2026-01-02 03:00:00 INFO Imported order {n} of the shop\n"
+COLOURED = (
+    "\x1b[2m2026-01-02 03:00:00\x1b[0m \x1b[32mINFO\x1b[0m Imported order \x1b[1m{n}\x1b[0m\n"
+)
+RUSSIAN = "2026-01-02 03:00:00 Заказ {n} Импортирован из магазина\n"
+# A title, the log's line, and the search. `previous` leads to the last match.
+SEARCHES = (
+    ("One match", PLAIN, "q=order+1234+of"),
+    ("No match", PLAIN, "q=timeout"),
+    ("Every line matches", PLAIN, "q=imported&go=previous"),
+    ("One letter", PLAIN, "q=o&go=previous"),
+    ("Coloured, every line matches", COLOURED, "q=info+imported&go=previous"),
+    ("Russian, no match", RUSSIAN, "q=ошибка"),
+    ("Russian, every line matches", RUSSIAN, "q=импортирован&go=previous"),
+    ("CRLF, every line matches", PLAIN.replace("\n", "\r\n"), "q=imported&go=previous"),
+    ("Progress bars", "10%\r50%\r" + PLAIN, "q=imported&go=previous"),
+    ("One enormous line", PLAIN.replace("\n", " "), "q=imported&go=previous"),
+)
 
 
 @contextmanager
@@ -68,12 +87,35 @@ def milliseconds(client: FlaskClient, path: str) -> float:
     return (time.process_time() - start) * 1000
 
 
+def medians(*requests):
+    """Of each (client, path), asked for in turn."""
+    rounds = [[milliseconds(*request) for request in requests] for _ in range(REQUESTS)]
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def report_searches(client):
+    """Each log is as large as is kept: one just fits, and one was twice as long and is cut."""
+    engine = client.application.extensions["scheduler"].engine()
+    cap = engine.settings.max_output
+    print(
+        "\n| Search | Whole: page, ms | Search, ms | Ratio | Cut: page, ms | Search, ms | Ratio |"
+    )
+    print("| --- | --: | --: | --: | --: | --: | --: |")
+    for number, (title, line, query) in enumerate(SEARCHES):
+        printed = "".join(line.format(n=n) for n in range(2 * cap // len(line))).encode()
+        cells = [title]
+        for kind, size in (("whole", cap - 100), ("cut", len(printed))):
+            run = record(engine.store, f"{kind} {number}", "02:00", printed=printed[:size], cap=cap)
+            path = f"/runs/{run.id}"
+            page, search = medians((client, path), (client, f"{path}?{query}"))
+            cells += [f"{figure:.1f}" for figure in (page, search, search / page)]
+        print(f"| {' | '.join(cells)} |")
+
+
 def report():
     with dashboard(50, 20) as small, dashboard(1000, 1000) as large:
         print("| Page | Small, ms | Large, ms | Ratio |\n| --- | --: | --: | --: |")
         for path in PAGES:
-            pairs = [
-                (milliseconds(small, path), milliseconds(large, path)) for _ in range(REQUESTS)
-            ]
-            few, many = (statistics.median(column) for column in zip(*pairs, strict=True))
+            few, many = medians((small, path), (large, path))
             print(f"| `{path}` | {few:.1f} | {many:.1f} | {many / few:.1f} |")
+        report_searches(large)
