@@ -6,30 +6,35 @@ const TYPING_MS = 200;
 const connection = document.querySelector("#connection p");
 const toasts = document.getElementById("toasts");
 let freshAt = new Date();
-// The reader has asked for the next refresh, so it may reorder the lists.
-let isAsked = false;
+const loadedVersion = document.getElementById("page").dataset.version;
+// For the next refresh and the one under way. `isAsked`: the reader has asked, so lists may move.
+// `refills`: a dialog that was refused.
+let [nextRefresh, thisRefresh] = [{}, {}];
 
 function refresh() {
   htmx.trigger(document.body, "refresh");
 }
 
 function refreshAsAsked() {
-  isAsked = true;
+  nextRefresh.isAsked = true;
   refresh();
+}
+
+function hasUnsentText() {
+  const isChanged = (field) => field.value !== field.defaultValue;
+  return document.querySelector("dialog[open]") || [...document.querySelectorAll("input")].some(isChanged);
 }
 
 function swap(page, wanted, options) {
   // This page's scripts and styles are those of an earlier release.
-  if (wanted.dataset.version !== page.dataset.version && !document.querySelector("dialog[open]")) {
-    return location.reload();
-  }
+  if (wanted.dataset.version !== loadedVersion && !hasUnsentText()) return location.reload();
   const hadButtonFocus = document.activeElement === listChanged;
   steadily((arrange) => {
     listChanged.hidden = !hadButtonFocus || options.isAsked;
     morph(page, wanted, arrange);
   }, options);
   if (hadButtonFocus && listChanged.hidden) takeFocus(document.getElementById("main"));
-  refillDialog();
+  if (options.refills) refillDialog(options.refills);
 }
 
 // ---- Whether the page is up to date
@@ -73,19 +78,23 @@ function toast(message, tone = "") {
   if (!tone) setTimeout(() => item.remove(), TOAST_MS);
 }
 
-function showResult(form, xhr) {
-  const failure = failureOf(xhr);
-  const dialog = form.closest("dialog");
-  const errorLine = (dialog ?? form).querySelector(".error");
+// `opening` is the count of opened dialogs at the time of the request.
+function showResult(form, xhr, opening) {
+  const [failure, asker] = [failureOf(xhr), form.closest("dialog")];
+  const dialog = asker?.open && opening === dialogsOpened ? asker : null;
+  // A dialog that has been closed since may be about another task by now.
+  const errorLine = (asker ? dialog : form)?.querySelector(".error");
   if (errorLine) errorLine.textContent = failure?.message ?? "";
   if (failure) {
     if (!errorLine) toast(failure.message, "bad");
+    if (dialog && xhr.status === 409) nextRefresh.refills = dialog;
     refresh();
     return;
   }
+  if (xhr.getResponseHeader("HX-Redirect")) noteLeaving();
   dialog?.close();
-  form.reset();
-  if (dialog?.dataset.answers) openDialog(dialog.dataset.answers, { answer: xhr.responseText });
+  if (!asker) form.reset();
+  if (asker?.dataset.answers) openDialog(asker.dataset.answers, { answer: xhr.responseText });
   else if (xhr.responseText) toast(xhr.responseText);
   showGuard();
 }
@@ -103,12 +112,10 @@ function applyFilters(form) {
 
 const isRefresh = (event) => event.detail.requestConfig?.verb === "get";
 
-let swapOptions = {};
-
 htmx.defineExtension("morph", {
   handleSwap(style, target, fragment) {
     if (style !== "morph") return false;
-    swap(target, fragment.firstElementChild, swapOptions);
+    swap(target, fragment.firstElementChild, thisRefresh);
     // Given the element back, htmx would move the focus to the first autofocus in it.
     htmx.process(target);
     return true;
@@ -118,7 +125,10 @@ htmx.defineExtension("morph", {
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (detail.verb === "get") {
     detail.path = location.pathname + location.search;
-    [swapOptions, isAsked] = [{ isAsked }, false];
+    [thisRefresh, nextRefresh] = [nextRefresh, {}];
+    const lists = thisRefresh.isAsked ? [] : heldLists().filter(isWindow);
+    const ids = lists.flatMap((list) => [...list.children].map((row) => row.id));
+    detail.headers["X-Held-Rows"] = ids.slice(0, 100).join(" ");
   } else {
     // A dialog is not refreshed, and gets its address when it is opened.
     detail.path = detail.elt.getAttribute("action");
@@ -132,9 +142,9 @@ document.addEventListener("htmx:beforeSwap", (event) => {
 
 // Bound to the request itself, since a refresh may remove the form while it is under way.
 document.addEventListener("htmx:beforeSend", (event) => {
-  const { xhr, elt } = event.detail;
+  const [{ xhr, elt }, opening] = [event.detail, dialogsOpened];
   xhr.addEventListener("loadend", () => {
-    if (!isRefresh(event)) return showResult(elt, xhr);
+    if (!isRefresh(event)) return showResult(elt, xhr, opening);
     const failure = failureOf(xhr);
     return failure ? showStale(failure.message, failure) : showFresh();
   });

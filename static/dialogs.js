@@ -3,11 +3,8 @@
 // "key=value" shows a part only then. data-posts takes its form's address from it.
 "use strict";
 
-let dialogOpener = null;
-
-function openerOfDialog() {
-  return survivorOf(dialogOpener);
-}
+// Tells a late answer whether the dialog that asked is still the one that is open.
+let dialogsOpened = 0;
 
 function fillDialog(dialog, values) {
   const all = (selector) => dialog.querySelectorAll(selector);
@@ -25,13 +22,13 @@ function fillDialog(dialog, values) {
 function openDialog(id, values) {
   const dialog = document.getElementById(id);
   fillDialog(dialog, values);
+  dialogsOpened += 1;
   dialog.showModal();
 }
 
-// After a refusal: the next try is then about what the page has learnt since.
-function refillDialog() {
-  const dialog = document.querySelector("dialog[open]:has(.error:not(:empty))");
-  if (dialog && dialogOpener.isConnected) fillDialog(dialog, dialogOpener.dataset);
+// After a refusal for a conflict. The next try is then about what the page has learnt since.
+function refillDialog(dialog) {
+  if (dialog.open && dialogOpener.isConnected) fillDialog(dialog, dialogOpener.dataset);
 }
 
 async function copy(source, status) {
@@ -65,7 +62,8 @@ document.addEventListener(
     fillDialog(dialog, {});
     dialog.querySelector(".error")?.replaceChildren();
     if (document.querySelector("dialog[open]")) return;
-    if (!isInPage(document.activeElement)) takeFocus(openerOfDialog() ?? document.getElementById("main"));
+    if (isInPage(document.activeElement)) return;
+    takeFocus(survivorOf(dialogOpener) ?? document.getElementById("main"));
   },
   true,
 );

@@ -1,44 +1,50 @@
 // Keeps what is under the pointer, the finger or the focus in its place while the page changes.
 //
 // A list (data-list) that holds one of these keeps its rows and their order. Whatever else vanishes
-// there leaves a gap of its size. What would still move is scrolled, or shifted, back.
+// there leaves a gap of its size. What would still move is scrolled, or shifted, back. If something
+// comes between the pointer and the focus, the pointer wins, since it could click the wrong thing.
 "use strict";
 
-const FINGER_MS = 15_000;
+// A finger does not hover, so it counts as near for this long after it has touched the page.
+const FINGER_MS = 120_000;
 const listChanged = document.getElementById("list-changed");
 const gapFor = new WeakMap();
 let pointer = null;
-let touchedAt = 0;
+let isTouch = matchMedia("(pointer: coarse)").matches;
+let touchedAt = Date.now();
+// The button of the dialog that is open, or was last.
+let dialogOpener = null;
 let pressed = null;
 let undoShifts = [];
 
 // ---- What the reader is at
 
 const isInPage = (element) => Boolean(element?.closest("#page")) && !element.closest("dialog");
-const hasNoPointer = () => touchedAt > 0 || matchMedia("(pointer: coarse)").matches;
-
-// The next tap is somewhere on the screen, so that stays still. At the top, news may push it down.
-function beingRead() {
-  const element = scrollY > 0 && document.elementFromPoint(innerWidth / 2, innerHeight / 2);
-  return element && isInPage(element) ? element.closest("[data-list] > *, main [id]") : null;
-}
+const isFingerNear = () => isTouch && Date.now() - touchedAt < FINGER_MS;
 
 function pointedAt() {
-  if (hasNoPointer() && Date.now() - touchedAt > FINGER_MS) return beingRead();
+  if (isTouch && !isFingerNear()) return null;
+  const point = pointer ?? (isTouch && { x: innerWidth / 2, y: innerHeight / 2 });
   // A pointer that has not moved since the page was opened has sent no event.
   const hovered = () => [...document.querySelectorAll(":hover")].at(-1);
-  const element = pointer ? document.elementFromPoint(pointer.x, pointer.y) : hovered();
+  const element = point ? document.elementFromPoint(point.x, point.y) : hovered();
   if (!isInPage(element)) return null;
-  // A finger does not hover, so whatever it has just touched may be beside its next target.
-  return element.closest(`${CONTROL}, .gap, [data-list] > *${touchedAt ? ", main [id]" : ""}`);
+  // The next tap may be anywhere near.
+  return element.closest(`${CONTROL}, .gap, [data-list] > *${isTouch ? ", main [id]" : ""}`);
 }
 
 // A button keeps the focus after a click, although the reader has moved on.
 function focusedOn() {
-  if (document.querySelector("dialog[open]")) return openerOfDialog();
+  if (document.querySelector("dialog[open]")) return survivorOf(dialogOpener);
   const element = document.activeElement;
   const isLeftOver = element === pressed && !isTypedIn(element);
   return isInPage(element) && element.id !== "main" && !isLeftOver ? element : null;
+}
+
+function heldLists() {
+  const anchors = [pointedAt(), focusedOn()];
+  const isHeld = (list) => isFingerNear() || anchors.some((anchor) => list.contains(anchor));
+  return [...document.querySelectorAll("[data-list]")].filter(isHeld);
 }
 
 // The element, or the gap that has taken its place.
@@ -66,17 +72,21 @@ function gapOf(element, { width, height }) {
   return gap;
 }
 
+// It shows only some of the rows that there are.
+const isWindow = (list) => list.dataset.list === "window";
+const isListed = (node) => node.dataset?.unlisted === undefined;
+
 function heldRows(list, wanted, leaveGap) {
   const [shown, fresh] = [[...list.children], wanted.filter((node) => node instanceof Element)];
   const rows = shown.filter((row) => !row.matches(".gap") && fresh.includes(row));
-  if (list.dataset.list !== "window") {
+  if (!isWindow(list)) {
     // This list is complete: what it lacks has ended, and what is new goes to its end.
     const kept = shown.map((row) => (rows.includes(row) ? row : leaveGap(row)));
     return [...kept.filter(Boolean), ...fresh.filter((row) => !rows.includes(row))];
   }
-  // Of the rows that have left the window nothing is known.
-  for (const row of shown) row.classList.toggle("outdated", !rows.includes(row));
-  if (shown.length !== fresh.length || shown.some((row, n) => row !== fresh[n])) {
+  for (const row of shown) if (!rows.includes(row)) row.dataset.unlisted = "";
+  const listed = fresh.filter(isListed);
+  if (shown.length !== listed.length || shown.some((row, n) => row !== listed[n])) {
     listChanged.hidden = false;
   }
   return shown;
@@ -147,11 +157,13 @@ function steadily(change, { isAsked = false } = {}) {
   }
   const tables = anchors.map((anchor) => anchor.closest("table.rows:has(thead:not(.sr))"));
   const columns = tables.filter(Boolean).map(columnsOf);
-  const isHeld = (list) => !isAsked && (boxes.has(list) || hasNoPointer());
+  const held = isAsked ? [] : heldLists();
+  const meaning = meaningOf(pointed);
   const leaveGap = (element) => boxes.has(element) && gapOf(element, boxes.get(element));
   const arrange = (parent, wanted) => {
-    if (parent.matches("[data-list]") && isHeld(parent)) return heldRows(parent, wanted, leaveGap);
-    return boxes.has(parent) ? withGaps(parent, wanted, leaveGap) : wanted;
+    if (held.includes(parent)) return heldRows(parent, wanted, leaveGap);
+    const listed = wanted.filter(isListed);
+    return boxes.has(parent) ? withGaps(parent, listed, leaveGap) : listed;
   };
 
   undoShifts.splice(0).forEach((undo) => undo());
@@ -171,7 +183,7 @@ function steadily(change, { isAsked = false } = {}) {
     mayScroll = false;
   }
   keepFocus(hadFocus, focused && isOnScreen(boxes.get(focused)));
-  guardNewcomer(pointed);
+  guardNewcomer(pointed, meaning);
 }
 
 function keepFocus(element, wasOnScreen) {
@@ -184,11 +196,15 @@ function keepFocus(element, wasOnScreen) {
   if (wasOnScreen && isOff) document.activeElement.scrollIntoView({ block: "nearest" });
 }
 
-// A control that has just come under the pointer is not the one that a click means.
-function guardNewcomer(pointed) {
-  const under = pointer && !touchedAt && document.elementFromPoint(pointer.x, pointer.y);
+const meaningOf = (button) => button?.form && String(new URLSearchParams(new FormData(button.form)));
+
+// A button that has just come under the pointer, or changed what it does, is not the one meant.
+function guardNewcomer(pointed, meaning) {
+  const under = pointer && !isTouch && document.elementFromPoint(pointer.x, pointer.y);
   const button = under && isInPage(under) && under.closest("button");
-  if (button && button !== pointed) guardPoint(pointer.x, pointer.y);
+  if (button && (button !== pointed || meaningOf(button) !== meaning)) {
+    guardPoint(pointer.x, pointer.y, button);
+  }
   showGuard();
 }
 
@@ -196,7 +212,7 @@ function guardNewcomer(pointed) {
 
 function notePointer({ clientX, clientY, pointerType }) {
   pointer = { x: clientX, y: clientY };
-  touchedAt = pointerType === "touch" ? Date.now() : 0;
+  [isTouch, touchedAt] = [pointerType === "touch", Date.now()];
 }
 
 addEventListener("pointermove", notePointer, { passive: true });
@@ -204,7 +220,7 @@ addEventListener("pointerdown", (event) => {
   notePointer(event);
   if (!event.target.closest("dialog")) pressed = event.target.closest(CONTROL);
 });
-document.documentElement.addEventListener("pointerleave", () => touchedAt || (pointer = null));
+document.documentElement.addEventListener("pointerleave", () => isTouch || (pointer = null));
 addEventListener("keydown", ({ key, target }) => {
   if (["Tab", "Enter", " "].includes(key) && !target.closest("dialog")) pressed = null;
 });

@@ -1,6 +1,6 @@
 """Clearing overlap locks."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from scheduler_core.engine import Engine
 from scheduler_core.runner.liveness import with_liveness
@@ -8,6 +8,8 @@ from scheduler_core.runs.finish import Finisher
 from scheduler_core.runs.recovery import end_dead_runs
 from scheduler_core.store import activity, locks
 from scheduler_core.store.models import Actor, Lock, Run
+
+Risk = Literal["dead", "silent", "alive"]
 
 _DETAILS = {
     "dead": None,
@@ -30,16 +32,14 @@ def clear_locks(
     *,
     name: str | None = None,
     run_id: int | None = None,
-    force: bool = False,
-    clears_silent: bool = True,
+    despite: Risk = "silent",
 ) -> ClearResult:
-    """Free all locks, a task's, or only the one that `run_id` holds. Live ones need `force`.
+    """Free all locks, a task's, or only the one that `run_id` holds.
 
-    A dead holder is recorded as lost.
+    `despite` is the liveliest holder that loses its lock. A dead one is recorded as lost.
     """
     result, finisher = ClearResult([], []), Finisher(engine, calls_hooks=False)
     task = engine.tasks.get(" ".join(name.split())) if name else None
-    clearable = ("dead", "silent") if clears_silent else ("dead",)
     with engine.store.write() as tx:
         for lock in locks.held(tx):
             if name not in (None, lock.run.name) and not (task and task.name == lock.run.name):
@@ -47,7 +47,7 @@ def clear_locks(
             if run_id not in (None, lock.run.id):
                 continue
             run = with_liveness(lock.run, tx.now)
-            if run.is_live and run.liveness not in clearable and not force:
+            if despite != "alive" and run.liveness not in (None, "dead", despite):
                 result.kept.append(lock._replace(run=run))
                 continue
             locks.free(tx, [run])

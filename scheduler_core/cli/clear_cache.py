@@ -16,7 +16,7 @@ def clear_cache(engine: Engine, name: str | None, force: bool) -> None:
     Ticks free the locks of dead runs by themselves, so this is seldom needed. Exits 1 if a lock
     was kept because its run is alive.
     """
-    cleared, kept = clear_locks(engine, actor(), name=name, force=force)
+    cleared, kept = clear_locks(engine, actor(), name=name, despite="alive" if force else "silent")
     for lock in cleared:
         click.echo(f"Freed the lock of {lock.run.name}, held by run {lock.run.id}.")
         if warning := second_copy_warning(lock.run):

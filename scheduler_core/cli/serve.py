@@ -17,6 +17,7 @@ from scheduler_core.system.code_changes import loaded_files
 from scheduler_core.system.web_server import WebServer, run_gunicorn
 
 _SCHEDULER = "scheduler"
+_SECONDS_FOR_REQUESTS = 3
 
 
 @click.command()
@@ -51,7 +52,10 @@ def serve(engine: Engine, host: str, port: int, listener: tuple[int, int] | None
         children.start(_SCHEDULER, ["work"])
         failure = _wait_for_stop(children, web_server)
     # The port is closed first, since live runs may take a while to end.
+    kill_at = time.monotonic() + _SECONDS_FOR_REQUESTS
     while not children.is_empty:
+        if time.monotonic() >= kill_at:
+            web_server.kill()
         time.sleep(0.1)
         list(children.ended())
     if failure:

@@ -1,6 +1,8 @@
 """What counts as a secret, and masking it in a default name or in the text of an error."""
 
+import os
 import re
+import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -39,6 +41,8 @@ _IN_ANY_TEXT = (
 )
 # A line that matches any pattern above has one of these.
 _CLUES = ("://", "pass", "pw", "secret", "token", "credential", "key", "auth", "sig", "bearer")
+# A word of a sentence, as in "invalid token: expired", has no digit.
+_IN_A_HEADER = rf"({_SECRET_OPTION}: ?)(?=[^\s,;]*\d)[^\s,;'\")}}]{{6,}}"
 
 
 def mask(text: str, secrets: Iterable[str] = ()) -> str:
@@ -52,7 +56,7 @@ def mask(text: str, secrets: Iterable[str] = ()) -> str:
     }
     for secret in sorted(found, key=len, reverse=True):
         text = text.replace(secret, MASK)
-    for pattern in _IN_ANY_TEXT:
+    for pattern in (*_IN_ANY_TEXT, _IN_A_HEADER):
         text = re.sub(pattern, rf"\1{MASK}", text, flags=re.IGNORECASE)
     return text
 
@@ -67,6 +71,18 @@ def mask_words(words: Sequence[str], hidden: Collection[str] = ()) -> list[str]:
     if not hidden and not any(map(line.__contains__, _CLUES)):
         return list(words)
     return [MASK.join(parts[::2]) for parts in _split_at_secrets(words, hidden)]
+
+
+def program_of(target: object) -> str:
+    """A command line without its arguments, of which any may be a secret."""
+    try:
+        words = shlex.split(target) if isinstance(target, str) else target
+    except ValueError:
+        words = ()
+    # In a shell line, PASSWORD=... may come before the program.
+    if not isinstance(words, tuple | list) or not words or "=" in str(words[0]):
+        return "sh -c …"
+    return os.path.basename(str(words[0])) + (" …" if len(words) > 1 else "")
 
 
 def secret_options(command: click.Command) -> frozenset[str]:
@@ -95,6 +111,7 @@ def secrets_of_settings(settings: Mapping[Any, Any], depth: int = 3) -> Iterator
                 yield str(getattr(each, "password", None) or "")
             elif type(each) is str and each.lower() not in ("true", "false", "none"):
                 yield from [each] if is_secret else ()
+                yield from secrets_of_url(each) if is_secret and "://" in each else ()
                 yield from _passwords_in(each)
 
 

@@ -2,10 +2,12 @@
 
 import os
 from contextlib import suppress
+from subprocess import CalledProcessError, TimeoutExpired
 from unicodedata import category
 
 from click import ClickException, unstyle
 
+from scheduler_core.definition.masking import program_of
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.text import message_of
@@ -19,6 +21,8 @@ def summarise(engine: Engine, task: Task, error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
     message = error.format_message() if isinstance(error, ClickException) else message_of(error)
+    if isinstance(error, CalledProcessError | TimeoutExpired):
+        message = message.replace(str(error.cmd), program_of(error.cmd))
     # SQLAlchemy appends the statement and its parameters, which are the app's data.
     message = message[: 20 * _LONGEST_ERROR].partition("\n[SQL: ")[0]
     masked = engine.mask(unstyle(message), task)

@@ -1,5 +1,6 @@
 """Past runs: listing them in pages and with filters, and finding one."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -42,6 +43,11 @@ def stored_name(engine: Engine, typed: str) -> str:
 def find_run(engine: Engine, run_id: int) -> Run:
     with engine.store.read() as tx:
         return with_liveness(require_run(tx, run_id), tx.now)
+
+
+def find_runs(engine: Engine, run_ids: Iterable[int]) -> list[Run]:
+    with engine.store.read() as tx:
+        return [with_liveness(run, tx.now) for run in runs.by_id(tx, run_ids).values()]
 
 
 def require_run(tx: Transaction, run_id: int) -> Run:

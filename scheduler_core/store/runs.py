@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Select, Update, bindparam, case, func, insert, or_, select, update
@@ -12,7 +13,9 @@ from scheduler_core.store.transaction import Transaction, Where, batches
 from scheduler_core.store.types import Instant
 from scheduler_core.time_limits import CLOCK_TOLERANCE
 
-_STORED_FIELDS = Run._fields[1:-2]
+# `name` comes from the task's row, and the fields from `liveness` on are not stored.
+_STORED_FIELDS = Run._fields[1 : Run._fields.index("liveness")]
+_all_but_id = attrgetter(*_STORED_FIELDS[1:])
 _PRUNE_WITHIN = timedelta(hours=1)
 # A task that prints this much in one run could pass its cap long before the hour is up.
 _HEAVY_OUTPUT = 64 * 1024
@@ -113,7 +116,9 @@ def add(tx: Transaction, new: Sequence[Run]) -> list[Run]:
     if not new:
         return []
     shared = {"environment_id": tx.environment_id, "output_kept": 0}
-    rows = [{**dict(zip(_STORED_FIELDS[1:], run[2:-2], strict=True)), **shared} for run in new]
+    rows = [
+        {**dict(zip(_STORED_FIELDS[1:], _all_but_id(run), strict=True)), **shared} for run in new
+    ]
     if len(rows) == 1:
         key: Any = tx.execute(insert(runs), rows[0]).inserted_primary_key
         return [new[0]._replace(id=key.id)]

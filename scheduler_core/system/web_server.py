@@ -18,7 +18,8 @@ _GUNICORN = {
     "worker_class": "gthread",
     "workers": 1,
     "threads": 8,
-    "graceful_timeout": 3,
+    # For the requests of a server that is replaced. `serve` is quicker when it stops.
+    "graceful_timeout": 30,
     "loglevel": "warning",
     # It would record the token of the first-account link.
     "accesslog": None,
@@ -83,6 +84,7 @@ class WebServer:
         self._changes = CodeChanges(files)
         self._serving: _Child | None = None
         self._loading: _Child | None = _Child(children, listener)
+        self._replaced: set[object] = set()
         self._look_at = 0.0
         self._try_again_at = math.inf
 
@@ -92,6 +94,7 @@ class WebServer:
             self._loading.close()
             if self._serving:
                 self._children.terminate(self._serving)
+                self._replaced.add(self._serving)
                 self._warn("The code has changed, so the web server was started again.")
             self._serving, self._loading = self._loading, None
         if self._serving and (now := time.monotonic()) >= self._look_at:
@@ -99,11 +102,16 @@ class WebServer:
             if self._changes.has_settled() or now >= self._try_again_at:
                 self._start_again()
 
+    def kill(self) -> None:
+        for child in (self._serving, self._loading, *self._replaced):
+            self._children.kill(child)
+
     def survives_end_of(self, label: object) -> bool:
+        self._replaced.discard(label)
         if self._loading and label is self._loading:
             self._loading.close()
             self._loading = None
-            if self._serving:
+            if self._serving and not self._children.is_stopping:
                 self._give_up("The changed code did not load")
         return self._serving is not None and label is not self._serving
 

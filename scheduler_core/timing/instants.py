@@ -1,6 +1,7 @@
 """Reading a date and time as people type it, and as the pages and commands print it."""
 
 import re
+from calendar import monthrange
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -44,7 +45,7 @@ class Period(NamedTuple):
     last: datetime
 
 
-class _AmbiguousError(ValueError):
+class _ContradictionError(ValueError):
     """It has the form of a time, and its parts do not agree."""
 
 
@@ -59,7 +60,7 @@ def parse_period(text: str, zone: ZoneInfo, now: datetime) -> Period:
     """
     try:
         first, following = _read(" ".join(text.upper().split()), zone, now)
-    except _AmbiguousError as error:
+    except _ContradictionError as error:
         raise ValueError(f"{text!r} is not a date and time: {error}") from None
     except (ValueError, OverflowError):
         raise ValueError(
@@ -103,11 +104,14 @@ def _day(typed: re.Match[str], today: date) -> date | None:
         return date(*map(int, re.split("[-/]", typed["numbers"])))
     if not typed["month"]:
         return None
-    # The pages leave out the present year.
-    year = int(typed["year"] or today.year)
-    day = date(year, _position(typed["month"], _MONTHS) + 1, int(typed["day"]))
+    month, number = _position(typed["month"], _MONTHS) + 1, int(typed["day"])
+    # The pages print the weekday, and leave out the present year. Without both, it is the nearest.
+    near = (today.year,) if typed["weekday"] else (today.year - 1, today.year, today.year + 1)
+    years = [int(typed["year"])] if typed["year"] else near
+    days = [date(year, month, number) for year in years if number <= monthrange(year, month)[1]]
+    day = min(days, key=lambda day: abs(day - today))
     if typed["weekday"] and _position(typed["weekday"], _WEEKDAYS) != day.weekday():
-        raise _AmbiguousError(f"{day} is a {_WEEKDAYS[day.weekday()].title()}; check the year")
+        raise _ContradictionError(f"{day} is a {_WEEKDAYS[day.weekday()].title()}; give the year")
     return day
 
 
@@ -132,7 +136,7 @@ def _on(day: date, clock: time, zone: ZoneInfo, named: str | None) -> list[datet
         return matching
     offset = named.removeprefix("UTC").removeprefix("GMT") or "Z"
     if offset.isalpha() and offset != "Z":
-        raise _AmbiguousError(
+        raise _ContradictionError(
             f"{zone.key} is on {passes[0].tzname()} then, not {named}; give an offset, like +01:00"
         )
     return [datetime.fromisoformat(f"{day}T{clock}{offset}")]
@@ -144,7 +148,7 @@ def _latest(clock: time, zone: ZoneInfo, named: str | None, now: datetime) -> da
     for back in (-1, 0, 1, 2):
         try:
             candidates = _on(today - timedelta(days=back), clock, zone, named)
-        except _AmbiguousError:
+        except _ContradictionError:
             if back < 2:
                 continue  # the clock may have changed since
             raise

@@ -32,6 +32,8 @@ class RequestState:
         self.csrf_token = ""
         # Set for a page, for the templates' macros.
         self.snapshot: Snapshot | None = None
+        # The ids of the rows that are shown only because the page holds them.
+        self.unlisted: set[str] = set()
         self.parameters: dict[str, Any] | None = None
 
     @cached_property

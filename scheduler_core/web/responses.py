@@ -58,10 +58,10 @@ def bare_page(template: str, status: int = 200, /, **context: Any) -> Response:
 
 def done(message: str) -> Response:
     """Say what an action did, and bring the page that it came from up to date."""
-    return result(message) if htmx else go_to(next_url(), message)
+    return text_with_refresh(message) if htmx else go_to(next_url(), message)
 
 
-def result(text: str) -> Response:
+def text_with_refresh(text: str) -> Response:
     response: Response = make_response(Response(text), trigger="refresh")
     return response
 

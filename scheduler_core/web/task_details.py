@@ -1,13 +1,12 @@
 """A task's target and settings, as text that holds no secret."""
 
 import os
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 
 import click
 
-from scheduler_core.definition.masking import mask
+from scheduler_core.definition.masking import mask, program_of
 from scheduler_core.definition.targets import callable_name
 from scheduler_core.definition.task import Task
 from scheduler_core.text import counted
@@ -30,24 +29,13 @@ def target_of(task: Task) -> str:
 def _target(task: Task) -> str:
     target = task.target
     if task.kind == "exec":
-        return _program(target)
+        return program_of(target)
     if isinstance(target, click.Command):
         return f"flask {target.name}"
     if task.kind == "command":
         words = target if isinstance(target, tuple) else ()
         return " ".join(["flask", *map(str, words[:1]), *"…"[: len(words[1:])]])
     return f"{callable_name(target)}({'…' if task.args or task.kwargs else ''})"
-
-
-def _program(target: object) -> str:
-    try:
-        words = shlex.split(target) if isinstance(target, str) else target
-    except ValueError:
-        words = ()
-    # In a shell line, PASSWORD=... may come before the program.
-    if not isinstance(words, tuple | list) or not words or "=" in str(words[0]):
-        return "sh -c …"
-    return os.path.basename(str(words[0])) + (" …" if len(words) > 1 else "")
 
 
 def settings_of(task: Task) -> list[tuple[str, str]]:

@@ -7,7 +7,10 @@ from scheduler_core.testing import run_task
 from tests.support.dashboard import LET_IN, SHELL, Client
 
 RAISING = r"""
+    from subprocess import CalledProcessError
+
     app.config["GATEWAY_PASSWORD"] = "hunter2"
+    app.config["CHAT_WEBHOOK_URL"] = "https://chat.invalid/services/T01/B02/abcdefghijklmnop123"
 
     def fail(error):
         raise error
@@ -42,6 +45,9 @@ RAISING = r"""
             "lines": ValueError("one\n  \x1b[31mtwo\x1b[0m\0 {three} \ud800 é"),
             "long": ValueError("x" * 10**6),
             "secret": OSError("hunter2 at smtp://me:s3cr3t@mail"),
+            "webhook": OSError("no answer for /services/T01/B02/abcdefghijklmnop123"),
+            "header": OSError("X-Api-Key: abcdef123 is an invalid token: expired"),
+            "program": CalledProcessError(7, ["/bin/curl", "-u", "me:swordfish"]),
             "group": ExceptionGroup("in a task group", [KeyError(7)]),
             "unprintable": Unprintable(),
             "exits": SystemExit("the disk is gone"),
@@ -58,6 +64,9 @@ REASONS = {
     "lines": "ValueError: one two {three} ? é",
     "long": f"ValueError: {'x' * 500}…",
     "secret": "OSError: *** at smtp://me:***@mail",
+    "webhook": "OSError: no answer for ***",
+    "header": "OSError: X-Api-Key: *** is an invalid token: expired",
+    "program": "CalledProcessError: Command 'curl …' returned non-zero exit status 7.",
     "group": "KeyError: 7",
     "unprintable": "Unprintable",
     "exits": "SystemExit: the disk is gone",

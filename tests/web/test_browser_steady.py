@@ -150,7 +150,7 @@ def test_a_held_list_is_kept_true_and_is_sorted_when_it_is_let_go(page, project,
     assert names.all_text_contents() == order
 
 
-def test_a_row_that_leaves_a_filter_stays_under_the_pointer_and_fades(page, project, world):
+def test_a_row_that_leaves_a_filter_stays_under_the_pointer_and_stays_true(page, project, world):
     world.change()
     page.goto(f"{world.address}/?show=failing")
     hold_lock(project.store, "task 0")
@@ -158,7 +158,7 @@ def test_a_row_that_leaves_a_filter_stays_under_the_pointer_and_fades(page, proj
     button(page, "Test-run task 11").hover()
     world.change()
     refresh_and_wait(page)
-    expect(page.locator("tr.outdated", has_text="task 11")).to_be_visible()
+    expect(page.locator("tr[data-unlisted]", has_text="task 11")).to_contain_text("Succeeded")
     page.mouse.down()
     page.mouse.up()
     expect(page.locator(".crumbs")).to_contain_text("task 11")
@@ -198,10 +198,14 @@ class DoubleClicks:
             });
         """)
 
+    def much_later(self):
+        self._now += 60
+        self._page.clock.set_fixed_time(self._now)
+
     def on(self, control):
         """Returns what the second click changed, which should be nothing."""
-        page, self._now = self._page, self._now + 60
-        page.clock.set_fixed_time(self._now)
+        page = self._page
+        self.much_later()
         control.scroll_into_view_if_needed()
         box, states = control.bounding_box(), []
         self.acts.clear()
@@ -244,6 +248,69 @@ def test_a_double_click_on_any_button_acts_once(page, project, world):
     assert acted >= {"run", "stop", "switch", "clear-lock", "clear-stuck", "add-token", "role"}
 
 
+def test_a_second_press_or_a_second_click_beside_the_first_does_nothing(page, world):
+    clicks = DoubleClicks(page)
+    page.goto(f"{world.address}/task?name=task+1")
+    switch = page.get_by_role("switch")
+    clicks.much_later()
+    switch.press("Space")
+    expect(switch).not_to_be_checked()
+    switch.press("Space")
+
+    clicks.much_later()
+    button(page, "Disable for…").press("Enter")
+    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
+
+    clicks.much_later()
+    box = switch.bounding_box()
+    page.mouse.click(box["x"] + 3, box["y"] + 14)
+    expect(switch).to_be_checked()
+    page.mouse.click(box["x"] + 30, box["y"] + 14)
+    refresh_and_wait(page)
+    assert len(clicks.acts) == 2
+
+
+def test_a_button_that_steps_takes_every_quick_click(page, world):
+    DoubleClicks(page).much_later()
+    page.goto(f"{world.address}/timeline?at=today+05:00")
+    for hour in (6, 7, 8):
+        page.get_by_role("link", name="Later").click(force=True)
+        expect(page.locator("h1")).to_contain_text(f"0{hour}:00")
+        page.wait_for_load_state()
+
+
+def test_a_click_just_after_a_switch_has_changed_under_the_pointer_is_dropped(page, world):
+    clicks = DoubleClicks(page)
+    page.goto(world.address)
+    clicks.much_later()
+    row(page, "task 7").get_by_role("switch").hover()
+    world.change()
+    refresh_and_wait(page)
+    page.mouse.down()
+    page.mouse.up()
+    refresh_and_wait(page)
+    assert clicks.acts == []
+
+
+def test_a_late_answer_reaches_its_reader_and_no_other_dialog(page, world):
+    waiting = []
+    page.route("**/switch", lambda route: waiting.append(route))
+    for name, duration in (("task 1", "soon"), ("task 2", "1h")):
+        button(page, f"Disable {name} with a reason or for a while").click()
+        page.get_by_label("Duration").fill(duration)
+        with page.expect_request("**/switch"):
+            page.keyboard.press("Enter")
+        page.keyboard.press("Escape")
+        button(page, "Disable task 8 with a reason or for a while").click()
+        page.get_by_label("Reason", exact=True).fill("half typed")
+        waiting.pop().continue_()
+        expect(toast(page)).to_contain_text("not a duration" if duration == "soon" else name)
+        expect(page.get_by_label("Reason", exact=True)).to_have_value("half typed")
+        expect(page.locator("dialog[open] .error")).to_be_empty()
+        page.keyboard.press("Escape")
+
+
 def test_the_forms_that_make_a_session_are_sent_once(page, project, client_of):
     token = accounts.issue_setup_token(client_of(let_in=False).engine)
     page.goto(f"{start_gunicorn(project)}/schedule/setup?token={token}")
@@ -266,7 +333,8 @@ def test_the_focus_survives_a_dialog_whose_row_it_removes(page, world):
     page.keyboard.press("Escape")
     expect(button(zoe, "Remove…")).to_be_focused()
     page.keyboard.press("Enter")
-    button(page, "Remove").press("Enter")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
     expect(zoe).to_have_count(0)
     expect(page.locator("#accounts .gap")).to_be_focused()
     page.keyboard.press("Tab")

@@ -8,7 +8,7 @@ from scheduler_core.errors import RefusedError
 from scheduler_core.web import params
 from scheduler_core.web.context import current
 from scheduler_core.web.links import url_for
-from scheduler_core.web.responses import done, go_to, page, result
+from scheduler_core.web.responses import done, go_to, page, text_with_refresh
 from scheduler_core.web.views.sign_in import begin_session, require_accounts
 
 
@@ -74,7 +74,7 @@ def reset_password() -> Response:
 def add_token() -> Response:
     """The secret is in this answer alone: never in an address or a cookie."""
     name, role = params.text("name"), params.text("role")
-    return result(tokens.add_token(current.engine, name, role, current.actor))
+    return text_with_refresh(tokens.add_token(current.engine, name, role, current.actor))
 
 
 def revoke_token() -> Response:

@@ -1,10 +1,11 @@
 """The overlap locks that are held, and clearing them."""
 
 from collections import Counter
+from typing import cast
 
 from werkzeug.wrappers import Response
 
-from scheduler_core.actions.locks import ClearResult, clear_locks, second_copy_warning
+from scheduler_core.actions.locks import ClearResult, Risk, clear_locks, second_copy_warning
 from scheduler_core.errors import RefusedError
 from scheduler_core.status.tasks import read_snapshot
 from scheduler_core.text import counted
@@ -40,11 +41,5 @@ def clear_stuck() -> Response:
 
 def _clear(run_id: int | None = None) -> ClearResult:
     """`despite` is the state of the holder that the admin was warned of."""
-    despite = params.choice("despite", ("silent", "alive") if run_id else ("silent",), "")
-    return clear_locks(
-        current.engine,
-        current.actor,
-        run_id=run_id,
-        force=despite == "alive",
-        clears_silent=bool(despite),
-    )
+    despite = params.choice("despite", ("silent", "alive") if run_id else ("silent",), "dead")
+    return clear_locks(current.engine, current.actor, run_id=run_id, despite=cast(Risk, despite))

@@ -12,6 +12,7 @@ from scheduler_core.status.tasks import read_snapshot
 from scheduler_core.store.models import FAILURES, LIVE
 from scheduler_core.web import params
 from scheduler_core.web.context import current
+from scheduler_core.web.held_rows import with_held_runs
 from scheduler_core.web.responses import page
 from scheduler_core.web.views.logs import run_and_panel
 
@@ -41,8 +42,8 @@ def index() -> Response:
     )
     return page(
         "runs",
-        runs=found[:_PAGE_SIZE],
-        has_older=len(found) > _PAGE_SIZE,
+        runs=with_held_runs(found[:_PAGE_SIZE]),
+        last=found[_PAGE_SIZE - 1] if len(found) > _PAGE_SIZE else None,
         is_first_page=due_at is None,
         wanted={"task": name, "status": status, "until": params.text("until")},
         statuses=get_args(Status),

@@ -14,6 +14,7 @@ from scheduler_core.store.models import FAILURES
 from scheduler_core.web import ansi, charts, params, task_details
 from scheduler_core.web.context import current
 from scheduler_core.web.errors import RequestError
+from scheduler_core.web.held_rows import with_held_runs, with_held_tasks
 from scheduler_core.web.links import url_for
 from scheduler_core.web.responses import go_to, page
 
@@ -31,7 +32,9 @@ def index() -> Response:
     return page(
         "tasks",
         snapshot,
-        statuses=task_statuses(engine, paged.items, snapshot, recent=_STRIP_LENGTH),
+        statuses=task_statuses(
+            engine, with_held_tasks(paged.items), snapshot, recent=_STRIP_LENGTH
+        ),
         names_by_filter=names_by_filter(snapshot),
         tags=all_tags(engine.tasks),
         gone={run.id: run.state for run in snapshot.gone},
@@ -63,7 +66,7 @@ def show() -> Response:
         target=task_details.target_of(task),
         settings=task_details.settings_of(task),
         slots=list(islice(task.slots_after(current.now), 5)),
-        history=history[:_ROWS_LISTED],
+        history=with_held_runs(history[:_ROWS_LISTED]),
         chart=charts.durations(history),
         successes=sum(run.succeeded for run in judged),
         judged=len(judged),

@@ -14,6 +14,7 @@ from scheduler_core.status.timeline import Timeline
 from scheduler_core.web import params
 from scheduler_core.web.charts import TimeAxis
 from scheduler_core.web.context import current
+from scheduler_core.web.held_rows import with_held_runs
 from scheduler_core.web.links import url_for
 from scheduler_core.web.responses import go_to, page
 
@@ -63,7 +64,7 @@ def _minute(minute: datetime) -> Response:
         minute=minute,
         paged=params.Paged(tasks, _PAGE_SIZE),
         skipped=sum(bool(each.skip) for each in tasks),
-        recorded=recorded[:_PAGE_SIZE],
+        recorded=with_held_runs(recorded[:_PAGE_SIZE]),
         has_more=len(recorded) > _PAGE_SIZE,
         earlier=earlier,
         later=later,
