@@ -97,6 +97,8 @@ class Cause(Enum):
     max_instances = "skipped", "its live runs had reached max_instances({limit})"
 
     no_tick = "missed", "no tick claimed it in time"
+    define_failed = "missed", "its define function {function} {problem} on {host}"
+    load_failed = "missed", "the app did not load on {host}, where the tick {problem}"
     superseded = "missed", "its next slot came while it waited for {what}"
     outside_window = "missed", "it was late, and its hours are: {windows}"
     not_taken = "missed", "no tick that can run it came in {limit}"

@@ -86,9 +86,8 @@ class _Reading:
     left_out: set[int]
     # The chains, with each `define` function replaced by its chains or by its failure.
     entries: list[TaskBuilder | tuple[_DefineFunction, BaseException]] = field(default_factory=list)
-    # The positions of the chains that `define` functions added.
-    dynamic: set[int] = field(default_factory=set)
-    complete: bool = True
+    # The positions of the chains that `define` functions added, with those functions' names.
+    dynamic: dict[int, tuple[str, ...]] = field(default_factory=dict)
     _names: Counter[str] = field(default_factory=Counter)
 
     def key_for(self, define: _DefineFunction) -> str:
@@ -215,7 +214,12 @@ class Schedule:
             for entry in reading.entries
         ]
         tasks = with_unique_names(tasks, reading.dynamic)
-        return TaskSet(tasks, complete=reading.complete, dynamic=reading.dynamic)
+        failed = (entry for entry in reading.entries if isinstance(entry, tuple))
+        failures = {
+            callable_name(define.function): _safe_problem(error, calls.limit)
+            for define, error in failed
+        }
+        return TaskSet(tasks, failures=failures, dynamic=reading.dynamic)
 
     def _add_app(self, caller: FrameType) -> int:
         return self._factories.add_app(caller) if self._factories else 0
@@ -262,24 +266,25 @@ class Schedule:
         else:
             definitions.entries.append(entry)
 
-    def _expand(self, definitions: _Definitions, reading: _Reading) -> None:
+    def _expand(
+        self, definitions: _Definitions, reading: _Reading, definers: tuple[str, ...] = ()
+    ) -> None:
         results: dict[int, _Definitions | BaseException] = {}
         for position, entry in enumerate(definitions.entries):
             if id(entry) in reading.left_out:
                 continue
             if isinstance(entry, TaskBuilder):
-                if definitions is not self._permanent:
-                    reading.dynamic.add(len(reading.entries))
+                if definers:
+                    reading.dynamic[len(reading.entries)] = definers
                 reading.entries.append(entry)
             elif reading.calls:
                 if id(entry) not in results:
                     results |= self._call_all(definitions.entries[position:], reading)
                 if isinstance(result := results[id(entry)], _Definitions):
-                    self._expand(result, reading)
+                    self._expand(result, reading, (*definers, callable_name(entry.function)))
                 else:
                     # Nothing that it added is kept: its last chain may lack a condition.
                     reading.entries.append((entry, result))
-                    reading.complete = False
 
     def _call_all(self, entries: Iterable[object], reading: _Reading) -> dict[int, Any]:
         """The results of the `define` functions among these entries, by the entry's id."""
@@ -348,6 +353,15 @@ def _module_being_imported() -> str | None:
     return None
 
 
+def _safe_problem(error: BaseException, limit: timedelta) -> str:
+    """What a `define` function did, without a message that may hold a secret."""
+    if isinstance(error, DefineTimeout):
+        return f"did not return within {format_duration(limit)} (SCHEDULE_DEFINE_TIMEOUT)"
+    if isinstance(error, SystemExit):
+        return f"called sys.exit({error.code if isinstance(error.code, int | None) else ''})"
+    return f"raised {type(error).__name__}"
+
+
 def _task_for_failure(
     define: _DefineFunction, error: BaseException, limit: timedelta, secrets: Iterable[str]
 ) -> Task:
@@ -356,13 +370,10 @@ def _task_for_failure(
     file = getattr(getattr(function, "__code__", None), "co_filename", file)
     lines = [n for frame, n in walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
     file, line = (file, lines[-1]) if lines else (define.file, line)
-    if isinstance(error, DefineTimeout):
-        problem = safe = f"did not return within {format_duration(limit)} (SCHEDULE_DEFINE_TIMEOUT)"
-    elif isinstance(error, SystemExit):
+    problem = safe = _safe_problem(error, limit)
+    if isinstance(error, SystemExit):
         problem = f"called sys.exit({mask(repr(error.code), secrets)})"
-        safe = problem if isinstance(error.code, int | None) else "called sys.exit()"
-    else:
-        safe = f"raised {type(error).__name__}"
+    elif not isinstance(error, DefineTimeout):
         # Database errors go on to list the statement and its parameters.
         summary = mask(message_of(error), secrets).strip().partition("\n")[0]
         problem = f"{safe}: {summary}" if summary else safe

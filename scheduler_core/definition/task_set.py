@@ -1,9 +1,10 @@
 """All the tasks of an app."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from hashlib import blake2b
+from types import MappingProxyType
 
 from scheduler_core.definition.task import Task
 from scheduler_core.errors import NotFoundError
@@ -14,11 +15,17 @@ class TaskSet:
     """Tasks with distinct names, in the order of their definition."""
 
     def __init__(
-        self, tasks: Iterable[Task], *, complete: bool = True, dynamic: Collection[int] = ()
+        self,
+        tasks: Iterable[Task],
+        *,
+        failures: Mapping[str, str] = MappingProxyType({}),
+        dynamic: Mapping[int, tuple[str, ...]] = MappingProxyType({}),
     ) -> None:
         self._tasks = tuple(tasks)
+        # By name, what each failing `define` function did, such as "raised KeyError". No secrets.
+        self.failures = failures
         # False when a `define` function failed, so a task that is absent may still exist.
-        self.complete = complete
+        self.complete = not failures
         self._dynamic = dynamic
 
     def __iter__(self) -> Iterator[Task]:
@@ -56,6 +63,10 @@ class TaskSet:
     def is_dynamic(self, task: Task) -> bool:
         """Whether a `define` function added it, so that it may come from data."""
         return self.position(task) in self._dynamic
+
+    def definers(self, task: Task) -> tuple[str, ...]:
+        """The names of the `define` functions that added it; several if they are nested."""
+        return self._dynamic.get(self.position(task), ()) if self._dynamic else ()
 
     @cached_property
     def by_former_name(self) -> Mapping[str, Task]:
