@@ -30,6 +30,11 @@ def add_column(table: str, column: "sa.Column[Any]") -> None:
         op.add_column(table, column)
 
 
+def add_index(name: str, table: str, *columns: str) -> None:
+    if name not in {each["name"] for each in sa.inspect(op.get_bind()).get_indexes(table)}:
+        op.create_index(name, table, columns)
+
+
 def create(name: str, *columns: "sa.Column[Any]") -> None:
     connection, options = op.get_bind(), dict[str, Any]()
     if connection.dialect.name in ("mysql", "mariadb"):
@@ -56,6 +61,19 @@ def create_tables() -> None:
         sa.Column("supervisor", sa.String(128), nullable=False),
         sa.Column("heartbeat_at", sa.BigInteger, nullable=False),
         sa.Column("done", sa.JSON, nullable=False),
+    )
+    create(
+        "schedule_load_failures",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("environment_id", ID, nullable=False),
+        sa.Column("host", sa.String(255), nullable=False),
+        sa.Column("definer", sa.String(255), nullable=False),
+        sa.Column("problem", sa.String(500), nullable=False),
+        sa.Column("first_minute", sa.BigInteger, nullable=False),
+        sa.Column("last_minute", sa.BigInteger, nullable=False),
+    )
+    add_index(
+        "schedule_load_failures_last", "schedule_load_failures", "environment_id", "last_minute"
     )
 
 
@@ -96,12 +114,12 @@ def upgrade() -> None:
     add_column("schedule_outbox", sa.Column("expired_count", sa.BigInteger))
     add_column("schedule_outbox", sa.Column("fault", sa.String(16)))
     add_column("schedule_environments", sa.Column("pruned_through", sa.BigInteger))
+    add_column("schedule_environments", sa.Column("plans_pruned_before", sa.BigInteger))
+    add_column("schedule_tasks", sa.Column("rules", sa.JSON))
     add_column("schedule_plans", sa.Column("definition", sa.JSON))
     add_column("schedule_plans", sa.Column("ended_at", sa.BigInteger))
     add_column("schedule_plans", sa.Column("settle_at", sa.BigInteger))
-    indexes = {each["name"] for each in sa.inspect(connection).get_indexes("schedule_plans")}
-    if "schedule_plans_settle_at" not in indexes:
-        op.create_index("schedule_plans_settle_at", "schedule_plans", ["settle_at"])
+    add_index("schedule_plans_settle_at", "schedule_plans", "settle_at")
 
     names = ("id", "kind", "title", "link", "task")
     outbox = sa.table("schedule_outbox", *map(sa.column, names))

@@ -27,13 +27,13 @@ _LIBRARY = re.compile(r"^<|-packages/|/lib/python[\d.]+t?/")
 
 
 def describe_end(code: int, printed: bytes) -> str:
-    """With the type and the place of the exception. Its message may hold a secret."""
+    """What a tick did, with the type and place of the exception. Its message may hold a secret."""
     how = f"was killed by signal {-code}" if code < 0 else f"ended with exit code {code}"
     tracebacks = _TRACEBACK.findall(_COLOUR.sub("", printed.decode(errors="replace")))
     if not (tracebacks and (frames := _FRAME.findall(tracebacks[-1][0]))):
-        return f"The tick {how}."
+        return how
     file, line = ([frame for frame in frames if not _LIBRARY.search(frame[0])] or frames)[-1]
-    return f"The tick {how}, after {tracebacks[-1][1]} at {os.path.basename(file)}:{line}."
+    return f"{how}, after {tracebacks[-1][1]} at {os.path.basename(file)}:{line}"
 
 
 class LoadAlerts:
@@ -47,12 +47,16 @@ class LoadAlerts:
         self._senders: dict[str, threading.Thread] = {}
         self._prepared: set[str] = set()
 
-    def failed(self, cause: str) -> None:
+    @property
+    def host(self) -> str:
+        return self._settings.host
+
+    def failed(self, problem: str) -> None:
         if self._is_failing:
             return
         self._is_failing = True
         title = f"No task starts on {self._settings.host}: the app does not load"
-        text = f"{title}. {cause} The output of flask schedule work may say more."
+        text = f"{title}. The tick {problem}. The output of flask schedule work may say more."
         for url in dict.fromkeys(self._settings.notify):
             # So that a `work` which is restarted after the repair sends the recovery.
             mark_alerted(self._engine, _marker_key(url))

@@ -6,9 +6,10 @@ from typing import Any
 
 from scheduler_core.clock import MINUTE, minute_number
 from scheduler_core.engine import Engine
+from scheduler_core.scheduling.task_rules import record_rules
 from scheduler_core.scheduling.wrong_clocks import correct_future_ticks
 from scheduler_core.settings import Settings
-from scheduler_core.store import hosts
+from scheduler_core.store import hosts, load_failures
 from scheduler_core.store.models import Host
 from scheduler_core.store.renames import follow_renames
 from scheduler_core.store.transaction import Transaction
@@ -36,10 +37,13 @@ def record_tick(
 
         follow_renames(tx, engine.tasks)
         ScheduleChanges(engine, tx, minute, previous, others).record()
+    for definer, problem in engine.tasks.failures.items():
+        load_failures.record(tx, engine.settings.host, minute, problem, definer)
     minutes = [*(previous.recent_minutes if previous else ()), minute_number(minute)]
     # What earlier ticks noted stays.
     about = {**(previous.profile if previous else {}), **profile(engine), "source": source}
     about["complete"] = complete
+    about["rules"] = record_rules(engine, tx, minute, about.get("rules") if unchanged else None)
     about["other_scheduler"] = other_schedulers.running_here()
     about["apps"] = _apps_seen(engine, about.get("apps", {}), minutes[-1])
     if previous and not (unchanged and about["settings"] == previous.profile.get("settings")):

@@ -7,6 +7,7 @@ from scheduler_core.alerts.load_failure import LoadAlerts, describe_end
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StaleTickError
+from scheduler_core.scheduling.failed_ticks import FailedTicks
 from scheduler_core.scheduling.loading import LoadingTick
 from scheduler_core.system.child_group import ChildGroup
 from scheduler_core.time_limits import CLAIM_WINDOW
@@ -36,6 +37,7 @@ class MinuteLoop:
         self._last_tick_failed = False
         self._loading: list[LoadingTick] = []
         self._alerts = LoadAlerts(engine, warn)
+        self._failed = FailedTicks(engine)
 
     def run(self) -> int:
         """Tick until a signal comes or the time is up, and wait for the ticks.
@@ -55,6 +57,7 @@ class MinuteLoop:
                 latest = coming
                 self._look_after_hung_ticks()
                 self._alerts.send()
+                self._failed.write()
                 if self._should_tick(coming):
                     self._start_tick(coming)
             for tick, code in self._ticks.ended():
@@ -67,6 +70,7 @@ class MinuteLoop:
                     tick.close()
             until_next = (latest + MINUTE - START_AHEAD - self._clock.now()).total_seconds()
             self._clock.sleep(min(_POLL_SECONDS, max(until_next, 0.01)))
+        self._failed.finish()
         self._alerts.finish(in_a_hurry=self._ticks.is_stopping)
         return int(self._last_tick_failed and not self._ticks.is_stopping)
 
@@ -79,7 +83,12 @@ class MinuteLoop:
         except OSError as error:
             self._last_tick_failed = True
             self._warn(f"The tick of {minute:%H:%M} UTC could not start: {error}")
-            self._alerts.failed(f"The tick could not start: {error.strerror}.")
+            self._note_failure(minute, f"could not start: {error.strerror}")
+
+    def _note_failure(self, minute: datetime, problem: str, *, is_outage: bool = True) -> None:
+        self._failed.add(self._alerts.host, minute, problem)
+        if is_outage:
+            self._alerts.failed(problem)
 
     def _note_loaded(self) -> None:
         for tick in list(self._loading):
@@ -94,7 +103,7 @@ class MinuteLoop:
             tick.minutes_begun += tick.can_report
             if tick.minutes_begun == _HANGS_AFTER and not tick.is_overtaken:
                 self._warn(f"The tick of {tick.minute:%H:%M} UTC is still loading the app.")
-                self._alerts.failed("The tick has been loading it for over two minutes.")
+                self._note_failure(tick.minute, "was still loading it after over two minutes")
             elif tick.minutes_begun == _KILL_AFTER:
                 # Or one more would pile up every minute.
                 tick.is_overtaken = True
@@ -110,5 +119,7 @@ class MinuteLoop:
             self._warn(f"The tick of {tick.minute:%H:%M} UTC was killed by signal {-code}.")
         elif not tick.has_loaded:
             self._warn(f"The tick of {tick.minute:%H:%M} UTC ended before it had loaded the app.")
-        if not (tick.has_loaded or tick.is_overtaken):
-            self._alerts.failed(describe_end(code, tick.printed))
+        # The end of one that hung is our own doing.
+        if not tick.has_loaded and tick.minutes_begun < _KILL_AFTER:
+            problem = describe_end(code, tick.printed)
+            self._note_failure(tick.minute, problem, is_outage=not tick.is_overtaken)

@@ -5,16 +5,16 @@ A slot is settled once it is too old to be claimed and has its row in the histor
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import groupby
 
 from scheduler_core.clock import JUST, MINUTE, minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
-from scheduler_core.reasons import Cause, Skip
-from scheduler_core.scheduling.run_or_skip import decide
-from scheduler_core.store import history, plan_periods, plans, runs, switches
-from scheduler_core.store.models import NOT_STARTED, Run, Switch
+from scheduler_core.reasons import Cause, Outcome
+from scheduler_core.scheduling.unclaimed import UnclaimedReasons
+from scheduler_core.store import history, plan_periods, plans, runs
+from scheduler_core.store.models import NOT_STARTED, Run
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.time_limits import CLAIM_WINDOW
@@ -41,7 +41,9 @@ def _settle(
     behind = [(task, plan) for task, plan in planned if plan.settled_through < through]
     if not behind:
         return []
-    slots = _UnclaimedSlots(engine, tx, min(plan.owed_after for _, plan in behind), through)
+    after = min(plan.owed_after for _, plan in behind)
+    reasons = UnclaimedReasons(engine, tx, [task.name for task, _ in behind], after, through)
+    slots = _UnclaimedSlots(tx, reasons, through)
     rows = plans.unsettled_rows(tx, [plan.id for _, plan in behind], through)
     for task, plan in behind:
         if task.timetable:
@@ -80,7 +82,8 @@ def _record_moved(
     """`before` are the tasks with the timetables that they had until `ended_at`."""
     tasks = [engine.tasks.find(task.name) for task in before]
     plan_of = plans.stored_plans(tx, tasks, engine.settings.host)
-    find_moved, find_switches = cache(moved_slots), cache(partial(switches.since, tx))
+    find_moved = cache(moved_slots)
+    reasons_for = cache(partial(UnclaimedReasons, engine, tx, tuple(task.name for task in tasks)))
     rows = []
     for old, task in zip(before, tasks, strict=True):
         plan = plan_of.get(task.name)
@@ -94,26 +97,25 @@ def _record_moved(
             )
             free = [slot for slot in moved.slots if not last or slot > last]
             if slots := free[max(0, len(free) - (moved.expected - count)) :]:
-                skip = decide(task, engine.settings.environment, find_switches(slots[0]), slots[0])
-                rows.append(
-                    _row(task, plan, Span(slots[0], slots[-1], len(slots)), skip, Cause.rescheduled)
-                )
+                reasons = reasons_for(slots[0], slots[-1])
+                outcome, *others = {reasons.of(task, plan.scope, slot) for slot in slots}
+                if others or outcome.status != "skipped":
+                    outcome = Cause.rescheduled.outcome()
+                rows.append(_row(task, plan, Span(slots[0], slots[-1], len(slots)), outcome))
     added = runs.add(tx, rows)
     runs.update_task_outcome(tx, added)
     return [row for row in added if row.status == "missed"]
 
 
-def _row(task: Task, plan: Plan, span: Span, skip: Skip | None, missed_by: Cause) -> Run:
-    why = {"status": "skipped", **skip._asdict()} if skip else missed_by.outcome()._asdict()
-    row = plan.new_row(task.name, span.first, span.last, **why)
+def _row(task: Task, plan: Plan, span: Span, outcome: Outcome) -> Run:
+    row = plan.new_row(task.name, span.first, span.last, **outcome._asdict())
     return row._replace(slot_count=span.count, host=plan.scope or None)
 
 
 class _UnclaimedSlots:
-    def __init__(self, engine: Engine, tx: Transaction, after: datetime, through: datetime) -> None:
-        self._engine = engine
+    def __init__(self, tx: Transaction, reasons: UnclaimedReasons, through: datetime) -> None:
         self._tx = tx
-        self._after = after
+        self._reasons = reasons
         self._through = through
         self._new: list[Run] = []
         self._extended: list[Run] = []
@@ -121,16 +123,13 @@ class _UnclaimedSlots:
         # Each new miss, with the slot of the row that came to hold it.
         self._misses: list[tuple[Run, datetime | None]] = []
 
-    @cached_property
-    def _switches(self) -> list[Switch]:
-        return switches.since(self._tx, self._after)
-
     def add(self, task: Task, timetable: Timetable, plan: Plan, rows: list[Run]) -> None:
+        # A row from before the plan began would come to stand for slots that it never had.
+        rows = [row for row in rows if row.due_at >= plan.since]
         gaps = list(_gaps(timetable, plan.owed_after, rows, self._through))
         if not gaps and not any(row.status in NOT_STARTED for row in rows):
             return
         earlier = history.row_through(self._tx, task.name, plan.scope, plan.settled_through)
-        # A row from before the plan began would come to stand for slots that never existed.
         if earlier and earlier.due_at >= plan.since:
             rows = [earlier, *rows]
             # Another release may have folded slots into it that we have not settled.
@@ -143,16 +142,11 @@ class _UnclaimedSlots:
     def _rows_for_gap(
         self, task: Task, timetable: Timetable, plan: Plan, gap: Span
     ) -> Iterator[Run]:
-        """Slots that no tick claimed are missed, except where a tick would have skipped them."""
-        applying = [switch for switch in self._switches if switch.task in (None, task.name)]
-        edges = {
-            edge for switch in applying for edge in (switch.started_at, switch.ends_at) if edge
-        }
+        edges = self._reasons.edges(task)
         after = gap.first - JUST
         for stop in (*sorted(e - JUST for e in edges if gap.first < e <= gap.last), gap.last):
             if span := timetable.span(after, stop):
-                skip = decide(task, self._engine.settings.environment, applying, span.first)
-                yield _row(task, plan, span, skip, Cause.no_tick)
+                yield _row(task, plan, span, self._reasons.of(task, plan.scope, span.first))
             after = stop
 
     def _fold(self, rows: list[Run], stored: list[Run]) -> None:

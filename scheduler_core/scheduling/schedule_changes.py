@@ -40,7 +40,7 @@ class ScheduleChanges:
     def record(self) -> None:
         tx, tasks = self._tx, self._tasks
         new = {plans.key_of(task, self._host): task for task in tasks}
-        absent, resumed, interrupted = [], {}, {}
+        absent, unused, resumed, interrupted = [], [], {}, {}
         periods = plan_periods.of_host(tx, self._host)
         ours = [(each, new.pop((each.name, each.scope, each.digest), None)) for each in periods]
         replaced = {each.name for each, task in ours if not (task or each.ended_at)}
@@ -49,6 +49,9 @@ class ScheduleChanges:
                 # While a `define` function fails, its tasks are not absent.
                 if not period.ended_at and (tasks.complete or tasks.get(period.name)):
                     absent.append(period.plan_id)
+            elif period.is_unused:
+                unused.append(period.plan_id)
+                new[plans.key_of(task, self._host)] = task
             elif period.ended_at or (task.timetable and not period.has_definition):
                 ended_at = period.ended_at if period.has_definition else self._likely_end(task)
                 if ended_at is None or self._goes_on(task, ended_at, task.name in replaced):
@@ -57,6 +60,7 @@ class ScheduleChanges:
                     interrupted[period.plan_id] = ended_at
                     new[plans.key_of(task, self._host)] = task
         self._end(absent)
+        plan_periods.remove(tx, unused)
         plan_periods.resume(tx, resumed)
         plan_periods.set_aside(tx, interrupted)
         plans.add(tx, new.values(), host=self._host, minute=self._minute, in_force=True)

@@ -21,6 +21,8 @@ class Period(NamedTuple):
     ended_at: datetime | None
     # Schema 0001 stored neither a plan's timetable nor its end.
     has_definition: bool
+    # A test-run added it, and no tick has had it.
+    is_unused: bool | None
 
 
 class EndedPlan(NamedTuple):
@@ -34,17 +36,15 @@ def of_host(tx: Transaction, host: str) -> list[Period]:
     """Those of all plans that this host could have."""
     query = (
         select(plans.c.id, tasks.c.name, plans.c.scope, plans.c.timetable, plans.c.ended_at)
-        .add_columns(plans.c.definition.is_not(None))
+        .add_columns(plans.c.definition.is_not(None), plans.c.ended_at <= plans.c.since)
         .join_from(tasks, plans, plans.c.task_id == tasks.c.id)
         .where(tx.ours(tasks), plans.c.scope.in_(["", host]))
     )
     return [Period(*row) for row in tx.execute(query)]
 
 
-def end_of(tx: Transaction, plan: Plan) -> datetime | None:
-    query = select(plans.c.ended_at).where(plans.c.id == plan.id)
-    ended_at: datetime | None = tx.connection.scalar(query)
-    return ended_at
+def remove(tx: Transaction, plan_ids: Iterable[int]) -> None:
+    tx.delete_ids(plans, plan_ids)
 
 
 def end(tx: Transaction, plan_ids: Iterable[int], at: datetime, *, settle_at: datetime) -> None:

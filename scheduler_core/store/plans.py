@@ -55,9 +55,12 @@ def _digest(signature: str) -> str:
     return hashlib.blake2b(signature.encode(), digest_size=16).hexdigest()
 
 
+def digest_of(timetable: Timetable | None) -> str:
+    return _digest(timetable.signature if timetable else "")
+
+
 def key_of(task: Task, host: str) -> tuple[str, str, str]:
-    signature = task.timetable.signature if task.timetable else ""
-    return task.name, scope_of(task, host), _digest(signature)
+    return task.name, scope_of(task, host), digest_of(task.timetable)
 
 
 def definition_of(task: Task) -> list[Any] | None:

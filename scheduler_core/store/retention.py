@@ -13,6 +13,7 @@ from scheduler_core.store.tables import (
     environments,
     hosts,
     incidents,
+    load_failures,
     locks,
     plans,
     switches,
@@ -84,9 +85,10 @@ def _nth_newest(tx: Transaction, task_id: int, count: int) -> datetime:
 
 
 def prune_records(tx: Transaction, settings: Settings, now: datetime) -> None:
-    """Ended switches, long-gone hosts and old activity."""
+    """Ended switches, long-gone hosts, and old activity and failures to load."""
     long_ago = now - max(settings.keep_for, _KEEP_ACTIVITY_AT_LEAST)
     tx.delete(hosts, hosts.c.last_tick_at < _gone_since(settings, now))
+    tx.delete(load_failures, load_failures.c.last_minute < long_ago)
     # A yearly task's catch-up still has to see the pause that its slot fell in.
     tx.delete(switches, switches.c.ends_at < long_ago)
     tx.delete(activity, activity.c.at < long_ago)
@@ -101,7 +103,10 @@ def prune_plans(tx: Transaction, settings: Settings, now: datetime) -> None:
         (table.c.scope != "") & table.c.scope.not_in(known) for table in (plans, locks, incidents)
     )
     is_over = (plans.c.ended_at < before) | (plan_gone & (plans.c.since < before))
-    tx.delete(plans, is_over, plans.c.task_id.in_(our_tasks))
+    if tx.delete(plans, is_over, plans.c.task_id.in_(our_tasks)):
+        mark = environments.c.plans_pruned_before
+        our_row = environments.c.id == tx.environment_id
+        tx.update(environments, our_row, mark.is_(None) | (mark < before), **{mark.name: before})
     is_held = exists().where(_row.id == locks.c.run_id, _row.status.in_(LIVE))
     tx.delete(locks, lock_gone, ~is_held, locks.c.task_id.in_(our_tasks))
     tx.delete(incidents, incident_gone, ~incidents.c.is_open, incidents.c.changed_at < before)

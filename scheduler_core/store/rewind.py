@@ -13,6 +13,7 @@ from scheduler_core.store.tables import (
     environments,
     hosts,
     incidents,
+    load_failures,
     outbox,
     owed_hooks,
     plans,
@@ -53,6 +54,7 @@ def reopen_slots(tx: Transaction, after: datetime, minute: datetime) -> None:
     if tx.settled_through and tx.settled_through > minute - CLAIM_WINDOW:
         tx.update_ids(environments, [tx.environment_id], settled_through=None)
         tx.settled_through = None
+    tx.delete(load_failures, load_failures.c.first_minute > minute + CLOCK_TOLERANCE)
     # Nothing was missed, so there is nothing to alert, and nothing to recover from.
     tx.delete(incidents, incidents.c.kind == "missed", incidents.c.due_at > after)
     tx.delete(outbox, outbox.c.kind == "missed", outbox.c.created_at > minute + CLOCK_TOLERANCE)

@@ -21,6 +21,13 @@ def since(tx: Transaction, instant: datetime) -> list[Switch]:
     return sorted(map(Switch._make, found), key=lambda switch: switch.started_at)
 
 
+def during(tx: Transaction, start: datetime, end: datetime) -> list[Switch]:
+    """The switches that were on at some time in a period, oldest first."""
+    query = _SINCE.where(switches.c.started_at <= end).order_by(switches.c.started_at)
+    found = tx.execute(query, {"environment": tx.environment_id, "instant": start})
+    return list(map(Switch._make, found))
+
+
 def active(tx: Transaction) -> list[Switch]:
     return since(tx, tx.now)
 

@@ -24,6 +24,8 @@ environments = Table(
     Column("settled_through", Instant),
     # The latest started slot of any deleted task. A new task's row begins with it.
     Column("pruned_through", Instant),
+    # Plans that ended before this may have been deleted.
+    Column("plans_pruned_before", Instant),
     UniqueConstraint("name", name="schedule_environments_name"),
 )
 
@@ -66,6 +68,8 @@ tasks = _table(
     # The latest started slot whose row was deleted: nothing at or below it is ever claimed.
     Column("pruned_through", Instant),
     Column("prune_at", Instant),
+    # See task_rules.py. Null for a task that has none.
+    Column("rules", JSON(none_as_null=True)),
     UniqueConstraint("environment_id", "name", name="schedule_tasks_name"),
     Index("schedule_tasks_outcome", "environment_id", "outcome"),
     Index("schedule_tasks_prune_at", "environment_id", "prune_at"),
@@ -90,6 +94,18 @@ plans = Table(
     Column("settle_at", Instant),
     UniqueConstraint("task_id", "scope", "timetable", name="schedule_plans_key"),
     Index("schedule_plans_settle_at", "settle_at"),
+)
+
+# A series of minutes in which a host's ticks could not load the app, or one `define` function.
+load_failures = _table(
+    "schedule_load_failures",
+    Column("host", Words(255), nullable=False),
+    # The function's name; empty for the app.
+    Column("definer", Words(255), nullable=False),
+    Column("problem", Words(500), nullable=False),
+    Column("first_minute", Instant, nullable=False),
+    Column("last_minute", Instant, nullable=False),
+    Index("schedule_load_failures_last", "environment_id", "last_minute"),
 )
 
 runs = _table(

@@ -48,6 +48,10 @@ def test_an_outage_is_alerted_once_to_where_the_last_good_tick_sent_alerts(proje
     work.good_minute("03:05")
     wait_until(lambda: UP in webhook.titles())
     assert (webhook.titles(), webhook.taken("/at-the-start")) == ([DOWN, UP], [])
+    project.set_time("03:08")
+    (missed, *_) = wait_until(lambda: [run for run in project.runs() if run.status == "missed"])
+    assert (missed.slot, missed.cause) == (instant("03:02"), "load_failed")
+    assert missed.reason.endswith(f"after KeyError at app.py:{line}")
     stored = (file for file in (project.folder / "instance").rglob("*") if file.is_file())
     assert not any(b"json://" in file.read_bytes() for file in stored)
 
@@ -118,4 +122,4 @@ Error: No such command 'schedule'.
     ],
 )
 def test_the_cause_has_the_type_and_the_apps_own_line(code, printed, cause):
-    assert describe_end(code, printed) == f"The tick {cause}."
+    assert describe_end(code, printed) == cause

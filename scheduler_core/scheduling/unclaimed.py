@@ -1,0 +1,76 @@
+"""What the records say of a slot that no tick claimed. Ticks store this, and `why` tells it."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from functools import cached_property
+
+from scheduler_core.clock import MINUTE
+from scheduler_core.definition.task import Task
+from scheduler_core.engine import Engine
+from scheduler_core.reasons import Cause, Outcome
+from scheduler_core.scheduling.run_or_skip import decide
+from scheduler_core.scheduling.task_rules import as_known_at
+from scheduler_core.store import load_failures, switches, task_rules
+from scheduler_core.store.load_failures import LoadFailure
+from scheduler_core.store.models import Switch
+from scheduler_core.store.task_rules import Rules
+from scheduler_core.store.transaction import Transaction
+from scheduler_core.store.types import EPOCH
+
+
+class UnclaimedReasons:
+    """For the slots of these tasks in a period. Nothing is read until a slot is asked about."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        tx: Transaction,
+        names: Collection[str],
+        start: datetime,
+        end: datetime,
+    ) -> None:
+        self._engine = engine
+        self._tx = tx
+        self._names = names
+        self._period = start, end
+
+    def of(self, task: Task, scope: str, slot: datetime) -> Outcome:
+        """It is missed, except where a tick would have skipped it."""
+        then = as_known_at(task, self._rules_of(task), slot)
+        if skip := decide(then, self._engine.settings.environment, self._switches, slot):
+            return skip.outcome
+        failure = next((f for f in self.failures_of(task, scope) if f.covers(slot)), None)
+        return failure.outcome if failure else Cause.no_tick.outcome()
+
+    def edges(self, task: Task) -> set[datetime]:
+        """The instants at which the reason may change."""
+        applying = [switch for switch in self._switches if switch.task in (None, task.name)]
+        return {
+            *(edge for each in applying for edge in (each.started_at, each.ends_at) if edge),
+            *(edge for f in self.failures_of(task, "") for edge in (f.first_minute, f.ends_at)),
+            *(EPOCH + minute * MINUTE for minute in self._rules_of(task).changed.values()),
+        }
+
+    def failures_of(self, task: Task, scope: str) -> list[LoadFailure]:
+        """Those that kept this task from a tick. Another task's `define` function did not."""
+        definers = {"", *self.definers_of(task)}
+        return [f for f in self.failures if f.definer in definers and scope in ("", f.host)]
+
+    def definers_of(self, task: Task) -> Sequence[str]:
+        tasks = self._engine.tasks
+        return tasks.definers(task) if tasks.get(task.name) else self._rules_of(task).definers
+
+    @cached_property
+    def failures(self) -> list[LoadFailure]:
+        return load_failures.during(self._tx, *self._period)
+
+    @cached_property
+    def _switches(self) -> list[Switch]:
+        return switches.during(self._tx, *self._period)
+
+    @cached_property
+    def _rules(self) -> dict[str, tuple[int, Rules]]:
+        return task_rules.stored(self._tx, self._names)
+
+    def _rules_of(self, task: Task) -> Rules:
+        return self._rules[task.name][1] if task.name in self._rules else Rules()

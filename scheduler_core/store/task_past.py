@@ -1,0 +1,95 @@
+"""What is stored about one task around one time, for `why`. Each query reads a bounded number."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from scheduler_core.store import runs, tables
+from scheduler_core.store.models import Run
+from scheduler_core.store.plans import digest_of, timetable_from
+from scheduler_core.store.tables import environments, plans, tasks
+from scheduler_core.store.transaction import Transaction
+from scheduler_core.timing.timetable import Timetable
+
+_row = tables.runs.c
+# A task that runs on every server has a plan and a row for each.
+_MOST = 200
+# Two releases side by side can put the row of one slot inside a row that stands for many.
+_NESTED = 5
+
+
+class Period(NamedTuple):
+    """The time in which ticks had the task under one timetable."""
+
+    scope: str
+    # None for a task with no times, and for a timetable that is not known.
+    timetable: Timetable | None
+    # Schema 0001 stored only a digest of it.
+    is_known: bool
+    since: datetime
+    ended_at: datetime | None
+    # Each of its slots up to this has had a row.
+    settled_through: datetime
+
+    def covers(self, instant: datetime) -> bool:
+        return self.since <= instant and (self.ended_at is None or instant < self.ended_at)
+
+
+def periods_around(
+    tx: Transaction, task_id: int, instant: datetime, present: Timetable | None
+) -> list[Period]:
+    """Oldest first. `present` is this code's timetable, which a digest is enough to know."""
+    plan, is_open = plans.c, plans.c.ended_at.is_(None)
+    query = (
+        select(plan.scope, plan.timetable, plan.definition, plan.since, plan.ended_at)
+        .add_columns(plan.settled_through, tasks.c.pruned_through)
+        .join_from(plans, tasks, plan.task_id == tasks.c.id)
+        .where(plan.task_id == task_id, is_open | (plan.since < plan.ended_at))
+        .order_by(is_open.desc())
+        .limit(_MOST)
+    )
+    begun = tx.execute(query.where(plan.since <= instant).order_by(plan.ended_at.desc())).all()
+    later = tx.execute(query.where(plan.since > instant).order_by(plan.since)).all()
+    by_digest = {digest_of(timetable): timetable for timetable in (None, present)}
+    periods = []
+    for scope, digest, parts, since, ended_at, settled, pruned in (*begun, *later):
+        timetable = by_digest.get(digest) or timetable_from(parts)
+        is_known = timetable is not None or digest in by_digest
+        settled = max(settled, pruned or settled)
+        periods.append(Period(scope, timetable, is_known, since, ended_at, settled))
+    return sorted(periods, key=lambda period: (period.since, period.scope))
+
+
+def plans_pruned_before(tx: Transaction) -> datetime | None:
+    query = select(environments.c.plans_pruned_before).where(environments.c.id == tx.environment_id)
+    before: datetime | None = tx.connection.scalar(query)
+    return before
+
+
+def scopes_from(tx: Transaction, task_id: int, instant: datetime) -> set[str]:
+    """Those of the first rows from an instant on, which may have outlived their plans."""
+    query = select(_row.scope).where(_row.task_id == task_id, _row.due_at >= instant)
+    return set(tx.connection.scalars(query.order_by(_row.due_at).limit(_MOST)))
+
+
+def rows_through(tx: Transaction, task_id: int, scope: str, instant: datetime) -> list[Run]:
+    """The last few rows whose first slot is at or before an instant, latest first."""
+    query = runs.select_runs.where(_row.task_id == task_id, _row.scope == scope)
+    query = query.where(_row.slot <= instant).order_by(_row.slot.desc())
+    return runs.fetch(tx, query.limit(_NESTED))
+
+
+def rows_from(tx: Transaction, task_id: int, instant: datetime, end: datetime | None) -> list[Run]:
+    """The first rows that are due from an instant on, and not after `end`. Oldest first."""
+    query = select(_row.id).where(_row.task_id == task_id, _row.due_at >= instant)
+    query = query.where(_row.due_at <= end) if end else query
+    ids = tx.connection.scalars(query.order_by(_row.due_at, _row.id).limit(_MOST)).all()
+    return sorted(runs.by_id(tx, ids).values(), key=lambda run: (run.due_at, run.id))
+
+
+def row_after(tx: Transaction, task_id: int, scope: str, instant: datetime) -> Run | None:
+    """The first row whose first slot is after an instant."""
+    query = runs.select_runs.where(_row.task_id == task_id, _row.scope == scope)
+    query = query.where(_row.slot > instant).order_by(_row.slot)
+    return next(iter(runs.fetch(tx, query.limit(1))), None)
