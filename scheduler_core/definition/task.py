@@ -1,6 +1,8 @@
 """A task: the settings that its definition compiles to."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
@@ -86,6 +88,14 @@ class Task(NamedTuple):
     @property
     def location(self) -> str:
         return f"{self.file}:{self.line}"
+
+    @property
+    def short_location(self) -> str:
+        """From the working directory, if the file is inside it."""
+        # A deploy may have removed the directory.
+        with suppress(OSError):
+            return self.location.removeprefix(f"{os.getcwd()}/")
+        return self.location
 
     @property
     def invalid_message(self) -> str:

@@ -32,6 +32,8 @@ class Explanation(NamedTuple):
     # The slot that it is about, and that slot's row, as far as there are any.
     slot: datetime | None = None
     run: Run | None = None
+    # The test-run or catch-up that came after a slot that did not do its work.
+    made_up_by: Run | None = None
 
     def adding(self, *evidence: str) -> "Explanation":
         return self._replace(evidence=(*self.evidence, *evidence))
@@ -59,6 +61,11 @@ INSTALL_CRON = Fix(
 SEE_DOCTOR = Fix("Look for the cause on the server that should tick.", command("doctor"), "doctor")
 
 
+def logs_fix(run: Run) -> Fix:
+    line = command("logs", "--run", str(run.id), name=run.name)
+    return Fix("Read its output.", line, "logs", run.name, run.id)
+
+
 def turn_off_fix(switch: Switch) -> Fix | None:
     """None for an interrupt, which ends by itself."""
     if verb := TURNS_OFF.get(switch.kind):
@@ -77,6 +84,7 @@ def explanation_json(found: Explanation, zone: tzinfo) -> JsonObject:
         "fix": found.fix and found.fix._asdict(),
         "slot": iso(found.slot, zone),
         "run": found.run and run_json(found.run, zone),
+        "made_up_by": found.made_up_by and run_json(found.made_up_by, zone),
     }
 
 

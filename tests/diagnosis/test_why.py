@@ -29,7 +29,9 @@ def test_cron_never_ticked(project):
     project.define(HOURLY)
     (answer,) = project.json("why", "report")
     assert answer["cause"] == "never_ticked"
-    assert answer["sentence"] == "2027-03-01 03:00 UTC did not start: cron has never ticked."
+    assert answer["sentence"] == (
+        "2027-03-01 03:00 UTC has not started: no tick is recorded for the environment production."
+    )
     assert answer["fix"]["command"] == "flask schedule crontab install"
 
 
@@ -42,7 +44,7 @@ def test_stopped_ticks_are_the_answer_even_if_the_latest_slot_ran(project, why):
     assert why(at="03:00").cause == "succeeded"
     project.set_time("04:30")
     assert why(at="04:00").sentence.startswith(
-        "2027-03-01 04:00 UTC did not start: cron has stopped; the last tick was on web-1 at"
+        "2027-03-01 04:00 UTC did not start: no recent tick is recorded; the last tick was on web-1"
     )
 
 
@@ -51,7 +53,7 @@ def test_a_cron_that_comes_every_quarter_hour_is_not_called_stopped(project, why
     ticks(project, *minutes("03:00", 3, every=15))
     project.set_time("03:40")
     assert why().cause == "ticks_rare"
-    assert "only every 15 min" in why().sentence
+    assert "at least 15 min apart" in why().sentence
 
 
 def test_not_due_names_the_zone_and_the_nearest_slots(project):
@@ -178,7 +180,7 @@ def test_a_slot_is_pending_then_missed_then_folded_with_others(each_database, en
     assert explain(engine, "report", instant("03:18")).cause == "pending"
     folded = explain(engine, "report", instant("03:07"))
     assert (folded.cause, folded.slot) == ("missed", instant("03:07"))
-    assert "15 slots in a row" in folded.evidence[0]
+    assert "15 slots in a row" in folded.evidence[1]
     each_database.set_time("03:21:01")
     assert explain(engine, "report", instant("03:16")).cause == "missed"
     assert explain(engine, "report").slot == instant("03:20")

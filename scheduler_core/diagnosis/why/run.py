@@ -2,13 +2,16 @@
 
 from datetime import datetime
 
-from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation, Fix, command
+from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation, Fix, command, logs_fix
 from scheduler_core.diagnosis.why.context import WhyContext
+from scheduler_core.diagnosis.why.skips import explain_skip
+from scheduler_core.diagnosis.why.ticks import facts_about
 from scheduler_core.reasons import Cause, Skip
 from scheduler_core.runner.liveness import is_supervised, liveness
 from scheduler_core.store import locks, runs
 from scheduler_core.store.models import Run
 from scheduler_core.text import counted
+from scheduler_core.time_limits import CLAIM_WINDOW
 from scheduler_core.timing.durations import format_duration
 
 
@@ -19,17 +22,28 @@ def explain_row(context: WhyContext, run: Run, slot: datetime | None) -> Explana
         found = _locked(context, run, subject)
     elif run.status == "skipped" and run.cause:
         skip = Skip(run.cause, run.reason or run.cause)
-        found = context.skipped(f"{subject} was skipped", skip, slot or run.due_at)
+        due = slot or run.due_at
+        # A tick decides a little after its slot, and on a waiting run at any later time.
+        by = max(due + CLAIM_WINDOW, run.finished_at or due)
+        found = explain_skip(context, f"{subject} was skipped", skip, due, by)
     elif run.status == "missed":
-        sentence = f"{subject} was missed: {run.reason}"
-        if run.cause == "no_tick":
-            sentence += ", so cron or the database was down"
-        found = context.answer("missed", sentence, context.test_run_fix)
+        found = _missed(context, run, subject, slot or run.due_at)
     elif run.is_live:
         found = _live(context, run, subject)
     else:
         found = _ended(context, run, subject)
-    return found._replace(slot=slot, run=run).adding(*_details(context, run))
+    return found._replace(slot=slot, run=run).adding(*_details(context, run, slot))
+
+
+def _missed(context: WhyContext, run: Run, subject: str, slot: datetime) -> Explanation:
+    sentence, fix = f"{subject} was missed: {run.reason}", context.test_run_fix
+    if run.cause != "no_tick":
+        return context.answer("missed", sentence, fix)
+    # The row may have been written before `work` could record that its tick had failed.
+    if failures := context.unclaimed(slot, slot).failures_of(context.task, run.scope):
+        return context.answer("missed", f"{subject} was missed: {failures[0].outcome.reason}", fix)
+    found = context.answer("missed", f"{sentence}, and the cause is not recorded", fix)
+    return found.adding(*facts_about(context, slot, run.scope))
 
 
 def _ended(context: WhyContext, run: Run, subject: str) -> Explanation:
@@ -38,17 +52,20 @@ def _ended(context: WhyContext, run: Run, subject: str) -> Explanation:
         here = context.engine.settings.host
         if run.host != here and not run.scope:
             sentence = f"{subject} ran on another host, {run.host}, and succeeded{took}"
-            return context.answer("ran_elsewhere", sentence, _logs(run)).adding(
-                f"A slot runs on one server only, and this is {here}."
-            )
+            rule = "A slot runs on one server only, and this" if run.slot else "This"
+            found = context.answer("ran_elsewhere", sentence, logs_fix(run))
+            return found.adding(f"{rule} is {here}.")
         sentence = f"{subject} ran on {run.host} and succeeded{took}"
-        return context.answer("succeeded", sentence, _logs(run))
-    fix = _logs(run) if run.started_at or run.output_size else context.test_run_fix
+        return context.answer("succeeded", sentence, logs_fix(run))
+    fix = logs_fix(run) if run.started_at or run.output_size else context.test_run_fix
     if run.status == "timed_out":
         return context.answer(run.status, f"{subject} ran on {run.host} and {run.reason}", fix)
     verb = "failed" if run.status == "failed" else f"was {run.status}"
-    reason = run.reason or Cause.exit_code.words(exit_code=run.exit_code)
-    return context.answer(run.status, f"{subject} {verb} on {run.host}{took}: {reason}", fix)
+    # The host of a run that never started is only the one that claimed it.
+    where = f" on {run.host}{took}" if run.started_at else ""
+    by_code = run.exit_code is not None and Cause.exit_code.words(exit_code=run.exit_code)
+    reason = run.reason or by_code or "the cause is not recorded"
+    return context.answer(run.status, f"{subject} {verb}{where}: {reason}", fix)
 
 
 def _live(context: WhyContext, run: Run, subject: str) -> Explanation:
@@ -56,24 +73,24 @@ def _live(context: WhyContext, run: Run, subject: str) -> Explanation:
         return _waiting(context, run, subject)
     if liveness(run, context.tx.now) != "alive":
         sentence = (
-            f"{subject} is lost: run {run.id} on {run.host} shows no sign of life, "
+            f"{subject} seems lost: run {run.id} on {run.host} shows no sign of life, "
             "and no tick has recorded that yet"
         )
-        return context.answer("lost", sentence, _logs(run) if run.started_at else SEE_DOCTOR)
+        return context.answer("lost", sentence, logs_fix(run) if run.started_at else SEE_DOCTOR)
     since = context.since(run.started_at or run.due_at)
     sentence = f"{subject} has been running on {run.host} for {since}"
-    return context.answer("running", sentence, _logs(run))
+    return context.answer("running", sentence, logs_fix(run))
 
 
 def _waiting(context: WhyContext, run: Run, subject: str) -> Explanation:
     where = {
         "worker": f" on queue {run.queue}",
-        "lane": f" {context.task.lane}",
+        "lane": f" {run.lane}",
         **dict.fromkeys(("place", "start"), f" on {run.host}"),
     }.get(str(run.waits_for), "")
     cause = f": {run.reason}" if run.reason else ""
     sentence = f"{subject} waits for {run.waiting_for}{where}{cause}"
-    fix = _logs(run) if run.is_retry else None
+    fix = logs_fix(run) if run.is_retry else None
     if run.waits_for == "place":
         fix = Fix("Wait, stop a run that hangs, or raise SCHEDULE_MAX_CONCURRENT.", command("list"))
     found = context.answer(run.status, sentence, fix)
@@ -107,12 +124,7 @@ def _locked(context: WhyContext, run: Run, subject: str) -> Explanation:
     return found
 
 
-def _logs(run: Run) -> Fix:
-    line = command("logs", "--run", str(run.id), name=run.name)
-    return Fix("Read its output.", line, "logs", run.name, run.id)
-
-
-def _details(context: WhyContext, run: Run) -> list[str]:
+def _details(context: WhyContext, run: Run, slot: datetime | None) -> list[str]:
     details = []
     if run.slot and run.slot_count > 1:
         details.append(
@@ -124,7 +136,8 @@ def _details(context: WhyContext, run: Run) -> list[str]:
         how += f", {format_duration(run.lateness)} late" if run.lateness else ""
         how += f", as {run.requested_by} asked" if run.is_test_run else ""
         details.append(f"Run {run.id} started at {context.at(run.started_at)}{how}.")
-    elif run.status == "skipped" and run.host:
+    elif run.status == "skipped" and run.token and slot and slot == run.slot:
+        # Only a claim has a token, and the slots folded into it may have been another host's.
         details.append(f"The tick on {run.host} decided this.")
     details += [f"Attempt {n}: {ending}." for n, ending in enumerate(run.attempts or (), 1)]
     return details + (run.notes or [])

@@ -1,0 +1,66 @@
+"""Whether a later run made up for a slot that did not do its work."""
+
+from datetime import datetime
+
+from scheduler_core.diagnosis.answers import Explanation, logs_fix
+from scheduler_core.diagnosis.why.context import WhyContext
+from scheduler_core.store import task_past
+from scheduler_core.store.models import Run
+
+_ENDINGS = {
+    "queued": "has not started yet",
+    "running": "is still running",
+    "timed_out": "timed out",
+    "lost": "was lost",
+    "stopped": "was stopped",
+}
+
+
+def add_what_made_it_up(context: WhyContext, found: Explanation, scope: str) -> Explanation:
+    row = found.run
+    if not found.slot or found.cause == "pruned" or (row and (row.succeeded or row.is_live)):
+        return found
+    if not (run := made_up_by(context, found.slot, scope, row)):
+        return found
+    found = found._replace(made_up_by=run, evidence=(describe_run(context, run), *found.evidence))
+    is_wanted = not (run.succeeded or run.is_live)
+    if found.fix and found.fix.action == "test-run" and not is_wanted:
+        advice = f"Read the output of run {run.id}."
+        return found._replace(fix=logs_fix(run)._replace(advice=advice))
+    return found
+
+
+def made_up_by(context: WhyContext, slot: datetime, scope: str, row: Run | None) -> Run | None:
+    """A test-run before the next slot, or the catch-up that ended a series of misses.
+
+    Of several, it is the first that succeeded, or else the last.
+    """
+    tx, task_id = context.tx, context.task_id
+    following = task_past.row_after(tx, task_id, scope, slot)
+    # A row may have outlived the timetable that had its slot.
+    ends = context.schedules.next_after(slot), following and following.slot
+    end = min(filter(None, ends), default=None)
+    tried = [
+        run
+        for run in task_past.rows_from(tx, task_id, (row and row.started_at) or slot, end)
+        if run.is_test_run and run.due_at != end and (not scope or run.host == scope)
+    ]
+    if row and row.status == "missed" and following and following.trigger == "catch_up":
+        tried.append(following)
+    tried = [run for run in tried if run.status not in ("skipped", "missed")]
+    return next((run for run in tried if run.succeeded), tried[-1] if tried else None)
+
+
+def describe_run(context: WhyContext, run: Run) -> str:
+    """A test-run or a catch-up: by whom, when, and how it ended."""
+    if run.is_test_run:
+        subject = f"A test-run by {run.requested_by}"
+    else:
+        subject = f"A catch-up for {context.at(run.due_at)}"
+    if run.started_at:
+        when = f"started at {context.at(run.started_at)} on {run.host}"
+    else:
+        when = f"was asked for at {context.at(run.asked_at or run.due_at)}"
+    ending = "was skipped" if run.status == "skipped" else _ENDINGS.get(run.status, run.status)
+    reason = f": {run.reason}" if run.reason and run.status in ("failed", "skipped") else ""
+    return f"{subject} (run {run.id}) {when}, and {ending}{reason.rstrip('.')}."
