@@ -8,7 +8,7 @@ from typing import Any
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError
 from scheduler_core.runner.liveness import with_liveness
-from scheduler_core.store import history, runs
+from scheduler_core.store import history, plans, runs
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.text import has_words
@@ -29,9 +29,12 @@ def tasks_matching(engine: Engine, typed: str) -> dict[str, int]:
     return {name: task_id for name, task_id in stored.items() if has_words(name, typed)}
 
 
-def is_removed(engine: Engine, name: str) -> bool:
-    """Whether a task has a history, and this code does not define it."""
-    return not engine.tasks.get(name) and bool(list_runs(engine, 1, name=name))
+def is_absent(engine: Engine, name: str) -> bool:
+    """Whether a task is stored, and this code does not define it."""
+    if engine.tasks.get(name):
+        return False
+    with engine.store.read() as tx:
+        return name in plans.stored_task_ids(tx, [name])
 
 
 def stored_name(engine: Engine, typed: str) -> str:

@@ -16,11 +16,6 @@ _STAGES = {"before": "before", "after": "after", "success": "on success", "failu
 _HOOKS = {"call": "function", "ping": "ping", "mail": "mail"}
 
 
-def location_of(task: Task) -> str:
-    """From the working directory, where that is shorter."""
-    return task.location.removeprefix(f"{os.getcwd()}/")
-
-
 def target_of(task: Task) -> str:
     """What the task runs. Arguments of programs and functions may hold a password."""
     return mask(_target(task))

@@ -6,7 +6,7 @@ from werkzeug.wrappers import Response
 
 from scheduler_core.diagnosis.why import Explanation, explain
 from scheduler_core.queues.overview import obstacle
-from scheduler_core.runs.history import is_removed, list_runs
+from scheduler_core.runs.history import is_absent, list_runs
 from scheduler_core.runs.output import log_tail, output_file_tails
 from scheduler_core.status.task_filter import all_tags, names_by_filter, select_tasks
 from scheduler_core.status.tasks import read_snapshot, task_statuses
@@ -45,7 +45,9 @@ def index() -> Response:
 
 def show() -> Response:
     engine, name = current.engine, params.text("name")
-    if is_removed(engine, name):
+    if is_absent(engine, name):
+        if params.text("at") or not engine.tasks.complete:
+            return page("absent_task", name=name, why=_why(name), asked_about=params.text("at"))
         message = "This task is no longer defined. These are its past runs."
         return go_to(url_for(".runs", task=name), message)
     task = engine.tasks.find(name)
@@ -58,11 +60,12 @@ def show() -> Response:
         "task",
         snapshot,
         task=task,
+        name=task.name,
         status=status,
         why=_why(task.name),
         asked_about=params.text("at"),
         queue_obstacle=obstacle(engine, task),
-        location=task_details.location_of(task),
+        location=task.short_location,
         target=task_details.target_of(task),
         settings=task_details.settings_of(task),
         slots=list(islice(task.slots_after(current.now), 5)),
