@@ -6,7 +6,7 @@ from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation, Fix, comma
 from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.diagnosis.why.skips import explain_skip
 from scheduler_core.diagnosis.why.ticks import facts_about
-from scheduler_core.reasons import Cause, Skip
+from scheduler_core.reasons import GONE, Cause, Skip
 from scheduler_core.runner.liveness import is_supervised, liveness
 from scheduler_core.store import locks, runs
 from scheduler_core.store.models import Run
@@ -20,12 +20,8 @@ def explain_row(context: WhyContext, run: Run, slot: datetime | None) -> Explana
     subject = context.at(slot) if slot else f"The test-run of {context.at(run.due_at)}"
     if run.cause == "locked":
         found = _locked(context, run, subject)
-    elif run.status == "skipped" and run.cause:
-        skip = Skip(run.cause, run.reason or run.cause)
-        due = slot or run.due_at
-        # A tick decides a little after its slot, and on a waiting run at any later time.
-        by = max(due + CLAIM_WINDOW, run.finished_at or due)
-        found = explain_skip(context, f"{subject} was skipped", skip, due, by)
+    elif run.status == "skipped":
+        found = _skipped(context, run, subject, slot or run.due_at)
     elif run.status == "missed":
         found = _missed(context, run, subject, slot or run.due_at)
     elif run.is_live:
@@ -33,6 +29,17 @@ def explain_row(context: WhyContext, run: Run, slot: datetime | None) -> Explana
     else:
         found = _ended(context, run, subject)
     return found._replace(slot=slot, run=run).adding(*_details(context, run, slot))
+
+
+def _skipped(context: WhyContext, run: Run, subject: str, slot: datetime) -> Explanation:
+    skip = Skip(run.cause or run.status, run.reason or run.cause or "the cause is not recorded")
+    opening = f"{subject} was skipped"
+    if run.trigger == "catch_up" and slot == run.slot:
+        found = explain_skip(context, opening, skip, slot, context.now)
+        return found.adding("That was decided later, when a tick came to catch up on it.")
+    # A tick decides a little after its slot, and on a waiting run at any later time.
+    by = max(slot + CLAIM_WINDOW, run.finished_at or slot)
+    return explain_skip(context, opening, skip, slot, by)
 
 
 def _missed(context: WhyContext, run: Run, subject: str, slot: datetime) -> Explanation:
@@ -71,11 +78,8 @@ def _ended(context: WhyContext, run: Run, subject: str) -> Explanation:
 def _live(context: WhyContext, run: Run, subject: str) -> Explanation:
     if run.waits_for:
         return _waiting(context, run, subject)
-    if liveness(run, context.tx.now) != "alive":
-        sentence = (
-            f"{subject} seems lost: run {run.id} on {run.host} shows no sign of life, "
-            "and no tick has recorded that yet"
-        )
+    if (state := liveness(run, context.tx.now)) in GONE:
+        sentence = f"{subject} seems lost: run {run.id} on {run.host} is {state}; {GONE[state]}"
         return context.answer("lost", sentence, logs_fix(run) if run.started_at else SEE_DOCTOR)
     since = context.since(run.started_at or run.due_at)
     sentence = f"{subject} has been running on {run.host} for {since}"

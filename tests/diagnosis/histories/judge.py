@@ -134,9 +134,16 @@ class Judge:
 
     def definitions(self):
         """Those that may have decided on the slot: at its time, or in a tick that was late."""
-        model, slot = self.model, self.slot
-        late = (t.tasks.get(self.name) for t in model.ticks if 0 < t.minute - slot < CLAIM_MINUTES)
-        return [each for each in (*model.possible(self.name, slot), *late) if each]
+        late = (tick.tasks[self.name] for tick in self.late_ticks())
+        return [each for each in (*self.model.possible(self.name, self.slot), *late) if each]
+
+    def late_ticks(self):
+        return [
+            tick
+            for tick in self.model.ticks
+            if tick.minute > self.slot and (each := tick.tasks.get(self.name))
+            if tick.minute - self.slot < CLAIM_MINUTES or each.extra == "catch_up()"
+        ]
 
     def minutes_of(self, host=None):
         return sorted({t.minute for t in self.model.ticks if host in (None, t.host)})
@@ -194,12 +201,11 @@ class Judge:
     @claim(r"(skipped|does not run): (disabled|paused|maintenance)\D*? by (\w+)")
     def switched_off(self, how, kind, who):
         (switch,) = (each for each in self.model.switches if each.who == who)
-        at = time_of(self.slot) if how == "skipped" else time_of(self.model.now, 50)
-        # A tick that is late goes by the switches of its own time.
-        is_on = switch.start < at + timedelta(minutes=60) and (not switch.end or at < switch.end)
-        if switch.start > at:
-            is_on &= any(switch.start < time_of(m) for m in self.minutes_of())
-        known = self.definitions() if how == "skipped" and self.slot <= self.model.now else []
+        times, known = [time_of(self.model.now, 50)], []
+        if how == "skipped":
+            times = [time_of(self.slot), *(time_of(t.minute, 1) for t in self.late_ticks())]
+            known = self.definitions() if self.slot <= self.model.now else []
+        is_on = any(switch.start <= at and (not switch.end or at < switch.end) for at in times)
         is_exempt = kind == "paused" and known and all("paused" in str(d.extra) for d in known)
         return is_on and not is_exempt and switch.kind == kind and switch.task in (None, self.name)
 
@@ -215,13 +221,12 @@ class Judge:
     @claim(r"(was skipped|is skipped|will be skipped|does not run): (runs only|invalid|its when)")
     def skipped_by_code(self, how, words):
         cause = {"runs only": "environment", "its when": "condition"}.get(words, words)
-        known = [self.here]
-        if how in ("was skipped", "is skipped"):
-            known = self.definitions()
-            run = self.answer["run"]
-            if run and run["trigger"] == "catch_up":
-                known += [t.tasks.get(self.name) for t in self.model.ticks if t.minute > self.slot]
+        known = self.definitions() if how in ("was skipped", "is skipped") else [self.here]
         return any(each and EXTRAS.get(each.extra) == cause for each in known)
+
+    @claim(r"^That was decided later")
+    def decided_later(self):
+        return any(each.extra == "catch_up()" for each in self.definitions())
 
     @claim(r"^The tick on (\S+) decided this")
     def decided(self, host):
