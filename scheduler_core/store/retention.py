@@ -46,9 +46,18 @@ def prune_task(tx: Transaction, task_id: int, settings: Settings, now: datetime)
     expired = max(now - settings.keep_for, _nth_newest(tx, task_id, settings.keep_runs))
     stored_bytes = tx.connection.scalar(select(func.sum(_row.output_kept)).where(ours)) or 0
     excess = int(stored_bytes) - settings.keep_output
+    # Without the row of a skip that is still unsettled, its slot would pass for a missed one.
+    is_unsettled = exists().where(
+        plans.c.task_id == _row.task_id,
+        plans.c.scope == _row.scope,
+        plans.c.since <= _row.due_at,
+        plans.c.settled_through < _row.due_at,
+        plans.c.ended_at.is_(None) | (plans.c.ended_at > _row.due_at),
+    )
     oldest = (
         select(_row.id, _row.slot, _row.due_at, _row.status, _row.output_kept)
         .where(ours, _row.due_at < kept_from, _row.status.not_in(LIVE))
+        .where(_row.status.not_in(NOT_STARTED) | ~is_unsettled)
         .order_by(_row.due_at, _row.id)
         .limit(_ROWS_AT_ONCE + 1)
     )

@@ -78,6 +78,17 @@ def test_a_time_whose_schedule_was_pruned_is_not_recorded(project, engine_of):
     assert unknown.evidence[0].startswith("5 slots from 2027-03-01 00:10 UTC to")
 
 
+def test_pruning_does_not_turn_a_skip_into_a_miss(project, engine_of):
+    project.env["SCHEDULE_KEEP_RUNS"] = "1"
+    project.define(f"{REPORT}.every_minute().when(lambda: False)")
+    ticks(project, "03:00", "03:01")
+    project.set_time("03:30")
+    engine = engine_of(project)
+    prune_all(engine)
+    ticks(project, "03:30")
+    assert explain(engine, "report", instant("03:00")).cause in ("condition", "pruned")
+
+
 def test_advice_names_the_file_as_the_rest_of_the_page_does(project, engine_of):
     project.define(f"{REPORT}.hourly()")
     advice = explain(engine_of(project), "report", instant("02:30")).fix.advice

@@ -5,14 +5,17 @@ from datetime import datetime
 from scheduler_core.diagnosis.answers import Explanation, logs_fix
 from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.store import task_past
-from scheduler_core.store.models import Run
+from scheduler_core.store.models import NOT_STARTED, Run
 
+_MOST_TOLD = 3
 _ENDINGS = {
     "queued": "has not started yet",
     "running": "is still running",
     "timed_out": "timed out",
     "lost": "was lost",
     "stopped": "was stopped",
+    "skipped": "was skipped",
+    "missed": "was missed",
 }
 
 
@@ -20,21 +23,19 @@ def add_what_made_it_up(context: WhyContext, found: Explanation, scope: str) -> 
     row = found.run
     if not found.slot or found.cause == "pruned" or (row and (row.succeeded or row.is_live)):
         return found
-    if not (run := made_up_by(context, found.slot, scope, row)):
+    if not (later := runs_making_up(context, found.slot, scope, row)):
         return found
-    found = found._replace(made_up_by=run, evidence=(describe_run(context, run), *found.evidence))
-    is_wanted = not (run.succeeded or run.is_live)
-    if found.fix and found.fix.action == "test-run" and not is_wanted:
+    run = next((each for each in later if each.succeeded), later[-1])
+    told = [describe_run(context, each) for each in later if each in (run, *later[-_MOST_TOLD:])]
+    found = found._replace(made_up_by=run, evidence=(*told, *found.evidence))
+    if found.fix and found.fix.action == "test-run" and (run.succeeded or run.is_live):
         advice = f"Read the output of run {run.id}."
         return found._replace(fix=logs_fix(run)._replace(advice=advice))
     return found
 
 
-def made_up_by(context: WhyContext, slot: datetime, scope: str, row: Run | None) -> Run | None:
-    """A test-run before the next slot, or the catch-up that ended a series of misses.
-
-    Of several, it is the first that succeeded, or else the last.
-    """
+def runs_making_up(context: WhyContext, slot: datetime, scope: str, row: Run | None) -> list[Run]:
+    """The test-runs before the next slot, and the catch-up that ended a series of misses."""
     tx, task_id = context.tx, context.task_id
     following = task_past.row_after(tx, task_id, scope, slot)
     # A row may have outlived the timetable that had its slot.
@@ -47,8 +48,7 @@ def made_up_by(context: WhyContext, slot: datetime, scope: str, row: Run | None)
     ]
     if row and row.status == "missed" and following and following.trigger == "catch_up":
         tried.append(following)
-    tried = [run for run in tried if run.status not in ("skipped", "missed")]
-    return next((run for run in tried if run.succeeded), tried[-1] if tried else None)
+    return [run for run in tried if run.status not in NOT_STARTED]
 
 
 def describe_run(context: WhyContext, run: Run) -> str:
@@ -61,6 +61,6 @@ def describe_run(context: WhyContext, run: Run) -> str:
         when = f"started at {context.at(run.started_at)} on {run.host}"
     else:
         when = f"was asked for at {context.at(run.asked_at or run.due_at)}"
-    ending = "was skipped" if run.status == "skipped" else _ENDINGS.get(run.status, run.status)
+    ending = _ENDINGS.get(run.status, run.status)
     reason = f": {run.reason}" if run.reason and run.status in ("failed", "skipped") else ""
     return f"{subject} (run {run.id}) {when}, and {ending}{reason.rstrip('.')}."

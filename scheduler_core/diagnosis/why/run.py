@@ -5,7 +5,7 @@ from datetime import datetime
 from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation, Fix, command, logs_fix
 from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.diagnosis.why.skips import explain_skip
-from scheduler_core.diagnosis.why.ticks import facts_about
+from scheduler_core.diagnosis.why.ticks import facts_about, failures_at
 from scheduler_core.reasons import GONE, Cause, Skip
 from scheduler_core.runner.liveness import is_supervised, liveness
 from scheduler_core.store import locks, runs
@@ -44,11 +44,11 @@ def _skipped(context: WhyContext, run: Run, subject: str, slot: datetime) -> Exp
 
 def _missed(context: WhyContext, run: Run, subject: str, slot: datetime) -> Explanation:
     sentence, fix = f"{subject} was missed: {run.reason}", context.test_run_fix
-    if run.cause != "no_tick":
+    if run.cause not in ("no_tick", "define_failed", "load_failed"):
         return context.answer("missed", sentence, fix)
     # The row may have been written before `work` could record that its tick had failed.
-    if failures := context.unclaimed(slot, slot).failures_of(context.task, run.scope):
-        return context.answer("missed", f"{subject} was missed: {failures[0].outcome.reason}", fix)
+    if (failures := failures_at(context, slot, run.scope)) or run.cause != "no_tick":
+        return context.answer("missed", sentence, fix).adding(*failures)
     found = context.answer("missed", f"{sentence}, and the cause is not recorded", fix)
     return found.adding(*facts_about(context, slot, run.scope))
 

@@ -96,6 +96,12 @@ def facts_about(context: WhyContext, slot: datetime, scope: str) -> list[str]:
     return facts
 
 
+def failures_at(context: WhyContext, slot: datetime, scope: str) -> list[str]:
+    """Those that kept the task from a tick. They say how long it lasted, and on which hosts."""
+    failures = context.unclaimed(slot, slot).failures_of(context.task, scope)
+    return [_describe_failure(context, each) for each in failures]
+
+
 def _are_remembered(context: WhyContext, hosts: Sequence[Host], slot: datetime) -> bool:
     """Whether a tick in the slot's minute would still be on record."""
     full = (host for host in hosts if len(host.recent_minutes) >= MINUTES_REMEMBERED)

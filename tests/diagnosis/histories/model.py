@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 START = datetime(2027, 3, 1, 3, tzinfo=UTC)
-CLAIM_MINUTES = 5
+CLAIM_MINUTES, HANDOVER_MINUTES = 5, 10
 
 
 class Timing(NamedTuple):
@@ -122,7 +122,19 @@ class Model:
         return [t for t in self.ticks if t.minute <= minute and (name in t.tasks or not t.raised)]
 
     def may_be_slot(self, name, minute):
-        return any(each and each.timing.has(minute) for each in self.possible(name, minute))
+        known = self.possible(name, minute)
+        is_known = any(each and each.timing.has(minute) for each in known)
+        return is_known or self._is_handed_over(name, minute)
+
+    def _is_handed_over(self, name, minute):
+        """With several hosts, a timing that is back within ten minutes may never have ended."""
+        having = [t for t in self.ticks if name in t.tasks and t.tasks[name].timing.has(minute)]
+        before = [tick for tick in having if tick.minute < minute]
+        back = [tick for tick in having if minute < tick.minute <= minute + HANDOVER_MINUTES]
+        has_several = len({tick.host for tick in self.ticks}) > 1
+        return has_several and bool(
+            {t.tasks[name].timing for t in before} & {t.tasks[name].timing for t in back}
+        )
 
     def is_slot(self, name, minute):
         known = self.certain(name, minute)
