@@ -48,7 +48,7 @@ class ScheduleChanges:
             if task is None:
                 # While a `define` function fails, its tasks are not absent.
                 if not period.ended_at and (tasks.complete or tasks.get(period.name)):
-                    absent.append(period.plan_id)
+                    absent.append(period)
             elif period.is_unused:
                 unused.append(period.plan_id)
                 new[plans.key_of(task, self._host)] = task
@@ -59,18 +59,20 @@ class ScheduleChanges:
                 else:
                     interrupted[period.plan_id] = ended_at
                     new[plans.key_of(task, self._host)] = task
-        self._end(absent)
+        self._end([each.plan_id for each in absent if not each.scope], self._others)
+        self._end([each.plan_id for each in absent if each.scope], others=())
         plan_periods.remove(tx, unused)
         plan_periods.resume(tx, resumed)
         plan_periods.set_aside(tx, interrupted)
         plans.add(tx, new.values(), host=self._host, minute=self._minute, in_force=True)
 
-    def _end(self, plan_ids: list[int]) -> None:
-        hosts = filter(None, [self._previous, *self._others])
+    def _end(self, plan_ids: list[int], others: Sequence[Host]) -> None:
+        """`others` are the hosts that may still have these plans."""
+        hosts = filter(None, [self._previous, *others])
         has_ticked = any(minute_number(self._minute) in host.recent_minutes for host in hosts)
         at = self._minute + MINUTE if has_ticked else self._minute
         # Another host that still has these plans gets the time to say so.
-        settle_at = at + CLAIM_WINDOW if self._others else self._tx.now
+        settle_at = at + CLAIM_WINDOW if others else self._tx.now
         plan_periods.end(self._tx, plan_ids, at, settle_at=settle_at)
 
     def _goes_on(self, task: Task, ended_at: datetime, is_replaced: bool) -> bool:

@@ -103,6 +103,14 @@ def test_a_slot_is_moved_only_once_no_host_has_the_old_timetable(project):
     assert rows(project, "late") == [("09:00", "rescheduled", 1)]
 
 
+def test_another_hosts_tick_does_not_prolong_a_schedule_of_this_host_alone(project):
+    define(project, {"00:00": {"t": "hourly().on_every_server()"}})
+    ticks(project, "00:59", hosts=["a", "b"])
+    define_by_host(project, a={"t": "yearly()", "other": "yearly()"}, b={"t": "yearly()"})
+    ticks(project, "01:00", "01:10", hosts=["a", "b"])
+    assert project.runs() == []
+
+
 def test_a_host_with_tasks_of_its_own_still_owes_the_slots_of_its_downtime(project):
     define_by_host(project, reports={"t": "hourly()"}, web={})
     ticks(project, "00:30", hosts=["reports"])

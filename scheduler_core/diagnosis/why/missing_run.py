@@ -35,8 +35,8 @@ def explain_missing_run(
         skip = Skip(outcome.cause or "", outcome.reason or "")
         return explain_skip(context, f"{when} is skipped", skip, slot)
     if outcome.cause != "no_tick":
-        found = ticks.explain_failure(context, opening, outcome)
-        return found.adding(*ticks.failures_at(context, slot, scope))
+        failed = ticks.explain_failure(context, opening, outcome)
+        return failed.adding(*ticks.failures_at(context, slot, scope))
     health = ticks.ticks_of(context, scope)
     if ticks.is_explained_by_ticks(health, slot) and (
         found := ticks.explain_ticks(context, health, opening)
