@@ -1,9 +1,9 @@
 """What is stored about one task around one time, for `why`. Each query reads a bounded number."""
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from scheduler_core.store import runs, tables
 from scheduler_core.store.models import Run
@@ -17,6 +17,7 @@ _row = tables.runs.c
 _MOST = 200
 # Two releases side by side can put the row of one slot inside a row that stands for many.
 _NESTED = 5
+_Query = TypeVar("_Query", bound="Select[*tuple[Any, ...]]")
 
 
 class Period(NamedTuple):
@@ -70,26 +71,37 @@ def plans_pruned_before(tx: Transaction) -> datetime | None:
 def scopes_from(tx: Transaction, task_id: int, instant: datetime) -> set[str]:
     """Those of the first rows from an instant on, which may have outlived their plans."""
     query = select(_row.scope).where(_row.task_id == task_id, _row.due_at >= instant)
-    return set(tx.connection.scalars(query.order_by(_row.due_at).limit(_MOST)))
+    query = _with_index(query, "schedule_runs_by_task").order_by(_row.due_at)
+    return set(tx.connection.scalars(query.limit(_MOST)))
 
 
 def rows_through(tx: Transaction, task_id: int, scope: str, instant: datetime) -> list[Run]:
     """The last few rows whose first slot is at or before an instant, latest first."""
-    query = runs.select_runs.where(_row.task_id == task_id, _row.scope == scope)
-    query = query.where(_row.slot <= instant).order_by(_row.slot.desc())
+    query = _by_slot(task_id, scope).where(_row.slot <= instant).order_by(_row.slot.desc())
     return runs.fetch(tx, query.limit(_NESTED))
 
 
 def rows_from(tx: Transaction, task_id: int, instant: datetime, end: datetime | None) -> list[Run]:
     """The first rows that are due from an instant on, and not after `end`. Oldest first."""
     query = select(_row.id).where(_row.task_id == task_id, _row.due_at >= instant)
-    query = query.where(_row.due_at <= end) if end else query
+    query = _with_index(query.where(_row.due_at <= end) if end else query, "schedule_runs_by_task")
     ids = tx.connection.scalars(query.order_by(_row.due_at, _row.id).limit(_MOST)).all()
     return sorted(runs.by_id(tx, ids).values(), key=lambda run: (run.due_at, run.id))
 
 
 def row_after(tx: Transaction, task_id: int, scope: str, instant: datetime) -> Run | None:
     """The first row whose first slot is after an instant."""
-    query = runs.select_runs.where(_row.task_id == task_id, _row.scope == scope)
-    query = query.where(_row.slot > instant).order_by(_row.slot)
+    query = _by_slot(task_id, scope).where(_row.slot > instant).order_by(_row.slot)
     return next(iter(runs.fetch(tx, query.limit(1))), None)
+
+
+def _by_slot(task_id: int, scope: str) -> "Select[*tuple[Any, ...]]":
+    query = runs.select_runs.where(_row.task_id == task_id, _row.scope == scope)
+    return _with_index(query, "schedule_runs_slot")
+
+
+def _with_index(query: _Query, name: str) -> _Query:
+    """Without the hint, MariaDB walks to an instant from one end of the task's history."""
+    for dialect in ("mysql", "mariadb"):
+        query = query.with_hint(tables.runs, f"FORCE INDEX ({name})", dialect)
+    return query

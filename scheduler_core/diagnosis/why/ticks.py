@@ -16,8 +16,9 @@ from scheduler_core.time_limits import CLAIM_WINDOW, TICK_OVERDUE_AFTER
 from scheduler_core.timing.durations import format_duration
 
 _POSSIBILITIES = (
-    "Possible causes: nothing started a tick, the app failed to import, or the tick could not "
-    "reach the database. On the server, `flask schedule doctor` and cron.log may show which."
+    "Possible causes include that nothing started a tick, that the app failed to import, and "
+    "that a tick could not reach the database. On the server, `flask schedule doctor` and "
+    "cron.log may show more."
 )
 
 
