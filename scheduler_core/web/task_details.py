@@ -1,6 +1,5 @@
 """A task's target and settings, as text that holds no secret."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 
