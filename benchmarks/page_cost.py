@@ -18,6 +18,7 @@ from scheduler_core.store.models import Run
 from tests.support.dashboard import record
 
 PAGES = ("/", "/?sort=next", "/?q=task", "/task?name=task+2", "/runs", "/runs?status=problems")
+PAGES += ("/runs?task=ask+2", "/runs?until=1+h+ago", "/timeline?at=1+h+ago")
 PAGES += ("/runs/5", "/timeline", "/locks", "/servers", "/activity", "/health", "/accounts")
 # Expressions, and the minutes between their slots.
 PACES = (("* * * * *", 1), ("*/5 * * * *", 5), ("{m} * * * *", 60), ("{m} {h} * * *", 1440))

@@ -63,6 +63,14 @@ def create_tables() -> None:
         sa.Column("done", sa.JSON, nullable=False),
     )
     create(
+        "schedule_joined_runs",
+        sa.Column("run_id", ID, primary_key=True, autoincrement=False),
+        sa.Column("environment_id", ID, nullable=False),
+        sa.Column("into_id", ID, nullable=False),
+        sa.Column("at", sa.BigInteger, nullable=False),
+    )
+    add_index("schedule_joined_runs_at", "schedule_joined_runs", "environment_id", "at")
+    create(
         "schedule_load_failures",
         sa.Column("id", ID, primary_key=True),
         sa.Column("environment_id", ID, nullable=False),

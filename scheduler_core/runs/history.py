@@ -8,7 +8,7 @@ from typing import Any
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError
 from scheduler_core.runner.liveness import with_liveness
-from scheduler_core.store import history, plans, runs
+from scheduler_core.store import history, joined_runs, plans, runs
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.text import has_words
@@ -45,7 +45,7 @@ def stored_name(engine: Engine, typed: str) -> str:
 
 def find_run(engine: Engine, run_id: int) -> Run:
     with engine.store.read() as tx:
-        return with_liveness(require_run(tx, run_id), tx.now)
+        return with_liveness(shown_run(tx, run_id), tx.now)
 
 
 def find_runs(engine: Engine, run_ids: Iterable[int]) -> list[Run]:
@@ -53,10 +53,17 @@ def find_runs(engine: Engine, run_ids: Iterable[int]) -> list[Run]:
         return [with_liveness(run, tx.now) for run in runs.by_id(tx, run_ids).values()]
 
 
+def shown_run(tx: Transaction, run_id: int) -> Run:
+    """For a reader: that row, or the one with which it has been joined."""
+    return joined_runs.follow(tx, run_id) or require_run(tx, run_id)
+
+
 def require_run(tx: Transaction, run_id: int) -> Run:
     run = runs.get(tx, run_id)
     if run is None:
-        raise NotFoundError(f"There is no run {run_id}. Old runs are pruned.")
+        raise NotFoundError(
+            f"There is no run {run_id}. Old runs are pruned, and skips are joined into one row."
+        )
     return run
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError
-from scheduler_core.runs.history import require_run
+from scheduler_core.runs.history import shown_run
 from scheduler_core.store import output
 from scheduler_core.store.models import Run
 from scheduler_core.store.output import Gap, Piece
@@ -113,4 +113,4 @@ class StoredLog:
 @contextmanager
 def open_log(engine: Engine, run_id: int) -> Iterator[StoredLog]:
     with engine.store.read() as tx:
-        yield StoredLog(tx, require_run(tx, run_id))
+        yield StoredLog(tx, shown_run(tx, run_id))

@@ -13,7 +13,7 @@ from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.scheduling.unclaimed import UnclaimedReasons
-from scheduler_core.store import history, plan_periods, plans, runs
+from scheduler_core.store import history, joined_runs, plan_periods, plans, runs
 from scheduler_core.store.models import NOT_STARTED, Run
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.transaction import Transaction
@@ -119,7 +119,8 @@ class _UnclaimedSlots:
         self._through = through
         self._new: list[Run] = []
         self._extended: list[Run] = []
-        self._absorbed: list[int] = []
+        # By the id of each row that is deleted, the row that comes to hold it.
+        self._absorbed: dict[int, Run] = {}
         # Each new miss, with the slot of the row that came to hold it.
         self._misses: list[tuple[Run, datetime | None]] = []
 
@@ -164,7 +165,7 @@ class _UnclaimedSlots:
                 self._new.append(whole)
             elif count != stored_counts[first.id]:
                 self._extended.append(whole)
-            self._absorbed += [row.id for row in rest if row.id]
+            self._absorbed |= {row.id: first for row in rest if row.id}
             if first.status == "missed":
                 self._misses += [(row, first.slot) for row in (first, *rest) if not row.id]
 
@@ -177,6 +178,8 @@ class _UnclaimedSlots:
         written = [*self._extended, *runs.add(tx, self._new)]
         runs.update_task_outcome(tx, written)
         ids = {(row.task_id, row.slot): row.id for row in written}
+        into = {old: row.id or ids[row.task_id, row.slot] for old, row in self._absorbed.items()}
+        joined_runs.add(tx, into)
         return [miss._replace(id=ids[miss.task_id, slot]) for miss, slot in self._misses]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.reasons import Cause, Skip
-from scheduler_core.store import locks, plans, runs, transitions
+from scheduler_core.store import joined_runs, locks, plans, runs, transitions
 from scheduler_core.store.models import Run, Trigger
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.transaction import Transaction
@@ -51,7 +51,7 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> ClaimResult
     won, replaced = _winners(tx, claims, plan_of, by)
     if not won:
         return ClaimResult([], [])
-    runs.remove(tx, replaced)
+    runs.remove(tx, replaced.values())
     live: dict[tuple[int, str], list[Run]] = {}
     # A task with conditions is claimed alone, and there may be thousands.
     first_id = plan_of[won[0].task.name].task_id
@@ -70,6 +70,7 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> ClaimResult
             rows[-1] = transitions.in_place_of(tx, giving_way[0], rows[-1])
             superseded += giving_way
     added = runs.add(tx, rows)
+    joined_runs.add(tx, {replaced[run.name]: run.id for run in added if run.name in replaced})
     runs.update_task_outcome(tx, [run for run in added if not run.is_live])
     return ClaimResult(added, superseded)
 
@@ -117,8 +118,8 @@ def _plans(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> dict[str, 
 
 def _winners(
     tx: Transaction, claims: Sequence[Claim], plan_of: dict[str, Plan], by: Claimant
-) -> tuple[list[Claim], list[int]]:
-    """The claims that win, and the ids of the skips that they replace."""
+) -> tuple[list[Claim], dict[str, int]]:
+    """The claims that win, and by task the id of the skip that its claim replaces."""
     keyed = [
         (each, (plan.task_id, plan.scope, each.slot))
         for each in claims
@@ -129,13 +130,13 @@ def _winners(
     # A lane stays on the host that began it.
     taken = (each for each, row in with_rows if row and row.status != "skipped")
     begun = {each.task.lane for each in taken if each.task.lane}
-    won, replaced = [], []
+    won, replaced = [], {}
     for each, row in with_rows:
         if row is None:
             won.append(each)
         elif _may_replace(each, row) and each.task.lane not in begun:
             won.append(each)
-            replaced.append(row.id)
+            replaced[each.task.name] = row.id
     return won, replaced
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import exists, func, select
 
 from scheduler_core.settings import Settings
-from scheduler_core.store import output, runs, tables
+from scheduler_core.store import joined_runs, output, runs, tables
 from scheduler_core.store.models import LIVE, NOT_STARTED
 from scheduler_core.store.tables import (
     activity,
@@ -27,6 +27,8 @@ ALWAYS_KEPT = 10
 _ROWS_AT_ONCE = 2000
 _BYTES_AT_ONCE = 256 * 1024 * 1024
 _KEEP_ACTIVITY_AT_LEAST = timedelta(days=365)
+# There is one for every skipped slot, which joining the rows was meant to save.
+_KEEP_JOINED_IDS = timedelta(days=7)
 _row = tables.runs.c
 
 
@@ -98,6 +100,7 @@ def prune_records(tx: Transaction, settings: Settings, now: datetime) -> None:
     long_ago = now - max(settings.keep_for, _KEEP_ACTIVITY_AT_LEAST)
     tx.delete(hosts, hosts.c.last_tick_at < _gone_since(settings, now))
     tx.delete(load_failures, load_failures.c.last_minute < long_ago)
+    joined_runs.prune(tx, now - _KEEP_JOINED_IDS)
     # A yearly task's catch-up still has to see the pause that its slot fell in.
     tx.delete(switches, switches.c.ends_at < long_ago)
     tx.delete(activity, activity.c.at < long_ago)

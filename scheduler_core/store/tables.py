@@ -162,6 +162,17 @@ runs = _table(
     sqlite_autoincrement=True,
 )
 
+# A skip or a miss whose row was deleted, because another row has its slots now.
+joined_runs = Table(
+    "schedule_joined_runs",
+    metadata,
+    Column("run_id", Id, primary_key=True, autoincrement=False),
+    Column("environment_id", Id, nullable=False),
+    Column("into_id", Id, nullable=False),
+    Column("at", Instant, nullable=False),
+    Index("schedule_joined_runs_at", "environment_id", "at"),
+)
+
 # A run that has ended, until its hooks and signals have been called.
 owed_hooks = Table(
     "schedule_owed_hooks",

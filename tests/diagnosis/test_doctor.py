@@ -39,7 +39,7 @@ def test_a_healthy_installation_gives_no_finding(each_database, cron):
 
 def test_a_problem_is_printed_with_its_fix_and_exits_1(project):
     said = project.cli("doctor", code=1).stdout
-    assert said.startswith("Problem: Cron has never ticked")
+    assert said.startswith("Problem: The scheduler has never ticked")
     assert said.endswith("    flask schedule crontab install\n")
 
 

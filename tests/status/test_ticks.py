@@ -57,7 +57,7 @@ def test_the_pages_the_api_and_the_diagnosis_agree(client_of, project, time, is_
     status = client.get("/api/status", bearer).json
     findings = [each["code"] for each in client.get("/api/doctor", bearer).json]
     answers = {
-        "banner": "Cron is not ticking" not in client.read(),
+        "banner": "The scheduler is not ticking" not in client.read(),
         "task list": client.listed() != {"t": "Waiting for cron"},
         "servers": "Ticking web-1" in client.read("/servers"),
         "healthz": client.get("/healthz").status_code == 200,

@@ -81,7 +81,7 @@ def test_nothing_is_healthy_once_cron_has_stopped(mixed, project):
     project.set_time("03:20")
     assert mixed.listed()["fine"] == "Waiting for cron"
     assert "Not ticking web-1" in mixed.read("/servers")
-    assert all("Cron is not ticking" in mixed.read(path) for path in PAGES)
+    assert all("The scheduler is not ticking" in mixed.read(path) for path in PAGES)
 
 
 def test_a_pause_maintenance_and_an_unshared_store_show_on_every_page(client_of):
@@ -90,7 +90,7 @@ def test_a_pause_maintenance_and_an_unshared_store_show_on_every_page(client_of)
     switches.set_switch(client.engine, VERBS["down"], SHELL, duration=timedelta(hours=2))
     for path in (*PAGES, "/task?name=one"):
         shown = client.read(path)
-        assert "Cron has never ticked" in shown
+        assert "The scheduler has never ticked" in shown
         assert "All tasks are paused. Set by deploy" in shown
         assert "Maintenance mode is on until today 05:" in shown
         assert "servers cannot share a SQLite file" in shown

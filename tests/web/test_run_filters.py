@@ -9,6 +9,7 @@ from scheduler_core.store import history, plans, runs
 from scheduler_core.store.models import Run
 from tests.support.dashboard import record
 from tests.support.project import instant
+from tests.support.ticking import minutes, ticks
 
 
 def listed(client, **query):
@@ -36,6 +37,30 @@ def test_a_row_of_many_slots_is_found_by_its_first(client_of, each_database):
         assert listed(client, until="01:00", **query) == [folded.id, before.id]
         assert listed(client, until="01:00", status="succeeded", **query) == [before.id]
         assert listed(client, until="00:59", **query) == [before.id]
+
+
+def test_the_link_of_a_skip_leads_to_the_row_that_it_was_joined_with(client_of, each_database):
+    project = each_database
+    client = client_of('schedule.call(print).name("t").every_minute().when(False)', on=project)
+    ticks(project, *minutes("03:00", 4))
+    ids = listed(client)
+    ticks(project, *minutes("03:04", 8))
+    joined = project.runs()[0]
+    assert (len(ids), joined.slot_count > 4) == (4, True)
+    for run_id in ids:
+        page = client.http.get(f"/schedule/runs/{run_id}", follow_redirects=True)
+        assert f"<h1>Run {joined.id}</h1>" in page.text
+    assert client.act(f"/runs/{ids[0]}/stop").status_code == 404
+
+
+def test_the_link_of_a_skip_leads_to_the_run_that_replaced_it(client_of, project):
+    source = """
+        schedule.call(print).name("t").hourly().when(os.environ["SCHEDULE_HOST"] == "web-2")
+    """
+    client = client_of(source)
+    project.tick("03:00:05")
+    project.tick("03:00:10", env={"SCHEDULE_HOST": "web-2"})
+    assert client.get("/runs/1").location == "/schedule/runs/2"
 
 
 def test_a_part_of_a_name_finds_it_in_any_case(client_of, project):

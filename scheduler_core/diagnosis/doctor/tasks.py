@@ -13,7 +13,7 @@ from scheduler_core.time_limits import WAITING_TOO_LONG
 
 def examine_definitions(engine: Engine) -> Iterator[Finding]:
     for task in engine.tasks.invalid:
-        fix = Fix(f"Correct its definition at {task.location}.")
+        fix = Fix(f"Correct its definition at {task.short_location}.")
         yield Finding("invalid", "problem", task.invalid_message, fix)
 
 

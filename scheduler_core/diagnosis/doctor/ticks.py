@@ -22,8 +22,8 @@ def examine_ticks(engine: Engine, ticks: TickHealth) -> Iterator[Finding]:
     settings = engine.settings
     if ticks.problem == "never_ticked":
         message = (
-            f"Cron has never ticked for the environment {settings.environment} in the database "
-            f"{engine.store.address}, so no task runs."
+            f"The scheduler has never ticked for the environment {settings.environment} in the "
+            f"database {engine.store.address}, so no task runs."
         )
         advice = f"{INSTALL_CRON.advice} If it is only just installed, wait a minute."
         yield Finding(ticks.problem, "problem", message, INSTALL_CRON._replace(advice=advice))

@@ -13,7 +13,8 @@ from scheduler_core.store.models import FAILURES, LIVE
 from scheduler_core.web import params
 from scheduler_core.web.context import current
 from scheduler_core.web.held_rows import with_held_runs
-from scheduler_core.web.responses import page
+from scheduler_core.web.links import url_for
+from scheduler_core.web.responses import go_to, page
 from scheduler_core.web.views.logs import run_and_panel
 
 _PAGE_SIZE = 50
@@ -54,6 +55,8 @@ def index() -> Response:
 
 def show(run_id: int) -> Response:
     run, log = run_and_panel(run_id)
+    if run.id != run_id:
+        return go_to(url_for(".run", run_id=run.id), f"Entry {run_id} is now a part of this one.")
     snapshot = read_snapshot(current.engine)
     return page(
         "run",
