@@ -3,7 +3,8 @@
 
 const CONTROL = "a[href], button, input, select, textarea, label, summary";
 const DOUBLE_CLICK_MS = 500;
-const DOUBLE_CLICK_PX = matchMedia("(pointer: coarse)").matches ? 28 : 12;
+const IS_TOUCH_SCREEN = matchMedia("(pointer: coarse)").matches;
+const DOUBLE_CLICK_PX = IS_TOUCH_SCREEN ? 28 : 12;
 const DOUBLE_PRESS_MS = 400;
 // After this long, a page that has not come is taken to have been cancelled.
 const LEAVING_MS = 10_000;
@@ -56,6 +57,7 @@ function isSecondClick({ clientX, clientY, detail, target }) {
   const isNear = Math.hypot(clientX - lastClick.x, clientY - lastClick.y) < DOUBLE_CLICK_PX;
   if (!detail || !(isNear || (isGuarding() && lastClicked?.contains(target)))) return false;
   const isRepeat = lastClick.repeats !== undefined && lastClick.repeats === repeatsAs(target);
+  if (isRepeat && IS_TOUCH_SCREEN) return false;
   // The system's own limit for a double click may be longer than ours.
   return detail === 2 || (isGuarding() && !isRepeat);
 }

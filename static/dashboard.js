@@ -32,7 +32,7 @@ function swap(page, wanted, options) {
   steadily((arrange) => {
     listChanged.hidden = !hadButtonFocus || options.isAsked;
     morph(page, wanted, arrange);
-  }, options);
+  }, { ...options, isAnotherPage: wanted.dataset.role !== page.dataset.role });
   if (hadButtonFocus && listChanged.hidden) takeFocus(document.getElementById("main"));
   if (options.refills) refillDialog(options.refills);
 }
@@ -83,7 +83,8 @@ function showResult(form, xhr, opening) {
   const [failure, asker] = [failureOf(xhr), form.closest("dialog")];
   const dialog = asker?.open && opening === dialogsOpened ? asker : null;
   // A dialog that has been closed since may be about another task by now.
-  const errorLine = (asker ? dialog : form)?.querySelector(".error");
+  // With a lesser role, the next refresh takes the form away.
+  const errorLine = xhr.status !== 403 && (asker ? dialog : form)?.querySelector(".error");
   if (errorLine) errorLine.textContent = failure?.message ?? "";
   if (failure) {
     if (!errorLine) toast(failure.message, "bad");

@@ -10,7 +10,7 @@ const FINGER_MS = 120_000;
 const listChanged = document.getElementById("list-changed");
 const gapFor = new WeakMap();
 let pointer = null;
-let isTouch = matchMedia("(pointer: coarse)").matches;
+let isTouch = IS_TOUCH_SCREEN;
 let touchedAt = Date.now();
 // The button of the dialog that is open, or was last.
 let dialogOpener = null;
@@ -24,13 +24,13 @@ const isFingerNear = () => isTouch && Date.now() - touchedAt < FINGER_MS;
 
 function pointedAt() {
   if (isTouch && !isFingerNear()) return null;
-  const point = pointer ?? (isTouch && { x: innerWidth / 2, y: innerHeight / 2 });
-  // A pointer that has not moved since the page was opened has sent no event.
-  const hovered = () => [...document.querySelectorAll(":hover")].at(-1);
-  const element = point ? document.elementFromPoint(point.x, point.y) : hovered();
-  if (!isInPage(element)) return null;
   // The next tap may be anywhere near.
-  return element.closest(`${CONTROL}, .gap, [data-list] > *${isTouch ? ", main [id]" : ""}`);
+  const kinds = `${CONTROL}, .gap, [data-list] > *${isTouch ? ", main [id]" : ""}`;
+  const around = (element) => (isInPage(element) ? element.closest(kinds) : null);
+  const at = ({ x, y }) => around(document.elementFromPoint(x, y));
+  if (isTouch) return (pointer && at(pointer)) ?? at({ x: innerWidth / 2, y: innerHeight / 2 });
+  // A pointer that has not moved since the page was opened has sent no event.
+  return pointer ? at(pointer) : around([...document.querySelectorAll(":hover")].at(-1));
 }
 
 // A button keeps the focus after a click, although the reader has moved on.
@@ -54,7 +54,7 @@ function survivorOf(element) {
 }
 
 function takeFocus(element) {
-  if (element.matches(".gap")) element.tabIndex = -1;
+  if (element.tabIndex < 0) element.tabIndex = -1;
   element.focus({ preventScroll: true });
 }
 
@@ -125,7 +125,7 @@ function shiftBack(element, box, { mayScroll }) {
   const [left, top] = [box.left - now.left, box.top - now.top];
   // Any further, it would cover another line.
   const isNear = mayScroll || Math.abs(top) <= now.height;
-  if (Math.hypot(left, top) >= 0.5 && isNear) {
+  if (Math.hypot(left, top) >= 0.5 && isNear && !element.matches(".gap")) {
     setStyle(element, { position: "relative", left: `${left}px`, top: `${top}px` });
   }
 }
@@ -145,8 +145,10 @@ function columnsOf(table) {
 const isOnScreen = ({ top, bottom }) => bottom > 0 && top < innerHeight;
 
 // Calls `change(arrange)`. With `isAsked`, the reader has asked for it, and lists follow.
-function steadily(change, { isAsked = false } = {}) {
-  const [pointed, focused] = [isAsked ? null : pointedAt(), focusedOn()];
+// With `isAnotherPage`, too much changes to hold anything.
+function steadily(change, { isAsked = false, isAnotherPage = false } = {}) {
+  const isFree = isAsked || isAnotherPage;
+  const [pointed, focused] = [isFree ? null : pointedAt(), isAnotherPage ? null : focusedOn()];
   const anchors = [pointed, focused].filter(Boolean);
   const [hadFocus, top] = [document.activeElement, scrollY];
   const boxes = new Map();
@@ -157,7 +159,7 @@ function steadily(change, { isAsked = false } = {}) {
   }
   const tables = anchors.map((anchor) => anchor.closest("table.rows:has(thead:not(.sr))"));
   const columns = tables.filter(Boolean).map(columnsOf);
-  const held = isAsked ? [] : heldLists();
+  const held = isFree ? [] : heldLists();
   const meaning = meaningOf(pointed);
   const leaveGap = (element) => boxes.has(element) && gapOf(element, boxes.get(element));
   const arrange = (parent, wanted) => {

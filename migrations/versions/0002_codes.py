@@ -124,6 +124,8 @@ def upgrade() -> None:
     add_column("schedule_environments", sa.Column("pruned_through", sa.BigInteger))
     add_column("schedule_environments", sa.Column("plans_pruned_before", sa.BigInteger))
     add_column("schedule_tasks", sa.Column("rules", sa.JSON))
+    tasks = sa.table("schedule_tasks", sa.column("rules", sa.JSON))
+    connection.execute(sa.update(tasks).values(rules={"fields": None}))
     add_column("schedule_plans", sa.Column("definition", sa.JSON))
     add_column("schedule_plans", sa.Column("ended_at", sa.BigInteger))
     add_column("schedule_plans", sa.Column("settle_at", sa.BigInteger))

@@ -88,7 +88,15 @@ class _Reading:
     entries: list[TaskBuilder | tuple[_DefineFunction, BaseException]] = field(default_factory=list)
     # The positions of the chains that `define` functions added, with those functions' names.
     dynamic: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    # What each function that failed did, by that name.
+    failures: dict[str, str] = field(default_factory=dict)
     _names: Counter[str] = field(default_factory=Counter)
+    _labels: Counter[str] = field(default_factory=Counter)
+
+    def label_for(self, define: _DefineFunction) -> str:
+        """Its name for messages. Closures, such as one for each tenant, are numbered."""
+        self._labels[name := callable_name(define.function)] += 1
+        return name if self._labels[name] == 1 else f"{name} ({self._labels[name]})"
 
     def key_for(self, define: _DefineFunction) -> str:
         self._names[name := callable_name(define.function)] += 1
@@ -214,12 +222,7 @@ class Schedule:
             for entry in reading.entries
         ]
         tasks = with_unique_names(tasks, reading.dynamic)
-        failed = (entry for entry in reading.entries if isinstance(entry, tuple))
-        failures = {
-            callable_name(define.function): _safe_problem(error, calls.limit)
-            for define, error in failed
-        }
-        return TaskSet(tasks, failures=failures, dynamic=reading.dynamic)
+        return TaskSet(tasks, failures=reading.failures, dynamic=reading.dynamic)
 
     def _add_app(self, caller: FrameType) -> int:
         return self._factories.add_app(caller) if self._factories else 0
@@ -280,11 +283,13 @@ class Schedule:
             elif reading.calls:
                 if id(entry) not in results:
                     results |= self._call_all(definitions.entries[position:], reading)
+                label = reading.label_for(entry)
                 if isinstance(result := results[id(entry)], _Definitions):
-                    self._expand(result, reading, (*definers, callable_name(entry.function)))
+                    self._expand(result, reading, (*definers, label))
                 else:
                     # Nothing that it added is kept: its last chain may lack a condition.
                     reading.entries.append((entry, result))
+                    reading.failures[label] = _safe_problem(result, reading.calls.limit)
 
     def _call_all(self, entries: Iterable[object], reading: _Reading) -> dict[int, Any]:
         """The results of the `define` functions among these entries, by the entry's id."""

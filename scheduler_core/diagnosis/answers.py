@@ -66,6 +66,14 @@ def logs_fix(run: Run) -> Fix:
     return Fix("Read its output.", line, "logs", run.name, run.id)
 
 
+def clear_lock_fix(holder: Run, liveness: str) -> Fix:
+    advice = "Ticks free such a lock by themselves; this frees it now."
+    if liveness == "silent":
+        advice += f" Check on {holder.host} first, or a second copy may start beside that run."
+    line = command("clear-cache", name=holder.name)
+    return Fix(advice, line, "clear-lock", holder.name, holder.id)
+
+
 def turn_off_fix(switch: Switch) -> Fix | None:
     """None for an interrupt, which ends by itself."""
     if verb := TURNS_OFF.get(switch.kind):

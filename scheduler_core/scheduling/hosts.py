@@ -43,7 +43,10 @@ def record_tick(
     # What earlier ticks noted stays.
     about = {**(previous.profile if previous else {}), **profile(engine), "source": source}
     about["complete"] = complete
-    about["rules"] = record_rules(engine, tx, minute, about.get("rules") if unchanged else None)
+    writers = [unchanged, *recent]
+    about["rules"] = record_rules(
+        engine, tx, minute, [h and h.profile.get("rules") for h in writers]
+    )
     about["other_scheduler"] = other_schedulers.running_here()
     about["apps"] = _apps_seen(engine, about.get("apps", {}), minutes[-1])
     if previous and not (unchanged and about["settings"] == previous.profile.get("settings")):

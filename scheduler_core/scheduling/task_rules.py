@@ -1,67 +1,75 @@
-"""Recording the parts of a definition that skip slots, so that none is applied to an older slot."""
+"""Recording the parts of a definition that skip slots, so that a slot gets those of its time."""
 
+from collections.abc import Collection
 from datetime import datetime
 from hashlib import blake2b
 from typing import Any
 
-from scheduler_core.clock import minute_number
-from scheduler_core.definition.task import Task
+from scheduler_core.clock import MINUTE, minute_number
+from scheduler_core.definition.task import Condition, Task
 from scheduler_core.engine import Engine
 from scheduler_core.store import task_rules
 from scheduler_core.store.task_rules import Rules
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.system.app_traits import short_digest
+from scheduler_core.time_limits import CLAIM_WINDOW
 
-# For each cause, the change to a task after which nothing skips it for that cause.
-_NEVER_SKIPPED: dict[str, dict[str, Any]] = {
-    "environment": {"environments": ()},
-    "invalid": {"error": None},
-    "condition": {"conditions": ()},
-    "paused": {"even_when_paused": True},
-    "maintenance": {"even_in_maintenance_mode": True},
+# The fields that `decide` reads, as a task has them that sets none.
+_UNSET: dict[str, Any] = {
+    "environments": (),
+    "error": None,
+    "conditions": (),
+    "even_when_paused": False,
+    "even_in_maintenance_mode": False,
 }
+# One for each minute that may still be unsettled, and one for the outage before them.
+_CHANGES_KEPT = CLAIM_WINDOW // MINUTE + 2
 
 
-def record_rules(engine: Engine, tx: Transaction, minute: datetime, known: str | None) -> str:
-    """Returns a digest of all tasks' rules. If that is the `known` one, no statement is sent."""
-    tasks = engine.tasks
-    found = ((task.name, (tasks.definers(task), _skips(task))) for task in tasks)
+def record_rules(engine: Engine, tx: Transaction, minute: datetime, known: Collection[Any]) -> str:
+    """Returns a digest of all tasks' rules.
+
+    `known` are the digests of the hosts that may have written last. If all are ours, no statement
+    is sent.
+    """
+    tasks, number = engine.tasks, minute_number(minute)
+    found = ((task.name, (tasks.definers(task), _fields(task))) for task in tasks)
     ours = {name: pair for name, pair in found if any(pair)}
     digest = blake2b(ascii(sorted(ours.items())).encode(), digest_size=8).hexdigest()
-    if digest != known:
-        changes = {}
-        for name, (task_id, old) in task_rules.stored(tx, (task.name for task in tasks)).items():
-            definers, skips = ours.get(name, ((), {}))
-            differing = [c for c in _NEVER_SKIPPED if skips.get(c) != old.skips.get(c)]
-            if differing or definers != tuple(old.definers):
-                changed = {**old.changed, **dict.fromkeys(differing, minute_number(minute))}
-                changes[task_id] = Rules(definers, skips, changed)
-        task_rules.save(tx, changes)
+    if set(known) == {digest}:
+        return digest
+    changes = {}
+    for name, (task_id, old) in task_rules.stored(tx, (task.name for task in tasks)).items():
+        definers, fields = ours.get(name, ((), {}))
+        # A tick whose clock was ahead may have left a later minute.
+        earlier = [each for each in old.earlier if each[0] <= number]
+        if old.fields not in (None, fields) and number not in (until for until, _ in earlier):
+            earlier.append((number, dict(old.fields or {})))
+        if fields != old.fields or definers != tuple(old.definers):
+            changes[task_id] = Rules(definers, fields, earlier[-_CHANGES_KEPT:])
+    task_rules.save(tx, changes)
     return digest
 
 
 def as_known_at(task: Task, rules: Rules, slot: datetime) -> Task:
-    """The task, but not skipped for anything that ticks did not already have at this slot."""
-    skips, minute = _skips(task), minute_number(slot)
-    for cause, without in _NEVER_SKIPPED.items():
-        if skips.get(cause) != rules.skips.get(cause) or rules.changed.get(cause, 0) > minute:
-            task = task._replace(**without)
-    return task
+    """The task with the rules that ticks had at this slot, or as it is if those are not known."""
+    if (fields := rules.fields_at(minute_number(slot))) is None:
+        return task
+    conditions = [Condition(*each) for each in fields.get("conditions", ())]
+    return task._replace(**{**_UNSET, **fields, "conditions": conditions})
 
 
-def _skips(task: Task) -> dict[str, str]:
-    """Empty for most tasks, and every tick asks it of all."""
-    skips = {}
+def _fields(task: Task) -> dict[str, Any]:
+    """As JSON has them. It is empty for most tasks, and every tick asks it of all."""
+    fields: dict[str, Any] = {}
     if task.environments:
-        skips["environment"] = " ".join(task.environments)
+        fields["environments"] = list(task.environments)
     if task.error:
-        skips["invalid"] = short_digest(task.error)
+        fields["error"] = task.error
     if task.conditions:
-        fixed = (f"{c.method} {bool(c.test)}" for c in task.conditions if not callable(c.test))
-        if written := ", ".join(fixed):
-            skips["condition"] = written
+        fixed = [[c.method, bool(c.test)] for c in task.conditions if not callable(c.test)]
+        fields |= {"conditions": fixed} if fixed else {}
     if task.even_when_paused:
-        skips["paused"] = "exempt"
+        fields["even_when_paused"] = True
     if task.even_in_maintenance_mode:
-        skips["maintenance"] = "exempt"
-    return skips
+        fields["even_in_maintenance_mode"] = True
+    return fields

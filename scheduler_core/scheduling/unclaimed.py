@@ -48,7 +48,7 @@ class UnclaimedReasons:
         return {
             *(edge for each in applying for edge in (each.started_at, each.ends_at) if edge),
             *(edge for f in self.failures_of(task, "") for edge in (f.first_minute, f.ends_at)),
-            *(EPOCH + minute * MINUTE for minute in self._rules_of(task).changed.values()),
+            *(EPOCH + minute * MINUTE for minute, _ in self._rules_of(task).earlier),
         }
 
     def failures_of(self, task: Task, scope: str) -> list[LoadFailure]:

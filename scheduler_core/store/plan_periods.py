@@ -13,7 +13,7 @@ from scheduler_core.store.transaction import Transaction, Where
 from scheduler_core.timing.timetable import Timetable
 
 
-class Period(NamedTuple):
+class PlanPeriod(NamedTuple):
     plan_id: int
     name: str
     scope: str
@@ -32,7 +32,7 @@ class EndedPlan(NamedTuple):
     ended_at: datetime
 
 
-def of_host(tx: Transaction, host: str) -> list[Period]:
+def of_host(tx: Transaction, host: str) -> list[PlanPeriod]:
     """Those of all plans that this host could have."""
     query = (
         select(plans.c.id, tasks.c.name, plans.c.scope, plans.c.timetable, plans.c.ended_at)
@@ -40,7 +40,7 @@ def of_host(tx: Transaction, host: str) -> list[Period]:
         .join_from(tasks, plans, plans.c.task_id == tasks.c.id)
         .where(tx.ours(tasks), plans.c.scope.in_(["", host]))
     )
-    return [Period(*row) for row in tx.execute(query)]
+    return [PlanPeriod(*row) for row in tx.execute(query)]
 
 
 def remove(tx: Transaction, plan_ids: Iterable[int]) -> None:

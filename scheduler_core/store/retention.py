@@ -53,6 +53,7 @@ def prune_task(tx: Transaction, task_id: int, settings: Settings, now: datetime)
         plans.c.task_id == _row.task_id,
         plans.c.scope == _row.scope,
         plans.c.since <= _row.due_at,
+        _row.slot.is_not(None),
         plans.c.settled_through < _row.due_at,
         plans.c.ended_at.is_(None) | (plans.c.ended_at > _row.due_at),
     )

@@ -1,11 +1,11 @@
-"""What ticks last knew of a task besides its timetable, and since when.
+"""What ticks last knew of a task besides its timetable, and what they knew before that.
 
 A slot that no tick saw is judged later, perhaps by other code. This says what held at its time.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
@@ -16,10 +16,13 @@ from scheduler_core.store.transaction import Transaction, batches
 class Rules(NamedTuple):
     # The `define` functions that add the task.
     definers: Sequence[str] = ()
-    # By a skip's cause, a summary of the part of the definition that decides on that skip.
-    skips: Mapping[str, str] = MappingProxyType({})
-    # By cause, the number of the minute in which that part last changed.
-    changed: Mapping[str, int] = MappingProxyType({})
+    # The fields of the task that decide on skips, where they are set. Schema 0001 left None.
+    fields: Mapping[str, Any] | None = MappingProxyType({})
+    # The numbers of the last minutes in which they changed, each with the fields until then.
+    earlier: Sequence[tuple[int, Mapping[str, Any]]] = ()
+
+    def fields_at(self, minute: int) -> Mapping[str, Any] | None:
+        return next((fields for until, fields in self.earlier if minute < until), self.fields)
 
 
 def stored(tx: Transaction, names: Iterable[str]) -> dict[str, tuple[int, Rules]]:

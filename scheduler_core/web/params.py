@@ -119,6 +119,15 @@ def period(key: str) -> Period | None:
         raise _unreadable(key, error) from None
 
 
+def time_problem(key: str) -> str | None:
+    """For a page that shows it beside the field, as a typing error should not cost the page."""
+    try:
+        period(key)
+    except RequestError as error:
+        return str(error)
+    return None
+
+
 def selection() -> Selection:
     """Which tasks a page lists, and in which order."""
     order = choice("sort", ORDERS, "problems")

@@ -36,9 +36,12 @@ def json_response(body: object, status: int) -> Response:
 def page(template: str, snapshot: Snapshot | None = None, /, **context: Any) -> Response:
     """The snapshot gives every page its banners, its badge and its title."""
     snapshot = current.snapshot = snapshot or read_snapshot(current.engine)
+    # A refresh that failed would turn the page grey.
+    status = 400 if context.get("time_problem") and not htmx else 200
     warning = unshared_store_warning(current.engine)
     return bare_page(
         template,
+        status,
         snapshot=snapshot,
         store_warning=warning,
         is_other_code=differs_from_ticks(snapshot),

@@ -64,6 +64,57 @@ def test_a_deploy_does_not_rewrite_the_outage_before_it(project):
     }
 
 
+def test_an_outage_is_judged_by_the_rules_before_it(project):
+    rules = {"00:00": ".environments('staging')", "03:30": ".environments('qa', 'production')"}
+    project.define(by_time({at: f"{REPORT}.hourly(){more}" for at, more in rules.items()}))
+    ticks(project, "00:30", "03:30")
+    assert [run.reason for run in project.runs()] == [
+        "runs only in staging, and this is production"
+    ]
+
+
+def test_one_tick_of_another_release_does_not_leave_its_rules_behind(project):
+    project.define(f"""
+        is_canary = os.environ["SCHEDULE_HOST"] == "canary"
+        {REPORT}.hourly().environments("production" if is_canary else "staging")
+    """)
+    ticks(project, "00:10")
+    ticks(project, "00:11", hosts=["canary"], env={"SCHEDULE_HOST": "canary"})
+    ticks(project, "00:12", "03:30")
+    assert [run.cause for run in project.runs()] == ["environment"]
+
+
+def test_only_the_function_that_would_add_a_task_now_is_blamed(project):
+    project.define("""
+        def tenant(name, removed_at):
+            def tasks(schedule):
+                now = f"{schedule.clock.now():%H:%M}"
+                if now >= "03:00" and name != "well":
+                    raise KeyError(name)
+                if now < removed_at:
+                    schedule.exec("true").name(name).yearly()
+            schedule.define(tasks)
+
+        tenant("removed", "01:00"), tenant("broken", "09:00"), tenant("well", "02:30")
+    """)
+    ticks(project, "00:30", "01:30", "02:00")
+    project.set_time("03:00")
+    causes = [
+        project.json("why", name, code=None)[0]["cause"] for name in ("removed", "broken", "well")
+    ]
+    assert causes == ["removed", "define_failed", "removed"]
+
+
+def test_a_refused_test_run_of_a_task_without_times_is_pruned(project, engine_of):
+    project.env["SCHEDULE_KEEP_RUNS"] = "1"
+    project.define(f"{REPORT}.on_demand()")
+    ticks(project, "00:00")
+    for time in ("01:00", "02:00"):
+        record(project.store, "report", time, "skipped", slot=None, trigger="manual")
+    project.set_time("03:00")
+    assert prune_all(engine_of(project)) == 1
+
+
 def test_a_time_whose_schedule_was_pruned_is_not_recorded(project, engine_of):
     project.env["SCHEDULE_KEEP_FOR"] = "1h"
     releases = {"00:00": f"{REPORT}.every_ten_minutes()", "01:00": f"{REPORT}.yearly()"}

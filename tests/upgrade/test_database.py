@@ -37,6 +37,12 @@ def as_released(rows, released):
     return {row["id"]: {field: row[field] for field in released[0]} for row in rows}
 
 
+def test_the_downtime_of_the_upgrade_misses_no_slot_of_another_environment(shop):
+    load_database(shop)
+    ticks(shop, "2027-03-03 03:30")
+    assert {run.cause for run in shop.runs("staging")} == {"environment"}
+
+
 def test_everything_that_the_release_stored_is_there(shop):
     told = load_database(shop)
     history = told["history"]

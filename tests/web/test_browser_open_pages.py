@@ -78,6 +78,11 @@ def test_an_admin_makes_a_token_and_resets_a_password(page, project, client_of):
 
 def test_a_change_of_role_changes_the_whole_page(page, project, client_of):
     client, address = signed_in(page, project, client_of, "/accounts")
+
+    def demote_first(route):
+        accounts.set_role(client.engine, "ops", "viewer", SHELL)
+        route.continue_()
+
     page.get_by_label("Current password").fill("half typed")
     accounts.set_role(client.engine, "ops", "viewer", SHELL)
     refresh(page)
@@ -91,6 +96,15 @@ def test_a_change_of_role_changes_the_whole_page(page, project, client_of):
     button(page, "Disable report with a reason or for a while").click()
     button(page, "Disable").click()
     expect(row(page, "report")).to_contain_text("Disabled by ops")
+
+    button(page, "Disable report with a reason or for a while").press("Enter")
+    page.keyboard.type("too late")
+    with page.expect_request("**/switch"):
+        page.route("**/switch", demote_first)
+        page.keyboard.press("Enter")
+    expect(toast(page)).to_have_text("Only an admin can do this.")
+    expect(row(page, "report").locator("td")).to_have_count(6)
+    assert page.locator(".gap").count() == 0
 
 
 def test_a_click_on_a_bar_of_the_timeline_opens_its_minute(page, project):

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from scheduler_core.store import history, plans, runs
 from scheduler_core.store.models import Run
-from tests.support.dashboard import record
+from tests.support.dashboard import HTMX, record
 from tests.support.project import instant
 from tests.support.ticking import minutes, ticks
 
@@ -27,6 +27,15 @@ def test_a_day_a_minute_and_every_printed_time_include_their_runs(client_of, pro
     for number, forms in enumerate(printed):
         for form in forms:
             assert listed(client, until=html.unescape(form)) == ids[number:], form
+
+
+def test_a_mistyped_time_is_named_beside_its_field(client_of):
+    client = client_of()
+    for path, key in (("/runs", "until"), ("/timeline", "at")):
+        response = client.get(path, **{key: "10.50"})
+        assert "is not a date and time" in response.text
+        assert (response.status_code, 'value="10.50"' in response.text) == (400, True)
+        assert client.get(path, HTMX, **{key: "10.50"}).status_code == 200
 
 
 def test_a_row_of_many_slots_is_found_by_its_first(client_of, each_database):

@@ -10,8 +10,9 @@ from scheduler_core.access.tokens import add_token
 from scheduler_core.actions.switch_verbs import VERBS
 from scheduler_core.actions.switches import set_switch
 from scheduler_core.status.activity import list_activity
-from scheduler_core.store import switches
+from scheduler_core.store import load_failures, switches
 from tests.support.dashboard import PAGES, SHELL, hold_lock, leave_running, record
+from tests.support.project import instant
 
 TASKS = """
     schedule.call(print).name("locked").hourly().without_overlapping()
@@ -130,6 +131,18 @@ def test_a_switch_is_replaced_or_ended_only_by_somebody_who_has_seen_it(client, 
     assert reasons() == ["mine"]
     assert "mine (replacing: " in client.read("/activity")
     assert "This replaces a switch: " in cli(client, on, *["free"] * (on == "disable"))
+
+
+def test_health_names_an_app_that_does_not_load_and_asks_for_no_restart(client, project):
+    project.tick()
+    project.set_time("03:05")
+    with project.store.write() as tx:
+        load_failures.record(tx, "web-1", instant("03:05"), "ended, after KeyError at app.py:1")
+    shown = client.read("/health")
+    assert "the app did not load on web-1, where the tick ended, after KeyError" in shown
+    assert "Ticks have stopped" not in shown
+    project.tick("03:06")
+    assert "did not load" not in client.read("/health")
 
 
 def test_every_page_says_so_while_the_ticks_have_another_schedule(client, project):

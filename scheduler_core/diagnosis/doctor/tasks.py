@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scheduler_core.diagnosis.answers import Finding, Fix, command, turn_off_fix
+from scheduler_core.diagnosis.answers import Finding, Fix, clear_lock_fix, turn_off_fix
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import GONE
 from scheduler_core.status.tasks import Snapshot, unshared_store_warning
@@ -46,10 +46,7 @@ def _examine_gone_run(snapshot: Snapshot, run: Run) -> Finding:
         return Finding(
             "run_gone", "notice", f"{run.name} is stored as running, but run {holder}.", fix
         )
-    advice = "Ticks free such a lock by themselves; this frees it now."
-    if run.state == "silent":
-        advice += f" Check on {run.host} first, or a second copy may start beside that run."
-    fix = Fix(advice, command("clear-cache", name=run.name), "clear-lock", run.name, run.id)
+    fix = clear_lock_fix(run, run.state)
     return Finding("lock_stuck", "problem", f"The lock of {run.name} is stuck. Run {holder}.", fix)
 
 

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 
-from scheduler_core.clock import MINUTE
+from scheduler_core.clock import MINUTE, minute_number
 from scheduler_core.diagnosis.answers import INSTALL_CRON, Finding, Fix, Severity, command
 from scheduler_core.engine import Engine
 from scheduler_core.status.ticks import TickHealth
+from scheduler_core.store import load_failures
 from scheduler_core.store.models import Host
-from scheduler_core.text import listed
+from scheduler_core.text import listed, moment
+from scheduler_core.time_limits import TICK_OVERDUE_AFTER
 from scheduler_core.timing.durations import format_duration
 
 _LARGEST_SKEW = timedelta(seconds=10)
@@ -20,6 +22,10 @@ _PERIODS = (2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60)
 
 def examine_ticks(engine: Engine, ticks: TickHealth) -> Iterator[Finding]:
     settings = engine.settings
+    failing = list(_hosts_that_do_not_load(engine, ticks))
+    yield from failing
+    if failing and ticks.problem in ("never_ticked", "ticks_stopped"):
+        return
     if ticks.problem == "never_ticked":
         message = (
             f"The scheduler has never ticked for the environment {settings.environment} in the "
@@ -43,6 +49,20 @@ def examine_ticks(engine: Engine, ticks: TickHealth) -> Iterator[Finding]:
     for host in ticks.ticking:
         yield from _doubled(host)
         yield from examine_clock(host.name, timedelta(milliseconds=host.skew))
+
+
+def _hosts_that_do_not_load(engine: Engine, ticks: TickHealth) -> Iterator[Finding]:
+    """`work` records this of its ticks, so it is running, and needs no restart."""
+    with engine.store.read() as tx:
+        recent = load_failures.during(tx, tx.now - TICK_OVERDUE_AFTER, tx.now + MINUTE)
+    ticked = {host.name: max(host.recent_minutes, default=0) for host in ticks.hosts}
+    latest = {f.host: f for f in sorted(recent, key=lambda f: f.last_minute) if not f.definer}
+    for host, failure in latest.items():
+        if minute_number(failure.last_minute) > ticked.get(host, 0):
+            when = moment(failure.last_minute, engine.settings.zone)
+            message = f"At {when}, {failure.outcome.reason}, so no task starts there."
+            advice = "Repair the app. `work` tries again every minute, and prints the whole error."
+            yield Finding("load_failed", "problem", message, Fix(advice))
 
 
 def every_minute(period: timedelta | None) -> Fix:

@@ -39,7 +39,10 @@ def runs_making_up(context: WhyContext, slot: datetime, scope: str, row: Run | N
     tx, task_id = context.tx, context.task_id
     following = task_past.row_after(tx, task_id, scope, slot)
     # A row may have outlived the timetable that had its slot.
-    ends = context.schedules.next_after(slot), following and following.slot
+    own = [each.next_after(slot) for each in context.schedules.timetables_at(slot)]
+    # A task that has lost its times has no next slot, and not every later run makes this one up.
+    ends = [context.schedules.next_after(slot), following and following.slot]
+    ends = ends if any(ends) else own
     end = min(filter(None, ends), default=None)
     tried = [
         run

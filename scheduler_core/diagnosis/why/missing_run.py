@@ -8,6 +8,7 @@ from scheduler_core.diagnosis.why import ticks
 from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.diagnosis.why.skips import explain_skip
 from scheduler_core.reasons import Skip
+from scheduler_core.store import task_past
 from scheduler_core.store.models import Run
 from scheduler_core.store.task_past import Period
 from scheduler_core.time_limits import CLAIM_WINDOW
@@ -27,7 +28,9 @@ def explain_missing_run(
         if all(row.is_live for row in earlier):
             return context.answer("pruned", f"The record of {when} has been pruned", KEEP_MORE)
         return context.answer("not_recorded", f"What happened at {when} is not recorded")
-    is_open = context.now < slot + CLAIM_WINDOW
+    # Of several slots that are owed, only the latest starts.
+    is_overtaken = task_past.row_after(context.tx, context.task_id, scope, slot)
+    is_open = context.now < slot + CLAIM_WINDOW and not is_overtaken
     opening = f"{when} has not started" if is_open else f"{when} did not start"
     reasons = context.unclaimed(slot, slot)
     outcome = reasons.of(context.task._replace(timetable=period.timetable), scope, slot)
@@ -36,6 +39,7 @@ def explain_missing_run(
         return explain_skip(context, f"{when} is skipped", skip, slot)
     if outcome.cause != "no_tick":
         failed = ticks.explain_failure(context, opening, outcome)
+        failed = failed._replace(fix=context.test_run_fix) if is_overtaken else failed
         return failed.adding(*ticks.failures_at(context, slot, scope))
     health = ticks.ticks_of(context, scope)
     if ticks.is_explained_by_ticks(health, slot) and (

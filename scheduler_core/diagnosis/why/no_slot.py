@@ -43,7 +43,10 @@ def explain_not_in_force(context: WhyContext, slot: datetime) -> Explanation:
     is_open = context.now < slot + CLAIM_WINDOW
     opening = f"{when} has not started" if is_open else f"{when} did not start"
     failures = context.unclaimed(slot, slot).failures_of(task, "")
-    if failures and not context.schedules.covering(slot):
+    # A later tick that did not fail, and still lacked the task, shows that it came afterwards.
+    last_tick = context.ticks.latest.last_tick_at if context.ticks.latest else slot
+    goes_on = last_tick < slot or context.unclaimed(last_tick, last_tick).failures_of(task, "")
+    if failures and goes_on and not context.schedules.covering(slot):
         return ticks.explain_failure(context, opening, failures[0].outcome)
     if ticks.is_explained_by_ticks(context.ticks, slot) and (
         found := ticks.explain_ticks(context, context.ticks, opening)
@@ -93,12 +96,13 @@ def explain_no_times(context: WhyContext, instant: datetime) -> Explanation:
 def explain_absence(context: WhyContext) -> Explanation:
     """For a task that is stored, and that this code does not define."""
     failures, fix = context.engine.tasks.failures, Fix("See what is defined.", command("list"))
+    ends = [period.ended_at for period in context.schedules.periods]
+    was_removed = bool(ends) and all(ends)
     for definer in context.unclaimed(context.now, context.now).definers_of(context.task):
-        if definer in failures:
+        if definer in failures and not was_removed:
             sentence = f"It is missing here: its define function {definer} {failures[definer]}"
             return context.answer("define_failed", sentence, fix)
     found = context.answer("removed", "This code does not define it, though it has a history", fix)
-    ends = [period.ended_at for period in context.schedules.periods]
-    if ends and all(ends):
+    if was_removed:
         found = found.adding(f"Ticks have not had it since {context.at(max(filter(None, ends)))}.")
     return found.adding(*(f"The define function {f} {problem}." for f, problem in failures.items()))

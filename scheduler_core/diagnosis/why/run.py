@@ -2,7 +2,14 @@
 
 from datetime import datetime
 
-from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation, Fix, command, logs_fix
+from scheduler_core.diagnosis.answers import (
+    SEE_DOCTOR,
+    Explanation,
+    Fix,
+    clear_lock_fix,
+    command,
+    logs_fix,
+)
 from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.diagnosis.why.skips import explain_skip
 from scheduler_core.diagnosis.why.ticks import facts_about, failures_at
@@ -80,7 +87,10 @@ def _live(context: WhyContext, run: Run, subject: str) -> Explanation:
         return _waiting(context, run, subject)
     if (state := liveness(run, context.tx.now)) in GONE:
         sentence = f"{subject} seems lost: run {run.id} on {run.host} is {state}; {GONE[state]}"
-        return context.answer("lost", sentence, logs_fix(run) if run.started_at else SEE_DOCTOR)
+        found = context.answer("lost", sentence, logs_fix(run) if run.started_at else SEE_DOCTOR)
+        if run.id in locks.holders(context.tx).values():
+            return found._replace(fix=clear_lock_fix(run, state)).adding("It still holds the lock.")
+        return found
     since = context.since(run.started_at or run.due_at)
     sentence = f"{subject} has been running on {run.host} for {since}"
     return context.answer("running", sentence, logs_fix(run))
@@ -119,8 +129,7 @@ def _locked(context: WhyContext, run: Run, subject: str) -> Explanation:
         fix = Fix("Wait, or stop that run.", command("stop", name=name), "stop", name, holder.id)
         verdict = f"waits for {holder.waiting_for}" if holder.waits_for else "is still alive"
     else:
-        advice = "Ticks free such a lock by themselves; this frees it now."
-        fix = Fix(advice, command("clear-cache", name=name), "clear-lock", name, holder.id)
+        fix = clear_lock_fix(holder, state)
         verdict = "is dead" if state == "dead" else "has fallen silent"
     found = context.answer("locked", f"{opening}: {held} and {verdict}", fix)
     if lock.expires_at:

@@ -28,7 +28,8 @@ _STATUS_FILTERS: dict[str, tuple[str, ...]] = {
 def index() -> Response:
     engine = current.engine
     name, status = params.text("task").strip(), params.choice("status", _STATUS_FILTERS, "")
-    due_at, until = params.instant("before"), params.period("until")
+    time_problem = params.time_problem("until")
+    due_at, until = params.instant("before"), None if time_problem else params.period("until")
     matching = tasks_matching(engine, name) if name else {}
     # The whole name of a task means that task, as in the link from its page.
     is_whole = bool(matching.pop(name, None) or engine.tasks.get(name))
@@ -45,6 +46,7 @@ def index() -> Response:
         "runs",
         runs=with_held_runs(found[:_PAGE_SIZE]),
         last=found[_PAGE_SIZE - 1] if len(found) > _PAGE_SIZE else None,
+        time_problem=time_problem,
         is_first_page=due_at is None,
         wanted={"task": name, "status": status, "until": params.text("until")},
         statuses=get_args(Status),

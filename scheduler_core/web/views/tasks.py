@@ -13,7 +13,6 @@ from scheduler_core.status.tasks import read_snapshot, task_statuses
 from scheduler_core.store.models import FAILURES
 from scheduler_core.web import ansi, charts, params, task_details
 from scheduler_core.web.context import current
-from scheduler_core.web.errors import RequestError
 from scheduler_core.web.held_rows import with_held_runs, with_held_tasks
 from scheduler_core.web.links import url_for
 from scheduler_core.web.responses import go_to, page
@@ -81,7 +80,4 @@ def show() -> Response:
 
 def _why(name: str) -> Explanation | str:
     """Or what is wrong with the time that was typed, which should not cost the whole page."""
-    try:
-        return explain(current.engine, name, params.instant("at"))
-    except RequestError as error:
-        return str(error)
+    return params.time_problem("at") or explain(current.engine, name, params.instant("at"))

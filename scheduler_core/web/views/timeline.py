@@ -27,11 +27,12 @@ def show() -> Response:
     if near := params.instant("near"):
         minute = Timeline(current.engine, current.now).nearest(near, params.optional("name"))
         return go_to(url_for(".timeline", at=minute.astimezone(current.zone).isoformat()))
-    at = params.instant("at")
-    return _minute(minute_of(at)) if at else _two_days()
+    time_problem = params.time_problem("at")
+    at = None if time_problem else params.instant("at")
+    return _minute(minute_of(at)) if at else _two_days(time_problem)
 
 
-def _two_days() -> Response:
+def _two_days(time_problem: str | None) -> Response:
     engine, wanted = current.engine, params.selection()
     timeline, snapshot = Timeline(engine, current.now), read_snapshot(engine)
     paged = params.Paged(select_tasks(snapshot, wanted), _PAGE_SIZE)
@@ -41,6 +42,7 @@ def _two_days() -> Response:
         "timeline",
         snapshot,
         wanted=wanted,
+        time_problem=time_problem,
         paged=paged,
         tags=all_tags(engine.tasks),
         bars_by_task=timeline.bars(paged.items, {run.id for run in snapshot.gone}),
