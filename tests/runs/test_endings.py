@@ -153,7 +153,7 @@ def test_an_error_in_the_steps_of_one_run_fails_that_run_alone(project):
         from scheduler_core.runner import attempts
 
         outcome_of = attempts.outcome_of
-        attempts.outcome_of = lambda code: outcome_of(code) if code == 0 else 1 / 0
+        attempts.outcome_of = lambda code, _: outcome_of(code) if code == 0 else 1 / 0
         schedule.exec("exit 1").name("odd").every_minute().without_overlapping()
         schedule.exec("sleep 0.2").name("fine").every_minute()
     """)
