@@ -28,9 +28,7 @@ def explain_missing_run(
         if all(row.is_live for row in earlier):
             return context.answer("pruned", f"The record of {when} has been pruned", KEEP_MORE)
         return context.answer("not_recorded", f"What happened at {when} is not recorded")
-    # Of several slots that are owed, only the latest starts.
-    is_overtaken = task_past.row_after(context.tx, context.task_id, scope, slot)
-    is_open = context.now < slot + CLAIM_WINDOW and not is_overtaken
+    is_open = context.now < slot + CLAIM_WINDOW
     opening = f"{when} has not started" if is_open else f"{when} did not start"
     reasons = context.unclaimed(slot, slot)
     outcome = reasons.of(context.task._replace(timetable=period.timetable), scope, slot)
@@ -39,7 +37,10 @@ def explain_missing_run(
         return explain_skip(context, f"{when} is skipped", skip, slot)
     if outcome.cause != "no_tick":
         failed = ticks.explain_failure(context, opening, outcome)
-        failed = failed._replace(fix=context.test_run_fix) if is_overtaken else failed
+        if task_past.row_after(context.tx, context.task_id, scope, slot):
+            # Ticks work again, and of several slots that are owed they start only the latest.
+            failed = ticks.explain_failure(context, f"{when} did not start", outcome)
+            failed = failed._replace(fix=context.test_run_fix)
         return failed.adding(*ticks.failures_at(context, slot, scope))
     health = ticks.ticks_of(context, scope)
     if ticks.is_explained_by_ticks(health, slot) and (
