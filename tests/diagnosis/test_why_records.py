@@ -102,7 +102,7 @@ def test_only_the_function_that_would_add_a_task_now_is_blamed(project):
     causes = [
         project.json("why", name, code=None)[0]["cause"] for name in ("removed", "broken", "well")
     ]
-    assert causes == ["removed", "define_failed", "removed"]
+    assert causes == ["not_recorded", "define_failed", "removed"]
 
 
 def test_a_refused_test_run_of_a_task_without_times_is_pruned(project, engine_of):

@@ -98,11 +98,15 @@ def explain_absence(context: WhyContext) -> Explanation:
     failures, fix = context.engine.tasks.failures, Fix("See what is defined.", command("list"))
     ends = [period.ended_at for period in context.schedules.periods]
     was_removed = bool(ends) and all(ends)
-    for definer in context.unclaimed(context.now, context.now).definers_of(context.task):
-        if definer in failures and not was_removed:
-            sentence = f"It is missing here: its define function {definer} {failures[definer]}"
-            return context.answer("define_failed", sentence, fix)
+    definers = context.unclaimed(context.now, context.now).definers_of(context.task)
+    failing = next((definer for definer in definers if definer in failures), None)
+    if failing and not was_removed:
+        sentence = f"It is missing here: its define function {failing} {failures[failing]}"
+        return context.answer("define_failed", sentence, fix)
     found = context.answer("removed", "This code does not define it, though it has a history", fix)
+    if failing:
+        sentence = "It is absent, and whether this code would add it again is not known"
+        found = context.answer("not_recorded", sentence, fix)
     if was_removed:
         found = found.adding(f"Ticks have not had it since {context.at(max(filter(None, ends)))}.")
     return found.adding(*(f"The define function {f} {problem}." for f, problem in failures.items()))

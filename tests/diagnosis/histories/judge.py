@@ -364,7 +364,7 @@ class Judge:
         had = (t.tasks.get(self.name) for t in self.model.ticks if t.minute <= at)
         return any(each and each.timing.words == words for each in had)
 
-    @claim(r"This code does not define it")
+    @claim(r"This code does not define it|^It is absent")
     def absent(self):
         return self.here is None
 
