@@ -24,7 +24,7 @@ from sqlalchemy import (
 )
 
 from scheduler_core.store import runs, tables
-from scheduler_core.store.history_filters import Cursor, of_latest_tasks, rows_across
+from scheduler_core.store.history_filters import Cursor, is_among, of_latest_tasks, rows_across
 from scheduler_core.store.models import Run, RunSummary
 from scheduler_core.store.tables import tasks
 from scheduler_core.store.transaction import Transaction, batches
@@ -75,11 +75,13 @@ def page_of_runs(
     reached = [_row.due_at <= until] if until else []
     if name is not None:
         queries = [with_status.where(*reached, _is_of_task(tx.environment_id, name))]
-    elif task_ids is not None:
+    # Any other status is rare, so its own index is the shorter way.
+    elif task_ids is not None and (not statuses or "succeeded" in statuses):
         wanted = with_status.where(*reached)
         queries = [wanted.where(*of_latest_tasks(tx, wanted, task_ids, before, limit + _MARGIN))]
     else:
-        query = query.where(*reached, tx.ours(tables.runs))
+        among = [] if task_ids is None else [is_among(_row.task_id + 0, task_ids)]
+        query = query.where(*reached, *among, tx.ours(tables.runs))
         # The index has each status in order; asked for several at once, a database sorts them all.
         queries = [query.where(_row.status == each) for each in statuses] or [query]
     if until:

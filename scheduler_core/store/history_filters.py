@@ -42,10 +42,12 @@ def of_latest_tasks(
     if cursor:
         same_time = select(_row.task_id).where(tx.ours(tables.runs), _row.due_at == cursor[0])
         chosen |= set(tx.connection.scalars(same_time)) & set(task_ids)
-    return [
-        _row.task_id.in_(bindparam(None, list(chosen), literal_execute=True)),
-        _row.due_at >= floor,
-    ]
+    return [is_among(_row.task_id, chosen), _row.due_at >= floor]
+
+
+def is_among(column: ColumnElement[int], ids: Collection[int]) -> ColumnElement[bool]:
+    """As literals, since there may be more than a statement can have parameters."""
+    return column.in_(bindparam(None, list(ids), literal_execute=True))
 
 
 def rows_across(

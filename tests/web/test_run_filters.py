@@ -106,7 +106,13 @@ def test_paging_through_several_tasks_gives_what_a_plain_filter_gives(each_datab
                 ],
             )
         everything = history.page_of_runs(tx, 1000)
-        for size, statuses in ((1, ()), (2, ["failed"]), (50, ()), (59, ["failed"])):
+        for size, statuses in (
+            (1, ()),
+            (2, ["failed"]),
+            (50, ()),
+            (30, ["succeeded"]),
+            (59, ["failed"]),
+        ):
             chosen, found = set(chance.sample(ids, size)), []
             while page := history.page_of_runs(
                 tx,
