@@ -15,7 +15,7 @@ let touchedAt = Date.now();
 // The button of the dialog that is open, or was last.
 let dialogOpener = null;
 let pressed = null;
-let undoShifts = [];
+const undoShifts = [];
 
 // ---- What the reader is at
 
@@ -111,6 +111,8 @@ function setStyle(element, styles) {
 }
 
 function scrollBack(distance) {
+  // Scrolling by nothing would still end a swipe.
+  if (Math.abs(distance) < 0.5) return;
   const top = scrollY + distance;
   if (top < 0) setStyle(document.getElementById("main"), { marginTop: `${-top}px` });
   if (top > 0) setStyle(document.body, { minHeight: `${top + innerHeight}px` });
@@ -217,6 +219,12 @@ function notePointer({ clientX, clientY, pointerType }) {
   [isTouch, touchedAt] = [pointerType === "touch", Date.now()];
 }
 
+// The shifts were for the old layout. A phone also resizes when its address bar hides.
+let shiftedWidth = innerWidth;
+addEventListener("resize", () => {
+  if (innerWidth !== shiftedWidth) undoShifts.splice(0).forEach((undo) => undo());
+  shiftedWidth = innerWidth;
+});
 addEventListener("pointermove", notePointer, { passive: true });
 addEventListener("pointerdown", (event) => {
   notePointer(event);

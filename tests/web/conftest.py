@@ -7,7 +7,9 @@ from itertools import product
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.queues.brokers import RedisServer, RQProject
 from tests.support.dashboard import LET_IN, Client
+from tests.support.databases import find_program
 from tests.support.webdriver import DRIVERS, QUIET_FLAGS
 from tests.support.window import Window
 
@@ -29,6 +31,15 @@ def client_of(project):
     yield make
     for client in made:
         client.engine.store.close()
+
+
+@pytest.fixture
+def rq(project):
+    if not find_program("redis-server"):
+        pytest.skip("redis-server is not installed")
+    server = RedisServer(project.folder)
+    yield RQProject(project, server)
+    server.stop()
 
 
 # Not for the whole session: Playwright keeps an event loop running, which other tests would meet.

@@ -2,25 +2,14 @@
 
 import signal
 
-import pytest
 from playwright.sync_api import expect
 
 from scheduler_core.access import tokens
-from tests.queues.brokers import PASSWORD, RedisServer, RQProject
+from tests.queues.brokers import PASSWORD
 from tests.support.browser import accessibility_faults, button, open_dashboard, refresh, toast
 from tests.support.dashboard import SHELL, hold_lock
-from tests.support.databases import find_program
 
 REPORT = 'schedule.call(print).name("report").hourly().without_overlapping()'
-
-
-@pytest.fixture
-def rq(project):
-    if not find_program("redis-server"):
-        pytest.skip("redis-server is not installed")
-    server = RedisServer(project.folder)
-    yield RQProject(project, server)
-    server.stop()
 
 
 def test_why_explains_a_slot_and_its_button_fixes_the_cause(page, project):

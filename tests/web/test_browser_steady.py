@@ -3,6 +3,7 @@
 import time
 from datetime import timedelta
 from itertools import count
+from textwrap import dedent
 
 import pytest
 from playwright.sync_api import expect
@@ -57,7 +58,9 @@ class World:
         (self._trouble if self._is_troubled else self._calm)()
 
     def _trouble(self):
-        self._record("failed", reason="ConnectionError: " + "the gateway said 503, " * 6)
+        self._record(
+            "failed", reason="ConnectionError: " + "the gateway said 503, " * 6, is_job=True
+        )
         self._held = [hold_lock(self.store, "task 3"), hold_lock(self.store, "task 9", silent=True)]
         set_switch(self.engine, VERBS["pause"], SHELL, reason="a migration")
         set_switch(self.engine, VERBS["disable"], SHELL, "task 7", "an audit")
@@ -80,8 +83,8 @@ class World:
 
 
 @pytest.fixture
-def world(page, project, client_of):
-    world = World(client_of(TASKS, let_in=False), project)
+def world(page, project, client_of, rq):
+    world = World(client_of(rq.setup + dedent(TASKS), let_in=False), project)
     world.address = f"{start_gunicorn(project)}/schedule"
     page.goto(world.address)
     sign_in(page, "ops")
@@ -95,7 +98,7 @@ def controls(page, root="#main"):
 
 def every_page(world):
     one = ("/task?name=task+7", f"/runs/{world.live.id}", "/runs/1", "/timeline?at=03:00")
-    return [*(path for path in PAGES if path != "/queues"), *one]
+    return [*PAGES, *one]
 
 
 @pytest.mark.parametrize(("resting", "width"), [("pointer", 1280), ("focus", 360)])
@@ -245,7 +248,16 @@ def test_a_double_click_on_any_button_acts_once(page, project, world):
                 page.goto(world.address)
                 sign_in(page, "ops")
     assert twice == []
-    assert acted >= {"run", "stop", "switch", "clear-lock", "clear-stuck", "add-token", "role"}
+    assert acted >= {
+        "run",
+        "stop",
+        "switch",
+        "clear-lock",
+        "clear-stuck",
+        "add-token",
+        "role",
+        "retry",
+    }
 
 
 def test_a_second_press_or_a_second_click_beside_the_first_does_nothing(page, world):

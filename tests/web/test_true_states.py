@@ -57,6 +57,15 @@ def test_an_action_on_a_dead_run_records_it_as_lost(client, project, path):
     assert "stuck." not in client.read("/health")
 
 
+def test_a_dead_test_run_does_not_count_as_making_a_slot_up(client, project):
+    record(project.store, "free", "03:00", "missed", cause="no_tick", reason="no tick claimed it")
+    project.set_time("03:10")
+    leave_running(project.store, "free")
+    shown = cli(client, "why", "free", "--at", "03:00")
+    assert "on web-2, and is dead" in shown
+    assert "Run it now" in shown
+
+
 def test_a_silent_holder_loses_its_lock_only_after_a_warning(client, project):
     hold_lock(project.store, "locked", silent=True)
     for path in ("/", "/locks", "/health", "/task?name=locked", "/runs/1"):

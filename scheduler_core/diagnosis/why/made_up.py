@@ -4,6 +4,8 @@ from datetime import datetime
 
 from scheduler_core.diagnosis.answers import Explanation, logs_fix
 from scheduler_core.diagnosis.why.context import WhyContext
+from scheduler_core.reasons import GONE
+from scheduler_core.runner.liveness import with_liveness
 from scheduler_core.store import task_past
 from scheduler_core.store.models import NOT_STARTED, Run
 
@@ -11,6 +13,7 @@ _MOST_TOLD = 3
 _ENDINGS = {
     "queued": "has not started yet",
     "running": "is still running",
+    **{state: f"is {state}: {words}" for state, words in GONE.items()},
     "timed_out": "timed out",
     "lost": "was lost",
     "stopped": "was stopped",
@@ -28,7 +31,8 @@ def add_what_made_it_up(context: WhyContext, found: Explanation, scope: str) -> 
     run = next((each for each in later if each.succeeded), later[-1])
     told = [describe_run(context, each) for each in later if each in (run, *later[-_MOST_TOLD:])]
     found = found._replace(made_up_by=run, evidence=(*told, *found.evidence))
-    if found.fix and found.fix.action == "test-run" and (run.succeeded or run.is_live):
+    is_under_way = run.is_live and not with_liveness(run, context.tx.now).is_gone
+    if found.fix and found.fix.action == "test-run" and (run.succeeded or is_under_way):
         advice = f"Read the output of run {run.id}."
         return found._replace(fix=logs_fix(run)._replace(advice=advice))
     return found
@@ -64,6 +68,6 @@ def describe_run(context: WhyContext, run: Run) -> str:
         when = f"started at {context.at(run.started_at)} on {run.host}"
     else:
         when = f"was asked for at {context.at(run.asked_at or run.due_at)}"
-    ending = _ENDINGS.get(run.status, run.status)
+    ending = _ENDINGS.get(state := with_liveness(run, context.tx.now).state, state)
     reason = f": {run.reason}" if run.reason and run.status in ("failed", "skipped") else ""
     return f"{subject} (run {run.id}) {when}, and {ending}{reason.rstrip('.')}."

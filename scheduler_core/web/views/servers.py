@@ -26,7 +26,7 @@ class Server(NamedTuple):
 def index() -> Response:
     snapshot = read_snapshot(current.engine)
     ticks = snapshot.ticks
-    live = Counter(run.host for runs in snapshot.live.values() for run in runs)
+    live = Counter(run.host for runs in snapshot.live.values() for run in runs if not run.is_gone)
     found = [
         Server(host, ticks.state_of(host), _ticks(host, ticks.now), live[host.name])
         for host in ticks.hosts
