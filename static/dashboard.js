@@ -21,8 +21,9 @@ function refreshAsAsked() {
 }
 
 function hasUnsentText() {
+  const fields = [...document.querySelectorAll("input")];
   const isChanged = (field) => field.value !== field.defaultValue;
-  return document.querySelector("dialog[open]") || [...document.querySelectorAll("input")].some(isChanged);
+  return document.querySelector("dialog[open]") || fields.some(isChanged);
 }
 
 function swap(page, wanted, options) {
@@ -81,8 +82,8 @@ function toast(message, tone = "") {
 // `opening` is the count of opened dialogs at the time of the request.
 function showResult(form, xhr, opening) {
   const [failure, asker] = [failureOf(xhr), form.closest("dialog")];
-  const dialog = asker?.open && opening === dialogsOpened ? asker : null;
   // A dialog that has been closed since may be about another task by now.
+  const dialog = asker?.open && opening === dialogsOpened ? asker : null;
   // With a lesser role, the next refresh takes the form away.
   const errorLine = xhr.status !== 403 && (asker ? dialog : form)?.querySelector(".error");
   if (errorLine) errorLine.textContent = failure?.message ?? "";
@@ -154,18 +155,6 @@ document.addEventListener("htmx:beforeSend", (event) => {
 document.addEventListener("click", ({ target }) => {
   if (target === listChanged) refreshAsAsked();
   if (getSelection().isCollapsed) target.closest(".toast")?.remove();
-});
-
-// A link over the timeline's bars leads to the time that was clicked.
-document.addEventListener("click", ({ target, clientX, detail }) => {
-  const link = detail && target.closest("a.bars");
-  if (!link) return;
-  const { left, width } = link.getBoundingClientRect();
-  const [start, end] = ["start", "end"].map((key) => Date.parse(link.closest(".tracks").dataset[key]));
-  const address = new URL(link.href);
-  const near = new Date(start + ((end - start) * (clientX - left)) / width);
-  address.searchParams.set("near", near.toISOString());
-  link.href = address;
 });
 
 document.addEventListener("keydown", ({ key }) => {

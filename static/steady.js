@@ -186,7 +186,7 @@ function steadily(change, { isAsked = false, isAnotherPage = false } = {}) {
     shiftBack(element, box, { mayScroll });
     mayScroll = false;
   }
-  keepFocus(hadFocus, focused && isOnScreen(boxes.get(focused)));
+  keepFocus(hadFocus, !pointed && focused && isOnScreen(boxes.get(focused)));
   guardNewcomer(pointed, meaning);
 }
 

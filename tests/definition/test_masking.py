@@ -124,7 +124,8 @@ for value in (None, b"\\xff", 7, [None], {1: 2}, object(), "\\udcff\\0"):
     assert "Traceback" not in ticked.stderr
     with closing(sqlite3.connect(project.folder / "instance/schedule.sqlite")) as database:
         stored = "\n".join(database.iterdump())
-    assert stored.count("*** *** pg://a:***@b") == 2
+    # The condition's, the hook's and the define function's.
+    assert stored.count("*** *** pg://a:***@b") == 3
     assert http.requests
     assert "hunter" not in f"{ticked} {stored} {[each.body for each in http.requests]}"
     with pytest.MonkeyPatch.context() as patch:

@@ -338,6 +338,25 @@ def test_the_forms_that_make_a_session_are_sent_once(page, project, client_of):
     assert len(sent) == 1
 
 
+def test_tabbing_never_puts_the_focus_off_the_screen_or_under_something(page, world):
+    is_seen = """() => {
+        const control = document.activeElement;
+        const { left, top, width, height } = control.getClientRects()[0];
+        const above = document.elementFromPoint(left + width / 2, top + Math.min(height, 40) / 2);
+        return control === document.body || control.contains(above) || control.outerHTML;
+    }"""
+    page.set_viewport_size({"width": 360, "height": 500})
+    page.mouse.move(0, 0)
+    for path in ("/", "/timeline"):
+        page.goto(world.address + path)
+        for number, key in enumerate(["Tab"] * 40 + ["Shift+Tab"] * 39):
+            page.keyboard.press(key)
+            if number % 20 == 19:
+                world.change()
+                refresh_and_wait(page)
+            assert page.evaluate(is_seen) is True
+
+
 def test_the_focus_survives_a_dialog_whose_row_it_removes(page, world):
     page.goto(f"{world.address}/accounts")
     zoe = page.locator("tr", has_text="zoe")
