@@ -55,6 +55,7 @@ def stop_run(engine: Engine, run_id: int, actor: Actor) -> Run:
 
 def _ask_to_stop(finisher: Finisher, tx: Transaction, run: Run, actor: Actor) -> Run:
     if lost := end_dead_runs(finisher, tx, [run]):
+        activity.log(tx, actor, "stop", task=run.name, run_id=run.id)
         return lost[0]
     if run.stop_requested_by != actor.name:
         runs.change(tx, {run.id: {"stop_requested_by": actor.name}})

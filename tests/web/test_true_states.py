@@ -54,6 +54,7 @@ def test_an_action_on_a_dead_run_records_it_as_lost(client, project, path):
     assert client.act(path).status_code == 200
     assert (project.statuses(), project.locks()) == (["lost"], [])
     assert client.listed()["locked"] == "Lost"
+    assert actions(client) == ["stop" if path.endswith("stop") else "clear-lock"]
     assert "stuck." not in client.read("/health")
 
 
