@@ -30,3 +30,8 @@ def minute_of(instant: datetime) -> datetime:
 def minute_number(instant: datetime) -> int:
     """Whole minutes since 1970."""
     return int(instant.timestamp()) // 60
+
+
+def minute_at(number: int) -> datetime:
+    """The reverse of `minute_number`."""
+    return datetime.fromtimestamp(number * 60, UTC)

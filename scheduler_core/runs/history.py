@@ -25,7 +25,7 @@ def list_runs(engine: Engine, limit: int, **filters: Any) -> list[Run]:
 def tasks_matching(engine: Engine, typed: str) -> dict[str, int]:
     """The ids, by name, of the stored tasks whose names have all these words, in any case."""
     with engine.store.read() as tx:
-        stored = history.task_ids_by_name(tx)
+        stored = plans.stored_task_ids(tx)
     return {name: task_id for name, task_id in stored.items() if has_words(name, typed)}
 
 

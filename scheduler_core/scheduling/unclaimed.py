@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cached_property
 
-from scheduler_core.clock import MINUTE
+from scheduler_core.clock import minute_at
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome
@@ -15,7 +15,6 @@ from scheduler_core.store.load_failures import LoadFailure
 from scheduler_core.store.models import Switch
 from scheduler_core.store.task_rules import Rules
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.store.types import EPOCH
 
 
 class UnclaimedReasons:
@@ -48,7 +47,7 @@ class UnclaimedReasons:
         return {
             *(edge for each in applying for edge in (each.started_at, each.ends_at) if edge),
             *(edge for f in self.failures_of(task, "") for edge in (f.first_minute, f.ends_at)),
-            *(EPOCH + minute * MINUTE for minute, _ in self._rules_of(task).earlier),
+            *(minute_at(minute) for minute, _ in self._rules_of(task).earlier),
         }
 
     def failures_of(self, task: Task, scope: str) -> list[LoadFailure]:

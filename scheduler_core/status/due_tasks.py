@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from scheduler_core.clock import JUST, MINUTE, minute_number, minute_of
+from scheduler_core.clock import JUST, MINUTE, minute_at, minute_number, minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
@@ -40,7 +40,7 @@ class DueTasks:
         self._tasks, self._environment = engine.tasks, engine.settings.environment
         self._origin = minute_number(since) // 60 * 60
         with engine.store.read() as tx:
-            found = switches.since(tx, _instant(self._origin))
+            found = switches.since(tx, minute_at(self._origin))
         self._switches = tuple(each for each in found if each.kind != "interrupted")
 
     def in_minute(self, minute: datetime) -> Iterator[DueTask]:
@@ -68,36 +68,32 @@ class DueTasks:
 
 
 def start_minutes(starts: Starts) -> Iterable[datetime]:
-    return map(_instant, _start_minutes(starts))
+    return map(minute_at, _start_minutes(starts))
 
 
 def _starts_of(
     task: Task, environment: str, in_force: tuple[Switch, ...], origin: int
 ) -> Starts | None:
-    if task.timetable is None or decide(task, environment, (), _instant(origin)):
+    if task.timetable is None or decide(task, environment, (), minute_at(origin)):
         return None
     applying = (s for s in in_force if s.task in (None, task.name) and s.applies_to(task))
     return Starts(task.timetable, tuple(applying), origin)
 
 
-def _instant(minute: int) -> datetime:
-    return datetime.fromtimestamp(minute * 60, UTC)
-
-
 def _start_minutes(starts: Starts) -> list[int]:
     minutes = _due_minutes(starts.timetable, starts.origin)
     for switch in starts.switches:
-        minutes = [each for each in minutes if not switch.covers(_instant(each))]
+        minutes = [each for each in minutes if not switch.covers(minute_at(each))]
     return minutes
 
 
 @lru_cache(maxsize=4096)
 def _due_minutes(timetable: Timetable, origin: int) -> list[int]:
     minutes = []
-    slot = timetable.next_after(_instant(origin) - JUST)
+    slot = timetable.next_after(minute_at(origin) - JUST)
     while slot and (minute := minute_number(slot)) < origin + _MINUTES_COVERED:
         minutes.append(minute)
-        slot = timetable.next_after(_instant(minute + 1) - JUST)
+        slot = timetable.next_after(minute_at(minute + 1) - JUST)
     return minutes
 
 
@@ -116,4 +112,4 @@ def _counts(groups: frozenset[tuple[Starts, int]]) -> dict[datetime, int]:
     for starts, size in groups:
         for minute in _start_minutes(starts):
             counts[minute] += size
-    return {_instant(minute): counts[minute] for minute in sorted(counts)}
+    return {minute_at(minute): counts[minute] for minute in sorted(counts)}

@@ -120,10 +120,13 @@ def read_snapshot(engine: Engine) -> Snapshot:
         in_force = [switch for switch in switches.active(tx) if switch.kind != "interrupted"]
         bad_outcomes = history.outcomes(tx, TROUBLE)
         snapshot = Snapshot(engine, tx.now, TickHealth.read(tx), bad_outcomes, {}, {}, in_force)
-        for run in runs.live(tx):
-            snapshot.live.setdefault(run.name, []).append(with_liveness(run, tx.now))
+        live = {run.id: with_liveness(run, tx.now) for run in runs.live(tx)}
+        for run in live.values():
+            snapshot.live.setdefault(run.name, []).append(run)
         for lock in locks.held(tx):
-            status = LockStatus(lock, liveness(lock.run, tx.now))
+            # A lock may have been taken since the runs were read.
+            known = live.get(lock.run.id, lock.run).liveness
+            status = LockStatus(lock, known or liveness(lock.run, tx.now))
             snapshot.locks.setdefault(lock.run.name, []).append(status)
     return snapshot
 

@@ -98,11 +98,6 @@ def page_of_runs(
     return [run for _, run in places[:limit]]
 
 
-def task_ids_by_name(tx: Transaction) -> dict[str, int]:
-    """Of every task that has been stored, whether or not it is still defined."""
-    return dict(tx.execute(select(tasks.c.name, tasks.c.id).where(tx.ours(tasks))).all())
-
-
 def _around(
     query: "Select[Any, Any]", cursor: Cursor | None, size: int
 ) -> "list[Select[Any, Any]]":

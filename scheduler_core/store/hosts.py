@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from itertools import pairwise
 
-from scheduler_core.clock import MINUTE, minute_number
+from scheduler_core.clock import MINUTE, minute_at, minute_number
 from scheduler_core.store.models import Host
 from scheduler_core.store.tables import hosts
 from scheduler_core.store.transaction import Transaction, Where
-from scheduler_core.store.types import EPOCH
 from scheduler_core.time_limits import CLAIM_WINDOW, CLOCK_TOLERANCE
 
 MINUTES_REMEMBERED = 30
@@ -56,7 +55,7 @@ def _without_future_ticks(host: Host, now: datetime) -> Host | None:
     if last > limit:
         if not minutes:
             return None
-        last = min(now, EPOCH + max(minutes) * MINUTE)
+        last = min(now, minute_at(max(minutes)))
     return host._replace(
         first_tick_at=min(host.first_tick_at, last),
         last_tick_at=last,
@@ -72,5 +71,5 @@ def confirmed_time(tx: Transaction) -> datetime:
     minutes = sorted({minute for host in latest_first(tx) for minute in host.recent_minutes})
     for before, after in pairwise([*minutes[-MINUTES_REMEMBERED:], minute_number(tx.now)]):
         if (after - before) * MINUTE > CLAIM_WINDOW:
-            return EPOCH + before * MINUTE
+            return minute_at(before)
     return tx.now

@@ -78,8 +78,11 @@ def timetable_from(definition: list[Any] | None) -> Timetable | None:
         return None  # this host lacks the zone, or this version refuses the expression
 
 
-def stored_task_ids(tx: Transaction, names: Iterable[str]) -> dict[str, int]:
+def stored_task_ids(tx: Transaction, names: Iterable[str] | None = None) -> dict[str, int]:
+    """Of these tasks, or of all that are stored, whether or not they are still defined."""
     query = select(tasks.c.name, tasks.c.id).where(tx.ours(tasks))
+    if names is None:
+        return dict(tx.execute(query).all())
     found = (tx.execute(query.where(tasks.c.name.in_(batch))) for batch in batches(names))
     return {name: task_id for batch in found for name, task_id in batch}
 

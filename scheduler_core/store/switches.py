@@ -37,8 +37,8 @@ def turn_on(tx: Transaction, switch: Switch) -> None:
     tx.insert(switches, switch._asdict())
 
 
-def turn_off(tx: Transaction, kind: SwitchKind, task: str | None) -> bool:
-    """End the switch now. False if there was none."""
+def turn_off(tx: Transaction, kind: SwitchKind, task: str | None) -> None:
+    """End the switch now, if it is on."""
     this = switches.c.kind == kind, switches.c.task == task
     is_on = switches.c.ends_at.is_(None) | (switches.c.ends_at > tx.now)
-    return tx.update(switches, *this, is_on, ends_at=tx.now) > 0
+    tx.update(switches, *this, is_on, ends_at=tx.now)

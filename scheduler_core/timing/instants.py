@@ -8,31 +8,16 @@ from zoneinfo import ZoneInfo
 
 from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.timing.durations import parse_duration
+from scheduler_core.timing.fields import MONTH_NAMES, WEEKDAY_NAMES
 from scheduler_core.timing.times_of_day import parse_time_of_day
 
 _SECOND = timedelta(seconds=1)
 _NEAR_DAYS = {"YESTERDAY": -1, "TODAY": 0, "TOMORROW": 1}
-# In English whatever the locale, and in full, so that any start of three letters will do.
-_MONTHS = [
-    "JANUARY",
-    "FEBRUARY",
-    "MARCH",
-    "APRIL",
-    "MAY",
-    "JUNE",
-    "JULY",
-    "AUGUST",
-    "SEPTEMBER",
-    "OCTOBER",
-    "NOVEMBER",
-    "DECEMBER",
-]
-_WEEKDAYS = ["MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY"]
 _DAY = (
     rf"(?P<near>{'|'.join(_NEAR_DAYS)})"
     r"|(?P<numbers>\d{4}[-/]\d\d?[-/]\d\d?)"
     r"|(?:(?P<weekday>[A-Z]{3,9}),? )?(?P<day>\d\d?) (?P<month>(?:"
-    rf"{'|'.join(month[:3] for month in _MONTHS)})[A-Z]*)(?: (?P<year>\d{{4}}))?"
+    rf"{'|'.join(month[:3].upper() for month in MONTH_NAMES)})[A-Z]*)(?: (?P<year>\d{{4}}))?"
 )
 _ZONE = r"Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|(?<= )[A-Z]{3,5}|UTC|GMT"
 _DAY_AND_TIME = rf"(?:(?:{_DAY})(?:T|,? (?:AT )?|$))?(?:(?P<clock>.+?) ?(?P<zone>{_ZONE})?)?"
@@ -104,19 +89,20 @@ def _day(typed: re.Match[str], today: date) -> date | None:
         return date(*map(int, re.split("[-/]", typed["numbers"])))
     if not typed["month"]:
         return None
-    month, number = _position(typed["month"], _MONTHS) + 1, int(typed["day"])
+    month, number = _position(typed["month"], MONTH_NAMES) + 1, int(typed["day"])
     # The pages print the weekday, and leave out the present year. Without both, it is the nearest.
     near = (today.year,) if typed["weekday"] else (today.year - 1, today.year, today.year + 1)
     years = [int(typed["year"])] if typed["year"] else near
     days = [date(year, month, number) for year in years if number <= monthrange(year, month)[1]]
     day = min(days, key=lambda day: abs(day - today))
-    if typed["weekday"] and _position(typed["weekday"], _WEEKDAYS) != day.weekday():
-        raise _ContradictionError(f"{day} is a {_WEEKDAYS[day.weekday()].title()}; give the year")
+    weekday = day.isoweekday() % 7
+    if typed["weekday"] and _position(typed["weekday"], WEEKDAY_NAMES) != weekday:
+        raise _ContradictionError(f"{day} is a {WEEKDAY_NAMES[weekday].title()}; give the year")
     return day
 
 
-def _position(word: str, names: list[str]) -> int:
-    return [name.startswith(word) for name in names].index(True)
+def _position(word: str, names: tuple[str, ...]) -> int:
+    return [name.startswith(word.lower()) for name in names].index(True)
 
 
 def _clock(text: str, *, is_dated: bool) -> tuple[time, timedelta]:

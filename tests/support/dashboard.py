@@ -48,6 +48,17 @@ PAGES = [
     for route in ROUTES.values()
     if route.method == "GET" and route.access != "anyone" and not re.search("/1|/task", route.path)
 ]
+SLOW = """
+    @schedule.task().name("slow").daily().without_overlapping()
+    def slow():
+        print("first line")
+        wait_for("more")
+        print("\\x1b[31msecond line\\x1b[0m")
+        linger()
+        print("last line")
+
+    schedule.call(mark, "ran").name("quick").every_minute().without_overlapping()
+"""
 LET_IN = """
 from scheduler_core import Operator
 schedule.authorize(lambda: Operator("ops", "admin"))

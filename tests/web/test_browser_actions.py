@@ -8,21 +8,9 @@ from playwright.sync_api import expect
 
 from scheduler_core.store import switches
 from tests.support.browser import button, open_dashboard, refresh, row, sign_in, toast
-from tests.support.dashboard import PASSWORD, hold_lock, record
+from tests.support.dashboard import PASSWORD, SLOW, hold_lock, record
 from tests.support.gunicorn import start_gunicorn
 from tests.support.waiting import is_alive, wait_until
-
-SLOW = """
-    @schedule.task().name("slow").daily().without_overlapping()
-    def slow():
-        print("first line")
-        wait_for("more")
-        print("\\x1b[31msecond line\\x1b[0m")
-        linger()
-        print("last line")
-
-    schedule.call(mark, "ran").name("quick").every_minute().without_overlapping()
-"""
 
 
 def test_an_admin_watches_a_test_run_disables_a_task_and_clears_a_lock(page, project, client_of):

@@ -2,22 +2,11 @@
 
 from scheduler_core.access import accounts
 from scheduler_core.store import switches
-from tests.support.dashboard import PAGES, SHELL, hold_lock, record
+from tests.support.dashboard import PAGES, SHELL, SLOW, hold_lock, record
 from tests.support.waiting import is_alive
 from tests.support.window import ENTER, ESCAPE, TAB
 
-TASKS = """
-    @schedule.task().name("slow").daily().without_overlapping()
-    def slow():
-        print("first line")
-        wait_for("more")
-        print("\\x1b[31msecond line\\x1b[0m")
-        linger()
-        print("last line")
-
-    schedule.call(mark, "ran").name("quick").every_minute().without_overlapping()
-    schedule.call(print).name("weekly report").weekly()
-"""
+TASKS = SLOW + '    schedule.call(print).name("weekly report").weekly()\n'
 QUICK = "#task-rows [data-task=quick]"
 LISTED = "[...document.querySelectorAll('[data-task]')].map((row) => row.dataset.task).join()"
 
