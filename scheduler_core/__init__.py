@@ -1,6 +1,7 @@
 """Tickboard: Laravel's task scheduler for Flask, with an admin dashboard."""
 
 from scheduler_core.extension import Scheduler
+from scheduler_core.run_context import current_run
 from scheduler_core.signals import (
     task_failed,
     task_finished,
@@ -16,6 +17,7 @@ __all__ = [
     "Operator",
     "Run",
     "Scheduler",
+    "current_run",
     "include_object",
     "task_failed",
     "task_finished",

@@ -19,6 +19,7 @@ from scheduler_core.definition.define_timeout import DefineCalls
 from scheduler_core.definition.schedule import Schedule
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
+from scheduler_core.run_context import secrets_of_current_run
 from scheduler_core.settings import load_settings
 from scheduler_core.store import renames
 from scheduler_core.store.database import Store
@@ -88,8 +89,9 @@ class Engine:
         """An error's text without the app's secrets, and those of this task or else of all."""
         tasks = [task] if task else self._tasks or self._static_tasks or ()
         of_tasks = (secret for each in tasks for secret in masking.secrets_of_task(each))
+        secrets = (*self._secrets(), *of_tasks, *secrets_of_current_run())
         # Half of a surrogate pair could not be printed.
-        return masking.mask(text, (*self._secrets(), *of_tasks)).encode(errors="replace").decode()
+        return masking.mask(text, secrets).encode(errors="replace").decode()
 
     def hung_defines(self) -> dict[str, str]:
         """The environment variables that tell a new process of the app about them."""
@@ -164,6 +166,7 @@ class Engine:
                 check_command=commands.problem,
                 find_command=commands.find,
                 hidden_options=commands.hidden_options,
+                split_command=commands.split,
                 app=self._app_number,
                 calls=self._define_calls,
                 static_only=static_only,

@@ -30,5 +30,9 @@ class NotFoundError(SchedulerError):
     """No task, run or account goes by the given name."""
 
 
+class InputError(SchedulerError, ValueError):
+    """A parameter, a time or a key cannot be used. The message names it."""
+
+
 class RefusedError(SchedulerError):
     """An action would be unsafe or meaningless in the present state."""

@@ -2,11 +2,12 @@
 
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-from flask import Flask
+from flask import Flask, current_app, has_app_context
 
 from scheduler_core.cli import ScheduleGroup
 from scheduler_core.clock import Clock
@@ -20,6 +21,7 @@ from scheduler_core.web.routes import dashboard_blueprint
 
 if TYPE_CHECKING:
     from scheduler_core.engine import Engine
+    from scheduler_core.store.models import OneOff
 
 _Authorizer = TypeVar("_Authorizer", bound=Authorizer)
 
@@ -31,9 +33,11 @@ class Scheduler(Schedule):
         super().__init__()
         self.clock = clock or Clock()
         self._authorizer: Authorizer | None = None
+        self._own_mount: Mount | None = None
         if app is not None:
             self._factories = None
             self.init_app(app)
+            self._own_mount = app.extensions["scheduler"]
 
     def init_app(self, app: Flask) -> None:
         """Add the commands, the dashboard and the API. Starts nothing and opens nothing."""
@@ -53,6 +57,33 @@ class Scheduler(Schedule):
         """Let the host's own login decide who may use the dashboard, instead of accounts."""
         self._authorizer = function
         return function
+
+    def run_later(
+        self,
+        name: str,
+        at: datetime | timedelta,
+        params: Mapping[str, Any] | None = None,
+        key: str | int | None = None,
+    ) -> "OneOff":
+        """Store a request for one run of a task. It is committed at once, apart from the app's.
+
+        A naive `at` is in the app's zone. The same `key` replaces a request that still waits.
+        """
+        from scheduler_core.actions.one_offs import run_later
+
+        return run_later(self._current_engine(), name, at, params, key)._replace(hidden_params=None)
+
+    def cancel(self, key: str | int) -> bool:
+        """Withdraw the request that has this key. False if none is waiting."""
+        from scheduler_core.actions.one_offs import cancel_key
+
+        return cancel_key(self._current_engine(), key) is not None
+
+    def _current_engine(self) -> "Engine":
+        mount: Mount | None = current_app.extensions.get("scheduler") if has_app_context() else None
+        if (mount := mount if mount and mount.scheduler is self else self._own_mount) is None:
+            raise RuntimeError("Call this in a context of an app that has this Scheduler.")
+        return mount.engine()
 
 
 class Mount:

@@ -11,7 +11,10 @@ Status = Literal[
     "queued", "running", "succeeded", "failed", "timed_out", "stopped", "lost", "skipped", "missed"
 ]
 
-Wait = Literal["tick", "place", "lane", "switch", "window", "broker", "worker", "start", "retry"]
+Wait = Literal[
+    "tick", "place", "lane", "switch", "window", "broker", "worker", "start", "retry",
+    "dependency", "condition", "overlap",
+]  # fmt: skip
 
 # What a run waits for. A row stores the code as its `waits_for`.
 WAITS: dict[Wait, str] = {
@@ -24,6 +27,9 @@ WAITS: dict[Wait, str] = {
     "worker": "a worker",
     "start": "its before hooks and its process",
     "retry": "its next attempt",
+    "dependency": "a task that it depends on",
+    "condition": "the answer of its conditions",
+    "overlap": "an earlier run of its task to end",
 }
 
 # What is known of a run that is stored as live and shows no sign of life, by its liveness.
@@ -47,7 +53,7 @@ class Skip(NamedTuple):
 
     cause: str
     reason: str
-    # The run that holds the lock.
+    # The run that holds the lock, or the one that it depends on.
     blocked_by: int | None = None
     # The class of the exception that a condition raised. Unlike its message, it holds no secret.
     error_type: str | None = None
@@ -95,6 +101,12 @@ class Cause(Enum):
     locked = "skipped", "run {blocked_by} on {host} holds the lock"
     still_waiting = "skipped", "run {blocked_by} still waits for its turn in the lane"
     max_instances = "skipped", "its live runs had reached max_instances({limit})"
+    dependency = "skipped", "{need}, which {ending}"
+    upstream_skipped = "skipped", "{need}, and that {ending}"
+    made_up = "skipped", "run {blocked_by} was started for it by {who}"
+    cancelled = "skipped", "cancelled by {who}"
+    replaced = "skipped", "a new request with its key replaced it"
+    removed = "skipped", "its task has been removed, and is no longer defined"
 
     no_tick = "missed", "no tick claimed it in time"
     define_failed = "missed", "its define function {function} {problem} on {host}"
@@ -103,6 +115,7 @@ class Cause(Enum):
     outside_window = "missed", "it was late, and its hours are: {windows}"
     not_taken = "missed", "no tick that can run it came in {limit}"
     rescheduled = "missed", "a change of its schedule moved it into the past"
+    upstream_late = "missed", "{need}, which had not ended after {limit}"
 
     def words(self, **facts: object) -> str:
         return self.value[1].format(**facts)

@@ -10,6 +10,8 @@ JOB_START_WITHIN = timedelta(hours=1)
 WAITING_TOO_LONG = timedelta(minutes=5)
 # A waiting run, or a hook that is owed, is given up if no tick has its task for this long.
 UNATTENDED_FOR = timedelta(hours=1)
+# A run waits this long for a task that it depends on.
+DEPENDENCY_WAIT = timedelta(hours=24)
 
 RENEW_EVERY = timedelta(seconds=15)
 # A supervisor that has not renewed for this long is stalled, and ticks look after its runs.

@@ -1,4 +1,4 @@
-"""Runs as requests, owed hooks, apps, and columns for facts that were kept only in sentences."""
+"""Runs as requests, backfills, one-off runs, owed hooks, apps, and codes beside sentences."""
 
 import os
 from typing import Any
@@ -30,16 +30,16 @@ def add_column(table: str, column: "sa.Column[Any]") -> None:
         op.add_column(table, column)
 
 
-def add_index(name: str, table: str, *columns: str) -> None:
+def add_index(name: str, table: str, *columns: str, **options: Any) -> None:
     if name not in {each["name"] for each in sa.inspect(op.get_bind()).get_indexes(table)}:
-        op.create_index(name, table, columns)
+        op.create_index(name, table, columns, **options)
 
 
-def create(name: str, *columns: "sa.Column[Any]") -> None:
-    connection, options = op.get_bind(), dict[str, Any]()
+def create(name: str, *columns: sa.schema.SchemaItem, **options: Any) -> None:
+    connection = op.get_bind()
     if connection.dialect.name in ("mysql", "mariadb"):
         mysql = {"engine": "InnoDB", "charset": "utf8mb4", "collate": "utf8mb4_bin"}
-        options = {f"{connection.dialect.name}_{key}": value for key, value in mysql.items()}
+        options |= {f"{connection.dialect.name}_{key}": value for key, value in mysql.items()}
     sa.Table(name, sa.MetaData(), *columns, **options).create(connection, checkfirst=True)
 
 
@@ -85,12 +85,65 @@ def create_tables() -> None:
     )
 
 
+def create_requests() -> None:
+    def request() -> "list[sa.Column[Any]]":
+        return [
+            sa.Column("id", ID, primary_key=True),
+            sa.Column("environment_id", ID, nullable=False),
+            sa.Column("task", sa.String(255), nullable=False),
+            sa.Column("asked_at", sa.BigInteger, nullable=False),
+            sa.Column("requested_by", sa.String(255), nullable=False),
+            sa.Column("params", sa.JSON),
+            sa.Column("hidden_params", sa.JSON),
+        ]
+
+    create(
+        table := "schedule_one_offs",
+        *request(),
+        sa.Column("key", sa.String(255)),
+        sa.Column("due_at", sa.BigInteger, nullable=False),
+        sa.Column("run_id", ID),
+        sa.UniqueConstraint("environment_id", "key", name="schedule_one_offs_key"),
+        sqlite_autoincrement=True,
+    )
+    add_index("schedule_one_offs_due", table, "environment_id", "due_at", "id")
+    add_index("schedule_one_offs_by_task", table, "environment_id", "task", "due_at", "id")
+    create(
+        table := "schedule_backfills",
+        *request(),
+        sa.Column("first_slot", sa.BigInteger, nullable=False),
+        sa.Column("last_slot", sa.BigInteger, nullable=False),
+        sa.Column("repeats", sa.Boolean, nullable=False),
+        sa.Column("cause", sa.String(16)),
+        sa.Column("reason", sa.String(500)),
+        sa.Column("ended_at", sa.BigInteger),
+        sqlite_autoincrement=True,
+    )
+    add_index("schedule_backfills_ended", table, "environment_id", "ended_at")
+    add_index("schedule_backfills_by_task", table, "environment_id", "task")
+    create(
+        table := "schedule_backfill_slots",
+        sa.Column("backfill_id", ID, primary_key=True, autoincrement=False),
+        sa.Column("slot", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("scope", sa.String(255), primary_key=True),
+        sa.Column("status", sa.String(16), nullable=False),
+        sa.Column("run_id", ID),
+    )
+    add_index("schedule_backfill_slots_status", table, "backfill_id", "status", "slot")
+
+
 def upgrade_runs(connection: sa.Connection) -> None:
     add_column("schedule_runs", sa.Column("token", sa.String(32)))
     add_column("schedule_runs", sa.Column("waits_for", sa.String(16)))
     add_column("schedule_runs", sa.Column("lane", sa.String(255)))
-    for name in ("asked_at", "not_before", "timeout_at"):
+    for name in ("asked_at", "not_before", "timeout_at", "asked_slot", "asked_time"):
         add_column("schedule_runs", sa.Column(name, sa.BigInteger))
+    for name in ("params", "hidden_params", "refused_on", "progress"):
+        add_column("schedule_runs", sa.Column(name, sa.JSON))
+    add_column("schedule_runs", sa.Column("request_id", ID))
+    add_column("schedule_runs", sa.Column("request_key", sa.String(255)))
+    few = dict.fromkeys(("sqlite_where", "postgresql_where"), sa.text("asked_slot IS NOT NULL"))
+    add_index("schedule_runs_asked_slot", "schedule_runs", "asked_slot", **few)
     for name in ("is_job", "is_dismissed"):
         flag = sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false())
         add_column("schedule_runs", flag)
@@ -116,6 +169,7 @@ def upgrade() -> None:
         # Every transaction begins with this table, so none can deadlock with the ALTERs.
         op.execute("LOCK TABLE schedule_environments")
     create_tables()
+    create_requests()
     add_column("schedule_runs", sa.Column("error_type", sa.String(255)))
     upgrade_runs(connection)
     add_column("schedule_outbox", sa.Column("task", sa.String(255)))

@@ -6,9 +6,15 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from functools import partial
 
+from scheduler_core.actions.requests import (
+    RunOptions,
+    make_request,
+    refuse_if_not_ready,
+    valid_task,
+)
 from scheduler_core.actions.stop import stop_run, wait_until_stopped
+from scheduler_core.definition.parameters.values import describe_params
 from scheduler_core.definition.task import Task
-from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError, StoreError
 from scheduler_core.queues.send import send_jobs
@@ -26,10 +32,11 @@ from scheduler_core.runs.output import FOLLOW_SECONDS, follow_log
 from scheduler_core.runs.recovery import Recovery, end_dead_runs, is_past_start_deadline
 from scheduler_core.runs.request import claimant, request_runs
 from scheduler_core.scheduling.background import hand_over
-from scheduler_core.store import activity, history, locks, runs
+from scheduler_core.store import activity, history, runs
 from scheduler_core.store.claims import Claim
-from scheduler_core.store.models import Actor, Run
+from scheduler_core.store.models import Actor, Request, Run
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.text import moment
 
 _DOUBLE_CLICK = timedelta(seconds=2)
 
@@ -40,7 +47,9 @@ def run_in_foreground(
     actor: Actor,
     reporter: Reporter,
     on_output: Callable[[str], None],
+    options: RunOptions,
     *,
+    on_change: Callable[[Run], None],
     on_queued: Callable[[Run], None] | None = None,
 ) -> Run:
     """Supervise a test-run in this process, and return it when it has ended.
@@ -48,10 +57,17 @@ def run_in_foreground(
     Given `on_queued`, a job goes to its queue and is followed there.
     """
     task = valid_task(engine.tasks, name)
+    request = make_request(engine, task, options, actor.name)
     with new_supervisor(engine, reporter, send_jobs) as supervisor:
         with engine.store.write() as tx:
             run = request_test_run(
-                supervisor.turns, tx, task, actor, "test-run", uses_queue=on_queued is not None
+                supervisor.turns,
+                tx,
+                task,
+                request,
+                actor,
+                options,
+                uses_queue=on_queued is not None,
             )
 
         def start_and_follow() -> Steps[None]:
@@ -65,8 +81,16 @@ def run_in_foreground(
             else:
                 supervisor.supervise([run])
                 wait = partial(_wait_for_change, supervisor.writer.live[run.id])
+
+            def wait_and_tell(known: Run) -> Steps[tuple[Run, bool]]:
+                changed, goes_on = yield from wait(known)
+                on_change(changed)
+                return changed, goes_on
+
             # An outage of the database must not end the supervisor.
-            run = yield from follow_log(engine, run, on_output, wait, ignoring=(StoreError,))
+            run = yield from follow_log(
+                engine, run, on_output, wait_and_tell, ignoring=(StoreError,)
+            )
 
         if run.is_live:
             supervisor.start(start_and_follow())
@@ -74,13 +98,14 @@ def run_in_foreground(
     return run
 
 
-def run_detached(engine: Engine, name: str, actor: Actor) -> Run:
+def run_detached(engine: Engine, name: str, actor: Actor, options: RunOptions) -> Run:
     """Start a test-run in a `flask` process of its own. The result is skipped if it is locked."""
     task, turns = valid_task(engine.tasks, name), turns_without_supervisor(engine)
+    request = make_request(engine, task, options, actor.name)
     with engine.store.write() as tx:
-        if repeated := _repeated_request(tx, task, actor):
+        if repeated := _repeated_request(tx, task, request):
             return repeated
-        run = request_test_run(turns, tx, task, actor, "test-run")
+        run = request_test_run(turns, tx, task, request, actor, options)
     return start_detached(turns, run) if run.is_live else run
 
 
@@ -119,17 +144,13 @@ def wait_until_sent(engine: Engine, run: Run) -> Run:
     return run
 
 
-def valid_task(tasks: TaskSet, name: str) -> Task:
-    task = tasks.find(name)
-    if task.error:
-        raise RefusedError(task.invalid_message)
-    return task
-
-
-def _repeated_request(tx: Transaction, task: Task, actor: Actor) -> Run | None:
+def _repeated_request(tx: Transaction, task: Task, request: Request) -> Run | None:
     for run in history.page_of_runs(tx, 5, name=task.name):
         is_recent = tx.now - run.due_at < _DOUBLE_CLICK or run.status == "queued"
-        if run.requested_by == actor.name and run.status != "skipped" and is_recent:
+        is_same = run.is_test_run and all(
+            getattr(run, f) == v for f, v in request._asdict().items()
+        )
+        if is_same and run.status != "skipped" and is_recent:
             return run
     return None
 
@@ -138,17 +159,27 @@ def request_test_run(
     turns: Turns,
     tx: Transaction,
     task: Task,
+    request: Request,
     actor: Actor,
-    action: str,
+    options: RunOptions,
     *,
-    detail: str | None = None,
+    action: str = "test-run",
     uses_queue: bool = True,
 ) -> Run:
-    held = (lock.run for lock in locks.held(tx) if lock.run.name == task.name)
-    end_dead_runs(turns.finisher, tx, held)
-    wanted = Claim(task, None, "manual", requested_by=actor.name)
-    (run,) = request_runs(tx, turns, [wanted], claimant(turns.engine, uses_queue=uses_queue))
+    engine = turns.engine
+    end_dead_runs(turns.finisher, tx, runs.live_of_tasks(tx, [task.name]))
+    if request.asked_slot:
+        refuse_if_not_ready(engine, tx, task, request.asked_slot, options)
+    wanted = Claim(task, None, "manual", request=request)
+    (run,) = request_runs(tx, turns, [wanted], claimant(engine, uses_queue=uses_queue))
     if run.is_live:
+        details = (
+            options.again and f"of run {options.again}",
+            run.for_slot and f"for {moment(run.for_slot, engine.settings.zone)}",
+            run.params and f"with {describe_params(run.params)}",
+            options.ignores_dependencies and task.depends_on and "ignoring its dependencies",
+        )
+        detail = ", ".join(str(each) for each in details if each) or None
         activity.log(tx, actor, action, task=task.name, run_id=run.id, detail=detail)
     return run
 

@@ -19,6 +19,8 @@ _KIND_WORDS = {
     "condition_error": "with a failing condition",
     "slow": "running long",
     "max_instances": "with too many live runs",
+    "dependency": "skipped for a dependency",
+    "removed": "requested and removed",
     "database": "database outage",
     "apps_mixed": "sign of two apps",
     "load_failure": "failure to load the app",

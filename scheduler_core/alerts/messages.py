@@ -18,6 +18,8 @@ _VERBS = {
     "lost": "was lost",
     "stopped": "was stopped",
     "max_instances": "is skipped",
+    "dependency": "is skipped for a dependency",
+    "removed": "cannot run as requested",
     "waiting": "has not started",
     "condition_error": "is skipped: its condition fails",
     "missed": "was missed",
@@ -32,7 +34,8 @@ def failure(task: Task | None, run: Run, zone: tzinfo) -> Alert:
     # An earlier release stored its reasons unmasked.
     reason = mask(run.reason or run.status, secrets_of_task(task) if task else ())
     attempts = f", at attempt {run.attempt}" if run.attempts else ""
-    text = f"{title} on {run.host}{attempts}: {reason}. {_describe_run(run, zone)}"
+    where = "" if run.cause in ("dependency", "removed") else f" on {run.host}"
+    text = f"{title}{where}{attempts}: {reason}. {_describe_run(run, zone)}"
     return Alert(run.outcome, title, text, _run_link(run), run.name)
 
 
@@ -45,7 +48,7 @@ def condition_error(run: Run, zone: tzinfo) -> Alert:
 
 
 def miss(run: Run, zone: tzinfo) -> Alert:
-    span = moment(run.slot or run.due_at, zone)
+    span = moment(run.for_slot or run.due_at, zone)
     if run.slot_count > 1:
         span = f"from {span} to {moment(run.due_at, zone)}"
     where = f" on {run.scope}" if run.scope else ""
@@ -96,8 +99,9 @@ def _title(name: str, kind: str) -> str:
 
 
 def _describe_run(run: Run, zone: tzinfo) -> str:
-    if run.is_test_run:
-        return f"Run {run.id}, started by {run.requested_by}."
+    if run.is_requested:
+        slot = f" for {moment(run.for_slot, zone)}" if run.for_slot else ""
+        return f"Run {run.id}{slot}, {run.origin}."
     return f"Run {run.id}, due {moment(run.slot or run.due_at, zone)}."
 
 

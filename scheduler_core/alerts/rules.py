@@ -3,7 +3,7 @@
 Checking the same run twice changes nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -14,6 +14,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.store import history, hosts, runs
 from scheduler_core.store.incidents import Incident, tasks_with_open_incidents
 from scheduler_core.store.models import FAILURES, Run
+from scheduler_core.store.outbox import Alert
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.store.transitions import NOT_READY
 from scheduler_core.time_limits import WAITING_TOO_LONG
@@ -28,7 +29,14 @@ _MIN_SAMPLES, _MAX_SAMPLES = 3, 20
 # For a task with too few successes to say what is usual, unless its lock skips a slot sooner.
 _SLOW_WITHOUT_SAMPLES = timedelta(hours=6)
 # Of the skips and stops, these are the ones that nobody chose, and one that ends an incident.
-_TELLING_CAUSES = ("shutdown", "max_instances", "condition_error", "condition")
+_TELLING_CAUSES = (
+    "shutdown",
+    "max_instances",
+    "condition_error",
+    "condition",
+    "dependency",
+    "removed",
+)
 
 
 def affects_incident(run: Run) -> bool:
@@ -112,12 +120,25 @@ def _check_run(engine: Engine, incidents: Incidents, run: Run) -> None:
         return  # by Ctrl-C
     kind = run.outcome
     scope, alert = run.scope, partial(messages.failure, task, run, zone)
+    if run.cause == "removed":
+        _check_removed(incidents, run, alert)
+        return
     if run.cause == "condition_error":
         # A condition may fail on one host and hold on the next.
         scope, alert = run.host or "", partial(messages.condition_error, run, zone)
     known = incidents.find(run.name, kind, scope)
     if known is None or (known.run_id != run.id and known.changed_at < ended_at):
-        incidents.open(Incident(run.name, kind, scope, True, run.id, run.due_at, ended_at), alert)
+        # The failure of an old slot leaves a later slot's as the one to make up.
+        due_at = max(run.last_slot, known.due_at) if known and known.is_open else run.last_slot
+        incidents.open(Incident(run.name, kind, scope, True, run.id, due_at, ended_at), alert)
+
+
+def _check_removed(incidents: Incidents, run: Run, alert: Callable[[], Alert]) -> None:
+    """No recovery can follow, so requests that end close together share an alert, as misses do."""
+    known, ended_at = incidents.find(run.name, "removed", ""), _end_of(run)
+    if known is None or ended_at - known.changed_at > _MISSES_GROUPED_WITHIN:
+        incidents.put(Incident(run.name, "removed", "", False, run.id, run.due_at, ended_at))
+        incidents.add_alert(run.name, alert())
 
 
 def _resolves(run: Run, incident: Incident) -> bool:
@@ -129,21 +150,23 @@ def _resolves(run: Run, incident: Incident) -> bool:
     if incident.kind == "slow":
         return run.id == incident.run_id
     # A run that was recorded as lost may succeed after all, so the same slot counts.
-    is_later = run.due_at >= incident.due_at and _end_of(run) >= incident.changed_at
+    is_later = run.mends(incident.due_at) and _end_of(run) >= incident.changed_at
     return is_later and incident.scope in ("", run.scope)
 
 
 def _end_of(run: Run) -> datetime:
-    return run.finished_at or run.due_at
+    return run.finished_at or run.asked_at or run.due_at
 
 
 def _check_wait(engine: Engine, tx: Transaction, incidents: Incidents, run: Run) -> None:
     waited = tx.now - (run.not_before or tx.now)
     if waited <= WAITING_TOO_LONG or run.waits_for in NOT_READY:
         return
+    if run.is_deferred and run.waits_for == "overlap":
+        return  # a run that takes too long has its own alert
     known = incidents.find(run.name, "waiting", run.scope)
     if urls_for(engine, engine.tasks.get(run.name)) and not (known and known.is_open):
-        incident = Incident(run.name, "waiting", run.scope, True, run.id, run.due_at, tx.now)
+        incident = Incident(run.name, "waiting", run.scope, True, run.id, run.last_slot, tx.now)
         incidents.open(incident, partial(messages.waiting, run, waited, engine.settings.zone))
 
 

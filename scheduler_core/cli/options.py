@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -14,7 +14,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.store.models import Actor
 from scheduler_core.system.processes import user_name
 from scheduler_core.timing.durations import parse_duration
-from scheduler_core.timing.instants import parse_instant
+from scheduler_core.timing.instants import Period, parse_period
 from scheduler_core.timing.zones import find_zone
 
 P = ParamSpec("P")
@@ -24,6 +24,13 @@ _SECONDS_TO_EXIT = 2
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+param_option = click.option(
+    "--param",
+    "pairs",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Set one of the task's parameters.",
+)
 
 
 def number_option(name: str, default: int, least: int, most: int, meaning: str) -> _Decorator:
@@ -56,9 +63,25 @@ def actor() -> Actor:
     return Actor(os.environ.get("SUDO_USER") or user, "cli")
 
 
+def params_for(engine: Engine, name: str, pairs: Sequence[str]) -> dict[str, Any]:
+    """What the `--param` options give to this task."""
+    if not pairs or (task := engine.tasks.find(name)).error:
+        return {}
+    from scheduler_core.definition.parameters.values import params_from_pairs
+
+    # It is not quoted, as it may be a secret that lacks its name.
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as NAME=VALUE", param_hint="--param")
+    return params_from_pairs(task, (pair.partition("=")[::2] for pair in pairs))
+
+
 def instant_option(engine: Engine, option: str, text: str) -> datetime:
+    return period_option(engine, option, text).first
+
+
+def period_option(engine: Engine, option: str, text: str) -> Period:
     try:
-        return parse_instant(text, engine.settings.zone, engine.clock.now())
+        return parse_period(text, engine.settings.zone, engine.clock.now())
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint=option) from None
 

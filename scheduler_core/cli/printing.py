@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, tzinfo
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,8 +12,11 @@ from scheduler_core.definition.task import Task
 from scheduler_core.reasons import GONE
 from scheduler_core.runner.steps import Reporter
 from scheduler_core.store.models import FAILURES, Run
-from scheduler_core.text import moment
+from scheduler_core.text import counted, moment
 from scheduler_core.timing.durations import format_duration
+
+if TYPE_CHECKING:
+    from scheduler_core.status.dependencies import Offer
 
 _WIDEST_ALIGNED = 48
 
@@ -62,12 +65,27 @@ def outcome(run: Run) -> str:
     # These reasons name the state themselves, as "stopped by root" does.
     if run.reason and (run.status == "timed_out" or was_asked_to_stop):
         return run.reason
-    if run.waits_for and not run.reason:
-        return f"{run.status} (waits for {run.waiting_for})"
+    if run.waits_for == "dependency" or (run.waits_for and not run.reason):
+        return f"{run.status} (waits for {': '.join(filter(None, (run.waiting_for, run.reason)))})"
+    if run.is_live and run.reported:
+        return f"{run.status} ({run.reported})"
     took = f" in {format_duration(run.duration)}" if run.duration is not None else ""
     reason = f" ({run.reason})" if run.reason else ""
     late = f", {format_duration(run.lateness)} late" if run.lateness else ""
     return f"{run.status.replace('_', ' ')}{count}{took}{late}{reason}"
+
+
+def describe_offers(found: "Iterable[Offer]", zone: tzinfo) -> list[str]:
+    from scheduler_core.diagnosis.answers import command, run_slot_command, typed_time
+
+    lines = []
+    for task, slots in found:
+        ends = "--from", typed_time(slots[0], zone), "--to", typed_time(slots[-1], zone)
+        line = command("backfill", *ends, name=task.name)
+        line = line if len(slots) > 1 else run_slot_command(task.name, slots[0], zone)
+        count = counted(len(slots), "slot")
+        lines.append(f"{task.name} depends on it, and has {count} that can run now:\n  {line}")
+    return lines
 
 
 def warn(message: str) -> None:
@@ -91,7 +109,7 @@ class TickPrinter(Reporter):
     def recorded(self, run: Run) -> None:
         colour = "green" if run.succeeded else "red" if run.status in FAILURES else "yellow"
         self.printed(
-            f"{when(run.slot, self._zone)}  {run.name}  {click.style(outcome(run), colour)}\n"
+            f"{when(run.for_slot, self._zone)}  {run.name}  {click.style(outcome(run), colour)}\n"
         )
 
     def printed(self, text: str) -> None:

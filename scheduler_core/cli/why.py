@@ -23,6 +23,8 @@ def why(engine: Engine, name: str, at: str | None, as_json: bool) -> None:
         click.echo(f"  - {line}")
     if found.fix:
         print_fix(found.fix)
+    if found.run_slot and found.run_slot != found.fix:
+        print_fix(found.run_slot)
 
 
 def print_fix(fix: Fix) -> None:

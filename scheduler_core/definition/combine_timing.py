@@ -43,6 +43,10 @@ class InvalidTerm(NamedTuple):
 Term = Frequency | Window | InvalidTerm | str
 
 
+class NoFrequencyError(ValueError):
+    """Unless the task takes its slots from another."""
+
+
 class _Choice(NamedTuple):
     value: str
     source: Frequency
@@ -74,7 +78,9 @@ def resolve(levels: tuple[tuple[Term, ...], ...], zone: ZoneInfo) -> Timetable |
     chosen = defaults | chosen
 
     if HOUR not in chosen:
-        raise ValueError("it has no frequency; add one such as daily() or hourly(), or on_demand()")
+        raise NoFrequencyError(
+            "it has no frequency; add one such as daily() or hourly(), or on_demand()"
+        )
     if chosen[HOUR].value == NO_HOUR:
         return None
     if DAY in chosen and MONTH in chosen and chosen[MONTH].source.method in _LAST_MONTHS:

@@ -24,7 +24,7 @@ def options_as_arguments(options: Mapping[Any, Any], command: click.Command) -> 
     for key, value in options.items():
         if not isinstance(key, str) or not key.strip("- "):
             raise ValueError(f'the key {key!r} is not an option; write one such as "--days"')
-        parameter = _parameter(command, key.strip())
+        parameter = find_parameter(command, key.strip())
         if value is None:
             continue
         if isinstance(parameter, click.Option):
@@ -40,7 +40,7 @@ def options_as_arguments(options: Mapping[Any, Any], command: click.Command) -> 
     return (*words, *(["--"] if any(word.startswith("-") for word in values) else []), *values)
 
 
-def _parameter(command: click.Command, key: str) -> click.Parameter:
+def find_parameter(command: click.Command, key: str) -> click.Parameter:
     for parameter in command.params:
         names = (*parameter.opts, *parameter.secondary_opts)
         if key in (*names, parameter.name) or f"--{key.replace('_', '-')}" in names:

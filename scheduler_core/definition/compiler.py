@@ -13,16 +13,21 @@ import click
 
 from scheduler_core.definition import targets, validation
 from scheduler_core.definition.builders import Chain, Group, TaskBuilder
-from scheduler_core.definition.combine_timing import Term, resolve
+from scheduler_core.definition.combine_timing import NoFrequencyError, Term, resolve
 from scheduler_core.definition.line_numbers import LineNumbers
 from scheduler_core.definition.masking import mask_words
-from scheduler_core.definition.targets import CommandCheck, CommandFinder, HiddenOptions
+from scheduler_core.definition.targets import (
+    CommandCheck,
+    CommandFinder,
+    CommandSplitter,
+    HiddenOptions,
+)
 from scheduler_core.definition.task import MAX_NAME_LENGTH, Task
 from scheduler_core.text import message_of
 from scheduler_core.timing.zones import find_zone
 
-_CONCATENATED = ("tags", "conditions", "hooks", "notify")
-_WITHOUT_REPEATS = ("tags", "environments", "notify")
+_CONCATENATED = ("tags", "conditions", "hooks", "notify", "depends_on", "parameters")
+_WITHOUT_REPEATS = ("tags", "environments", "notify", "depends_on", "parameters")
 _FROZEN = frozenset((*_WITHOUT_REPEATS, "env"))
 
 _Levels = tuple[tuple[Term, ...], ...]
@@ -38,6 +43,7 @@ class Compiler:
         check_command: CommandCheck,
         find_command: CommandFinder,
         hidden_options: HiddenOptions,
+        split_command: CommandSplitter,
         mask_error: Callable[[Task, str], str],
     ) -> None:
         self._defaults = defaults
@@ -45,7 +51,12 @@ class Compiler:
         self._check_command = check_command
         self._find_command = find_command
         self._hidden_options = hidden_options
+        self._split_command = split_command
         self._mask_error = mask_error
+        # The timing calls of each task, and the names of those that have no frequency among them.
+        self._levels: dict[str, _Levels] = {}
+        self._derived: set[str] = set()
+        self._has_dependencies = False
         self._lines = LineNumbers()
         self._inherited = cache(self._inherit)
         self._timetable = cache(lambda levels, timezone: resolve(levels, find_zone(timezone)))
@@ -82,22 +93,67 @@ class Compiler:
         except Exception as problem:
             name, error = name or f"unnamed {kind}", _describe(problem)
 
+        if "depends_on" in settings:
+            # A group may name one of its own tasks, which the others then wait for.
+            own = builder._settings.get("depends_on", ())
+            settings["depends_on"] = [n for n in settings["depends_on"] if n != name or n in own]
+            self._has_dependencies = True
+        levels = (*levels, builder._terms)
+        self._levels.setdefault(name, levels)
         try:
-            timetable = self._timetable((*levels, builder._terms), timezone)
+            timetable = self._timetable(levels, timezone)
         except Exception as problem:
-            timetable, error = None, error or _describe(problem)
+            timetable = None
+            if isinstance(problem, NoFrequencyError) and settings.get("depends_on"):
+                self._derived.add(name)
+                settings["own_timezone"] = timezone if timezone != self._timezone else None
+            else:
+                error = error or _describe(problem)
 
         # A group's queue is for the jobs in it, so only a task's own is an error.
         if kind != "job" and settings.pop("queue", None) and "queue" in builder._settings:
             error = error or "on_queue() is for job(); use that, or drop the queue"
         if not _FROZEN.isdisjoint(settings):
             _freeze(settings)
+        parameters = settings.pop("parameters", None)
         file = builder._code.co_filename
         line = self._lines.find(builder._code, builder._instruction)
         task = Task(
             name, kind, target, file, line, args, kwargs, timetable, timezone, error, **settings
         )
-        return task._replace(error=self._mask_error(task, error)) if error else task
+        # As with the queue, a group's are for the tasks in it that can take them.
+        if parameters and not error and (kind != "exec" or "parameters" in builder._settings):
+            task = self._with_parameters(task, parameters)
+        return task._replace(error=self._mask_error(task, task.error)) if task.error else task
+
+    def link(self, tasks: list[Task], *, complete: bool) -> list[Task]:
+        """Call this with all the tasks, once each has its name."""
+        if not self._has_dependencies:
+            return tasks
+        from scheduler_core.definition.dependencies import link_dependencies
+
+        return link_dependencies(tasks, self._derive, complete=complete)
+
+    def _derive(self, task: Task, upstream: Task) -> Task:
+        """Its own timing calls, such as between(), apply as they would inside a group."""
+        if task.name not in self._derived or upstream.name not in self._levels:
+            return task
+        levels = self._levels[task.name] = self._levels[upstream.name] + self._levels[task.name]
+        try:
+            timetable = upstream.timetable and self._timetable(levels, upstream.timezone)
+        except ValueError as problem:
+            return task._replace(error=task.error or str(problem))
+        return task._replace(timetable=timetable, timezone=upstream.timezone)
+
+    def _with_parameters(self, task: Task, names: tuple[str, ...]) -> Task:
+        from scheduler_core.definition.parameters.of_task import parameters_of
+
+        has_slots = task.timetable is not None or task.name in self._derived
+        try:
+            found = parameters_of(task, names, self._split_command, has_slots=has_slots)
+        except Exception as problem:
+            return task._replace(error=f"parameters(): {_describe(problem)}")
+        return task._replace(parameters=found)
 
     def _check_target(self, kind: str, target: Any, args: tuple[Any, ...]) -> str | None:
         if kind == "command":

@@ -183,9 +183,9 @@ def _split_inside(word: str) -> list[str]:
 
 def _is_secret(option: str, value_length: int = 0) -> bool:
     is_token = value_length >= _TOKEN_LENGTH and option.lower().endswith("key")
-    return is_token or _looks_secret(option)
+    return is_token or looks_secret(option)
 
 
 @cache
-def _looks_secret(option: str) -> bool:
+def looks_secret(option: str) -> bool:
     return bool(re.search(rf"{_SECRET_OPTION}$", option, re.I)) and not option.startswith("--no-")

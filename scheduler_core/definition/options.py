@@ -104,6 +104,19 @@ class Options(ChainBase):
         return self._set("lane", validation.label(lane, "the lane"), "in_sequence")
 
     @checked
+    def depends_on(self, *names: Texts) -> Self:
+        """Run a slot only once the latest slot of each of these tasks has succeeded."""
+        given = [validation.label(name, "a task's name") for name in validation.flatten(names)]
+        if not given:
+            raise ValueError("name at least one task")
+        return self._add("depends_on", *given)
+
+    @checked
+    def parameters(self, *names: Texts) -> Self:
+        """Let a request set these arguments of the function, or these options of the command."""
+        return self._add("parameters", *validation.labels(names, "a parameter's name"))
+
+    @checked
     def env(
         self, /, mapping: Mapping[str, Path | float] | None = None, **values: Path | float
     ) -> Self:

@@ -30,6 +30,7 @@ from scheduler_core.definition.masking import mask, secrets_of_task
 from scheduler_core.definition.targets import (
     CommandCheck,
     CommandFinder,
+    CommandSplitter,
     HiddenOptions,
     callable_name,
 )
@@ -192,6 +193,7 @@ class Schedule:
         check_command: CommandCheck,
         find_command: CommandFinder = lambda _line: None,
         hidden_options: HiddenOptions = lambda _line: (),
+        split_command: CommandSplitter = lambda _line: None,
         app: int = 0,
         calls: DefineCalls | None = None,
         static_only: bool = False,
@@ -214,7 +216,9 @@ class Schedule:
         def mask_error(task: Task, text: str) -> str:
             return on_one_line(mask(text, (*app_secrets(), *secrets_of_task(task))))
 
-        compiler = Compiler(own, timezone, check_command, find_command, hidden_options, mask_error)
+        compiler = Compiler(
+            own, timezone, check_command, find_command, hidden_options, split_command, mask_error
+        )
         tasks = [
             _task_for_failure(*entry, calls.limit, app_secrets())
             if isinstance(entry, tuple)
@@ -222,6 +226,7 @@ class Schedule:
             for entry in reading.entries
         ]
         tasks = with_unique_names(tasks, reading.dynamic)
+        tasks = compiler.link(tasks, complete=not reading.failures)
         return TaskSet(tasks, failures=reading.failures, dynamic=reading.dynamic)
 
     def _add_app(self, caller: FrameType) -> int:

@@ -22,6 +22,8 @@ from scheduler_core.errors import NotFoundError
 CommandLine = tuple[Any, ...]
 CommandCheck = Callable[[CommandLine], str | None]
 CommandFinder = Callable[[CommandLine], click.Command | None]
+# That command, and the words that are left for it.
+CommandSplitter = Callable[[CommandLine], tuple[click.Command, Sequence[str]] | None]
 # The options of that command whose values are secret. None if there is no such command.
 HiddenOptions = Callable[[CommandLine], Collection[str] | None]
 
@@ -148,6 +150,15 @@ def as_line(words: Sequence[str]) -> str:
     if all(words) and not _NEEDS_QUOTES("".join(words)):
         return " ".join(words)
     return " ".join(w if w and not _NEEDS_QUOTES(w) else shlex.quote(w) for w in words)
+
+
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        # Or it would raise for an annotation whose names exist for type checkers only.
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
 
 
 def is_celery(target: Any) -> bool:

@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from scheduler_core.timing.timetable import Timetable
+
+if TYPE_CHECKING:
+    from scheduler_core.definition.parameter_types import Parameter
 
 Kind = Literal["command", "exec", "call", "job"]
 Stage = Literal["before", "after", "success", "failure"]
@@ -84,6 +87,10 @@ class Task(NamedTuple):
     former_names: tuple[str, ...] = ()
     # The options of its command whose values are secret.
     hidden_options: tuple[str, ...] = ()
+    parameters: "tuple[Parameter, ...]" = ()
+    depends_on: tuple[str, ...] = ()
+    # Its own zone, where `timezone` is that of the task whose slots it has.
+    own_timezone: str | None = None
 
     @property
     def location(self) -> str:
@@ -104,6 +111,11 @@ class Task(NamedTuple):
     @property
     def has_callable_conditions(self) -> bool:
         return any(callable(condition.test) for condition in self.conditions)
+
+    @property
+    def asks_before_claim(self) -> bool:
+        """Whether its conditions are asked for each slot at once, and not after its upstream."""
+        return self.has_callable_conditions and not self.depends_on
 
     @property
     def can_be_queued(self) -> bool:

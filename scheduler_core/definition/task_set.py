@@ -73,6 +73,15 @@ class TaskSet:
         return {name: task for task in self._tasks for name in task.former_names}
 
     @cached_property
+    def downstream(self) -> Mapping[str, Sequence[Task]]:
+        """By name, the tasks that depend on a task directly."""
+        found: dict[str, list[Task]] = {}
+        for task in self._tasks:
+            for name in task.depends_on:
+                found.setdefault(name, []).append(task)
+        return found
+
+    @cached_property
     def invalid(self) -> tuple[Task, ...]:
         return tuple(task for task in self._tasks if task.error)
 

@@ -20,6 +20,8 @@ class Fix(NamedTuple):
     action: str | None = None
     task: str | None = None
     run_id: int | None = None
+    # For a test-run: the slot, in ISO 8601. `run_id` is then the run whose parameters it keeps.
+    slot: str | None = None
 
 
 class Explanation(NamedTuple):
@@ -32,8 +34,10 @@ class Explanation(NamedTuple):
     # The slot that it is about, and that slot's row, as far as there are any.
     slot: datetime | None = None
     run: Run | None = None
-    # The test-run or catch-up that came after a slot that did not do its work.
+    # The run that came after a slot that did not do its work.
     made_up_by: Run | None = None
+    # How to run the slot, if its work is still to be done. It may be the `fix` as well.
+    run_slot: Fix | None = None
 
     def adding(self, *evidence: str) -> "Explanation":
         return self._replace(evidence=(*self.evidence, *evidence))
@@ -66,6 +70,25 @@ def logs_fix(run: Run) -> Fix:
     return Fix("Read its output.", line, "logs", run.name, run.id)
 
 
+def run_slot_command(name: str, slot: datetime, zone: tzinfo, like: Run | None = None) -> str:
+    """It keeps the parameters of the run `like`."""
+    again = ("--again", str(like.id)) if like and like.params else ()
+    return command("test", "--slot", typed_time(slot, zone), *again, name=name)
+
+
+def run_slot_fix(name: str, slot: datetime, zone: tzinfo, like: Run | None = None) -> Fix:
+    line, run_id = (
+        run_slot_command(name, slot, zone, like),
+        like.id if like and like.params else None,
+    )
+    return Fix("Run this slot, if it is wanted.", line, "test-run", name, run_id, iso(slot, zone))
+
+
+def typed_time(instant: datetime, zone: tzinfo) -> str:
+    """With its offset, since a clock change repeats an hour."""
+    return instant.astimezone(zone).isoformat(timespec="auto" if instant.second else "minutes")
+
+
 def clear_lock_fix(holder: Run, liveness: str) -> Fix:
     advice = "Ticks free such a lock by themselves; this frees it now."
     if liveness == "silent":
@@ -90,6 +113,7 @@ def explanation_json(found: Explanation, zone: tzinfo) -> JsonObject:
     return found._asdict() | {
         "cause": _IN_WHY.get(found.cause, found.cause),
         "fix": found.fix and found.fix._asdict(),
+        "run_slot": found.run_slot and found.run_slot._asdict(),
         "slot": iso(found.slot, zone),
         "run": found.run and run_json(found.run, zone),
         "made_up_by": found.made_up_by and run_json(found.made_up_by, zone),

@@ -32,6 +32,8 @@ from scheduler_core.timing.durations import format_duration
 
 _DRAIN_SECONDS = 2.0
 _LEFTOVERS_POLL_SECONDS = 0.25
+# However often a task reports, the database gets no more writes than this.
+_FIRST_PROGRESS_SECONDS, _PROGRESS_SECONDS = 0.3, 1.0
 # The host is short of disk space, memory, processes or descriptors, which is no fault of the task.
 _SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EAGAIN, errno.EMFILE, errno.ENFILE)
 
@@ -69,6 +71,8 @@ class Attempt:
         try:
             env = RunEnvironment.of(task, supervised.run)
             spool = self._open_spool()
+            if supervised.run.is_retry:
+                spool.forget_progress()
             child, tee = self._launch(env, [spool.path, *supervised.output_files])
         except (OSError, ValueError, RefusedError) as error:
             outcome = Cause.start_failed.outcome(error=self._engine.mask(str(error), task))
@@ -86,16 +90,16 @@ class Attempt:
             yield from end_processes(self._engine, child.id)
             yield from self._reap(child, tee)
             return None
-        errors = ErrorFile(spool.path)
-        child_call = ChildCall(execute_in_child, (task.name, env, supervised.run.job_id, errors))
+        child_call = ChildCall(execute_in_child, (supervised.run, env, spool.path))
         child.release(None if task.kind == "exec" else child_call)
         if stop := (yield from self._wait(child, tee, spool)):
             yield from end_processes(self._engine, child.id)
         code = yield from self._reap(child, tee)
+        spool.read_progress()
         if code < 0 and supervised.stop and supervised.stop.status == "lost":
             # Killed together with its worker.
             stop = supervised.stop
-        outcome = outcome_of(code, errors.take() if code else None)
+        outcome = outcome_of(code, ErrorFile(spool.path).take() if code else None)
         return self._ended(stop or outcome)
 
     def _ended(self, outcome: Outcome) -> End:
@@ -151,7 +155,7 @@ class Attempt:
         """Wait until its processes are gone. If they have to be stopped, returns the outcome."""
         timeout = self._task.timeout
         deadline = self._now() + timeout.total_seconds() if timeout else None
-        look_at = 0.0
+        look_at, read_at = 0.0, self._now() + _FIRST_PROGRESS_SECONDS
         while True:
             if child.poll() is not None and self._now() >= look_at:
                 # What a shell put in the background is still this run's work.
@@ -162,6 +166,9 @@ class Attempt:
                 return self._supervised.stop
             if timeout and deadline and self._now() >= deadline:
                 return Cause.timeout.outcome(limit=format_duration(timeout))
+            if self._now() >= read_at:
+                spool.read_progress()
+                read_at = self._now() + _PROGRESS_SECONDS
             tee.is_drained()
             spool.free_dropped_output()
             yield None

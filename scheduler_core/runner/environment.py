@@ -4,11 +4,14 @@ import os
 import pwd
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from scheduler_core.definition.task import Task
-from scheduler_core.errors import RefusedError
+from scheduler_core.errors import InputError, RefusedError
+from scheduler_core.run_context import RunContext
 from scheduler_core.store.models import Run
+from scheduler_core.timing.zones import find_zone
 
 
 class RunEnvironment(NamedTuple):
@@ -26,7 +29,7 @@ class RunEnvironment(NamedTuple):
             "PYTHONUNBUFFERED": "1",
             "SCHEDULE_TASK": task.name,
             "SCHEDULE_RUN_ID": str(run.id),
-            "SCHEDULE_SLOT": run.slot.isoformat() if run.slot else "",
+            "SCHEDULE_SLOT": (run.for_slot or run.due_at).isoformat(),
             "SCHEDULE_ATTEMPT": str(run.attempt),
         }
         if task.cwd:
@@ -51,6 +54,22 @@ class RunEnvironment(NamedTuple):
             os.initgroups(user.pw_name, user.pw_gid)
             os.setgid(user.pw_gid)
             os.setuid(user.pw_uid)
+
+
+def context_of(task: Task | None, run: Run) -> RunContext:
+    """What `current_run` shows. A signal's receiver may get a run whose task is gone."""
+    slot, params = run.for_slot or run.due_at, run.all_params
+    if task:
+        slot = slot.astimezone(find_zone(task.own_timezone or task.timezone))
+    if task and params:
+        from scheduler_core.definition.parameters.values import read_params
+
+        # If a deploy has changed them, the run itself fails and says so.
+        with suppress(InputError):
+            params = read_params(task, params)
+    hidden = (v if isinstance(v, list) else [v] for v in (run.hidden_params or {}).values())
+    secrets = tuple(str(each) for values in hidden for each in values)
+    return RunContext(run.name, slot, run.trigger, run.attempt, params, secrets)
 
 
 def inherited_variables() -> dict[str, str]:

@@ -16,12 +16,17 @@ import click
 from scheduler_core.definition.targets import command_line, is_celery
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
+from scheduler_core.errors import InputError
 from scheduler_core.reasons import Cause
+from scheduler_core.run_context import set_current_run
 from scheduler_core.runner.app_context import app_context, take_launcher_cleanup
 from scheduler_core.runner.app_logger import log_info_records
-from scheduler_core.runner.environment import RunEnvironment
+from scheduler_core.runner.environment import RunEnvironment, context_of
 from scheduler_core.runner.error_file import ErrorFile, summarise
+from scheduler_core.runner.parameters import as_if_typed, with_arguments
+from scheduler_core.runner.progress import ProgressFile
 from scheduler_core.runner.stopping import unwinding_on_sigterm
+from scheduler_core.store.models import Run
 from scheduler_core.system.find_command import Commands
 
 
@@ -31,9 +36,8 @@ class Exit(NamedTuple):
     error: str | None = None
 
 
-def execute_in_child(
-    engine: Engine, name: str, env: RunEnvironment, job_id: str | None, error_file: ErrorFile
-) -> int:
+def execute_in_child(engine: Engine, run: Run, env: RunEnvironment, spool: str) -> int:
+    name, error_file, progress_file = run.name, ErrorFile(spool), ProgressFile(spool)
     # A fresh interpreter reads the definitions anew, and may find others.
     task = engine.tasks_with(name).get(name)
     if task is None or task.error:
@@ -43,34 +47,47 @@ def execute_in_child(
         return 1
     if env.user:
         error_file.open()
+        progress_file.open()
+    # It stays set for the task's threads and `atexit` functions.
+    set_current_run(context_of(task, run), progress_file.report)
     env.enter()
     if _is_celery_job(task):
         from scheduler_core.runner.celery_task import act_as_worker
 
-        act_as_worker(task, stores_result=job_id is not None)
+        act_as_worker(task, stores_result=run.job_id is not None)
     log_info_records(engine.app)
     sys.argv = sys.argv[:1]
     pid = os.getpid()
     with unwinding_on_sigterm():
-        code, error = execute(engine, task, take_launcher_cleanup(engine.flask_command), job_id)
+        code, error = execute(engine, task, run, take_launcher_cleanup(engine.flask_command))
         # A process that the task forked may come this way too.
         if error and os.getpid() == pid:
             error_file.write(error)
         return code
 
 
-def execute(engine: Engine, task: Task, cleanup: ExitStack, job_id: str | None = None) -> Exit:
+def execute(engine: Engine, task: Task, run: Run, cleanup: ExitStack) -> Exit:
     """What a callable returns is no part of its exit code."""
+    values: dict[str, Any] = {}
+    if run.params:
+        from scheduler_core.definition.parameters.values import read_params
+
+        try:
+            values = read_params(task, run.all_params)
+        except InputError as error:
+            print(error, file=sys.stderr)
+            return Exit(1, Cause.start_failed.words(error=error))
+        task = task if task.kind == "command" else with_arguments(task, values)
     context = app_context(engine.app, cleanup)
     try:
         if task.kind == "command":
-            _invoke_command(engine, task, context)
+            _invoke_command(engine, task, values, context)
             return Exit(0)
         with context:
             if _is_celery_job(task):
                 from scheduler_core.runner.celery_task import apply
 
-                _require_work_done(apply(task, job_id))
+                _require_work_done(apply(task, run.job_id))
             else:
                 call(task.target, *task.args, **task.kwargs)
     except SystemExit as request:
@@ -145,7 +162,9 @@ def _results_of(command: click.Command) -> Iterator[list[Any]]:
         command.callback = callback
 
 
-def _invoke_command(engine: Engine, task: Task, context: AbstractContextManager[None]) -> None:
+def _invoke_command(
+    engine: Engine, task: Task, values: dict[str, Any], context: AbstractContextManager[None]
+) -> None:
     """Through the launcher's group, as from a shell.
 
     That group's options and callback have already run in this process. So a copy without them
@@ -159,6 +178,8 @@ def _invoke_command(engine: Engine, task: Task, context: AbstractContextManager[
         group: Any = copy(launcher.command)
         invoke = group.invoke
         results = entered.enter_context(_results_of(path[-1]))
+        if values:
+            entered.enter_context(as_if_typed(path[-1], values))
         # click prints these itself, and then exits.
         shown: list[Exception] = []
 

@@ -1,16 +1,17 @@
 """Hooks, pings, mail and signals: which ones a run gets, and running one."""
 
-import inspect
-import sys
 from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from flask import Flask
 
+from scheduler_core.definition.targets import signature_of
 from scheduler_core.definition.task import Hook, Stage, Task
 from scheduler_core.engine import Engine
 from scheduler_core.errors import NotFoundError
+from scheduler_core.run_context import set_current_run
+from scheduler_core.runner.environment import context_of
 from scheduler_core.runner.execute import call
 from scheduler_core.runner.hook_keys import by_key
 from scheduler_core.runner.log_text import plain_text
@@ -64,7 +65,7 @@ def call_hook(function: Callable[..., object], run: Callable[[], Run]) -> None:
 
 def _takes_run(function: Callable[..., object]) -> bool:
     try:
-        parameters = _signature(function).parameters.values()
+        parameters = signature_of(function).parameters.values()
     except ValueError:
         return False
     # An optional parameter is usually a bound value, as in `lambda name=name: ...`.
@@ -73,15 +74,6 @@ def _takes_run(function: Callable[..., object]) -> bool:
         or (each.kind < each.VAR_POSITIONAL and (each.default is each.empty or each.name == "run"))
         for each in parameters
     )
-
-
-def _signature(function: Callable[..., object]) -> inspect.Signature:
-    if sys.version_info >= (3, 14):
-        from annotationlib import Format
-
-        # Or it would evaluate the annotations, whose names may exist for type checkers only.
-        return inspect.signature(function, annotation_format=Format.STRING)
-    return inspect.signature(function)
 
 
 def _label(hook: Hook) -> str:
@@ -93,7 +85,13 @@ def _label(hook: Hook) -> str:
     return f"The {hook.stage} hook {getattr(hook.target, '__name__', type(hook.target).__name__)}"
 
 
+def for_hooks(run: Run) -> Run:
+    """An app may well log the whole of it."""
+    return run._replace(slot=run.for_slot, hidden_params=None)
+
+
 def _with_output(engine: Engine, run: Run) -> Run:
+    run = for_hooks(run)
     if not run.output_size:
         return run
     with engine.store.read() as tx:
@@ -103,7 +101,9 @@ def _with_output(engine: Engine, run: Run) -> Run:
 
 def _run_hook(engine: Engine, key: str, run: Run) -> None:
     # A fresh interpreter may have the code of a later deploy.
-    hook = by_key(engine.tasks_with(run.name).find(run.name).hooks).get(key)
+    task = engine.tasks_with(run.name).find(run.name)
+    set_current_run(context_of(task, run))
+    hook = by_key(task.hooks).get(key)
     if hook is None:
         raise NotFoundError("it is no longer defined")
     if hook.kind == "call":
@@ -119,6 +119,7 @@ def _run_hook(engine: Engine, key: str, run: Run) -> None:
 
 
 def _send_signal(engine: Engine, name: str, run: Run) -> None:
+    set_current_run(context_of(engine.tasks_with(run.name).get(run.name), run))
     run = _with_output(engine, run)
     failures = []
     # One by one, so that a receiver that raises does not silence the others.

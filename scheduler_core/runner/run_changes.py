@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scheduler_core.reasons import Outcome, Wait
-from scheduler_core.runner.supervised_run import End, Postpone, SupervisedRun
+from scheduler_core.reasons import Outcome, Skip, Wait
+from scheduler_core.runner.supervised_run import Answer, End, Postpone, SupervisedRun
 from scheduler_core.runner.turns import Turns
-from scheduler_core.store import transitions
+from scheduler_core.store import hosts, runs, transitions
 from scheduler_core.store.models import Ending, Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.store.transitions import Start
+from scheduler_core.time_limits import CLAIM_WINDOW
 
 
 class Change(NamedTuple):
@@ -69,11 +70,30 @@ class RunChanges:
             self._endings.append(Ending(row, stop, self._clock.now()))
         elif stop or (self._lets_go and not row.is_test_run):
             self._released.append((row, row.wait_when_left))
+        elif isinstance(step, Answer):
+            self._plan_answer(row, step.skip)
         elif step:
             self._waiting.append(row)
             self._at_gates[row.id] = step
         elif supervised.is_waiting and self._clock.monotonic() >= supervised.retry_at:
             self._waiting.append(row)
+
+    def _plan_answer(self, row: Run, skip: Skip | None) -> None:
+        tx = self._tx
+        if row.waits_for != "condition":
+            return  # our own commit went through, although its answer never came
+        if skip is None:
+            self._waiting += transitions.wait(tx, [(row, "overlap")])
+            return
+        # As for a slot, a condition that says no on one host leaves the run to the others.
+        refused_on = sorted({*(row.refused_on or ()), self._turns.engine.settings.host})
+        runs.change(tx, {row.id: {"refused_on": refused_on, "error_type": skip.error_type}})
+        row = row._replace(refused_on=refused_on, error_type=skip.error_type)
+        is_open = not row.scope and tx.now - (row.not_before or tx.now) < CLAIM_WINDOW
+        if is_open and any(host.name not in refused_on for host in hosts.ticking(tx)):
+            self._released.append((row, "condition"))
+        else:
+            self._endings.append(Ending(row, skip.outcome, self._clock.now()))
 
     def _plan_end(self, supervised: SupervisedRun, row: Run, end: End) -> None:
         outcome = end.outcome

@@ -123,7 +123,7 @@ class RunWriter:
         for each in batch:
             if each.is_waiting and (now >= each.retry_at or each.stop or self.lets_go):
                 return False
-            if each.spool and each.spool.size > each.run.output_size:
+            if each.spool and each.spool.has_news(each.run):
                 return False
         with self._engine.store.read() as tx:
             stored = runs.current(tx, [each.run for each in batch])
@@ -178,7 +178,7 @@ class RunWriter:
         stays = row and row.is_live and row.supervisor and not row.is_untaken_job
         if not (stays or each.working):
             self._drop(each)
-        return each.is_dropped or (each.is_waiting and each.run.waits_for == "start")
+        return each.is_dropped or (each.is_waiting and each.run.waits_for in ("start", "condition"))
 
     def _rejected(self, item: SupervisedRun | tuple[Run, str], cause: str) -> None:
         if isinstance(item, SupervisedRun):

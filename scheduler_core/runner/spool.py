@@ -8,9 +8,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from scheduler_core.runner.error_file import error_path
+from scheduler_core.runner.progress import ProgressFile
 from scheduler_core.settings import Settings
 from scheduler_core.store import output, runs
 from scheduler_core.store.models import Run
@@ -30,6 +32,7 @@ class Spool:
     def __init__(self, path: str, settings: Settings) -> None:
         self.path = path
         self.fd = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        self._progress: list[Any] | None = None
         self._cap = Cap.of(settings.max_output)
         self._freed_to = -(-self._cap.head // _BLOCK) * _BLOCK
 
@@ -57,8 +60,23 @@ class Spool:
         with suppress(OSError):
             os.write(self.fd, f"{lead}{text}\n".encode(errors="replace"))
 
+    def read_progress(self) -> None:
+        """The next `collect` stores it."""
+        if found := ProgressFile(self.path).read():
+            self._progress = list(found)
+
+    def forget_progress(self) -> None:
+        self._progress = None
+        ProgressFile(self.path).remove()
+
+    def has_news(self, stored: Run) -> bool:
+        return self.size > stored.output_size or self._progress not in (None, stored.progress)
+
     def collect(self, tx: Transaction, stored: Run) -> Run:
         """Copy what is new into the store. Returns the run's row as it is then."""
+        if self._progress not in (None, stored.progress):
+            runs.change(tx, {stored.id: {"progress": self._progress}})
+            stored = stored._replace(progress=self._progress)
         size = self.size
         if size <= stored.output_size:
             return stored
@@ -89,6 +107,7 @@ class Spool:
 def remove_spool(path: str | Path) -> None:
     with suppress(OSError):
         os.unlink(path)
+        ProgressFile(str(path)).remove()
         os.unlink(error_path(str(path)))
 
 

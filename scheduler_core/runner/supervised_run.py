@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from scheduler_core.definition.task import Task
-from scheduler_core.reasons import Cause, Outcome
+from scheduler_core.reasons import Cause, Outcome, Skip
 from scheduler_core.runner.spool import Spool
 from scheduler_core.store.models import Run
 from scheduler_core.store.transitions import Start
@@ -26,7 +26,13 @@ class Postpone(NamedTuple):
     reason: str
 
 
-Step = Start | End | Postpone
+class Answer(NamedTuple):
+    """What its conditions said."""
+
+    skip: Skip | None
+
+
+Step = Start | End | Postpone | Answer
 
 
 @dataclass(eq=False, repr=False)

@@ -13,11 +13,12 @@ from scheduler_core.errors import StoreError, UnknownSchemaError
 from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.runner.attempts import Attempt
 from scheduler_core.runner.call_in_child import ChildCalls
+from scheduler_core.runner.conditions import ask_conditions
 from scheduler_core.runner.hooks import PendingHook, hooks_for
 from scheduler_core.runner.run_writer import RunWriter
 from scheduler_core.runner.spawn import PythonSpawner
 from scheduler_core.runner.steps import Reporter, Steps, pause
-from scheduler_core.runner.supervised_run import End, SupervisedRun
+from scheduler_core.runner.supervised_run import Answer, End, SupervisedRun
 from scheduler_core.runner.turns import Finishing, Turns
 from scheduler_core.store import runs
 from scheduler_core.store.models import Run
@@ -214,6 +215,16 @@ class Supervisor:
         elif run.waits_for == "start" and not supervised.unsaved:
             supervised.is_busy = True
             self.start(self._attempt(supervised))
+        elif run.waits_for == "condition" and not supervised.unsaved:
+            supervised.is_busy = True
+            self.start(self._ask_conditions(supervised))
+
+    def _ask_conditions(self, supervised: SupervisedRun) -> Steps[None]:
+        skip = yield from ask_conditions(self.child_calls, supervised.run)
+        self.writer.save(supervised, Answer(skip))
+        supervised.is_busy = False
+        if supervised.is_dropped:
+            self._react(supervised)
 
     def _attempt(self, supervised: SupervisedRun) -> Steps[None]:
         run = supervised.run
@@ -236,7 +247,7 @@ class Supervisor:
             return
         task, before = following.task, hooks_for(self.engine.app, following.task, following.run)
         # These would leave a trace, should the place or the lock go to another after all.
-        if not (before or task.output_files or task.retries):
+        if not (before or task.output_files or task.retries or following.run.is_deferred):
             following.is_busy = True
             self.start(self._attempt(following))
 

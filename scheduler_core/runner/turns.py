@@ -9,11 +9,13 @@ from scheduler_core.clock import minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome, Wait
+from scheduler_core.runner.dependencies import Dependencies
 from scheduler_core.store import locks, runs, switches, transitions
 from scheduler_core.store.models import Ending, Run, Switch
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.store.transitions import NOT_READY
 from scheduler_core.system.processes import ProcessId
-from scheduler_core.time_limits import LEASE, UNATTENDED_FOR
+from scheduler_core.time_limits import DEPENDENCY_WAIT, LEASE, UNATTENDED_FOR
 from scheduler_core.timing.durations import format_duration
 
 
@@ -31,6 +33,11 @@ def abandoned(run: Run) -> Outcome:
     if run.attempts:
         return Cause.retry_abandoned.outcome(last=run.attempts[-1], limit=limit)
     return Cause.not_taken.outcome(limit=limit)
+
+
+def _is_unchecked(run: Run) -> bool:
+    """Whether its upstream is still to be looked at. A switch or a window comes before that."""
+    return run.waits_for in ("dependency", "switch", "window") and not run.is_retry
 
 
 class Turns:
@@ -66,11 +73,14 @@ class _Turn:
         self._since = turns.since = turns.since or tx.now
         self._first_asked = min([self._since, *(run.asked_at or tx.now for run in waiting)])
         self._last_id = max((run.id for run in waiting), default=0)
+        self._asked = waiting
         self._ended: dict[int, Ending] = {}
         self._released: list[tuple[Run, Wait]] = []
         self._waiting: list[tuple[Run, Wait]] = []
+        self._dependent: list[tuple[Run, str]] = []
         self._to_send: list[Run] = []
         self._taken: list[tuple[Task, Run]] = []
+        self._going: set[int] = set()
         self._places_taken = 0
 
     def decide(self, run: Run) -> None:
@@ -80,7 +90,12 @@ class _Turn:
             return
         if run.waits_for == "start":
             self._skip_if_locked(task, run)
-        elif not is_workers and self._keep_in_lane(run):
+        elif not is_workers and (
+            self._wait_for_upstream(task, run)
+            or self._wait_for_conditions(task, run)
+            or self._keep_in_lane(run)
+            or self._wait_for_earlier_runs(task, run)
+        ):
             return
         elif run.is_job and not is_workers:
             if run.waits_for != "worker":
@@ -97,9 +112,9 @@ class _Turn:
             return False
         is_too_old = task.catch_up_within and self._now - run.due_at > task.catch_up_within
         if switch := self._switch_on(task, run):
-            if not run.is_retry:
+            if not (run.is_retry or run.is_deferred):
                 self._end(run, switch.skip.outcome)
-            elif self._tx.now - (run.not_before or self._tx.now) > UNATTENDED_FOR:
+            elif run.is_retry and self._tx.now - (run.not_before or self._tx.now) > UNATTENDED_FOR:
                 self._end(run, abandoned(run))
             else:
                 self._released.append((run, "switch"))
@@ -115,6 +130,55 @@ class _Turn:
             return False
         return True
 
+    def _wait_for_upstream(self, task: Task, run: Run) -> bool:
+        """Or end it, if that will not succeed. Returns whether it did either."""
+        if not (task.depends_on and _is_unchecked(run)):
+            return False
+        unmet = self._dependencies.unmet(task, run.for_slot or run.due_at, run.scope)
+        if unmet is None:
+            return False
+        if unmet.skip:
+            self._end(run, unmet.skip.outcome, unmet.skip.blocked_by)
+        elif self._tx.now - (run.asked_at or self._tx.now) > DEPENDENCY_WAIT:
+            limit = format_duration(DEPENDENCY_WAIT)
+            self._end(run, Cause.upstream_late.outcome(need=unmet.need, limit=limit))
+        else:
+            self._dependent.append((run, unmet.need))
+        return True
+
+    def _wait_for_conditions(self, task: Task, run: Run) -> bool:
+        """Its supervisor asks them, unless the tick did before it claimed the slot."""
+        is_unasked = run.waits_for == "condition" or (
+            _is_unchecked(run) and (run.is_deferred or not task.asks_before_claim)
+        )
+        if is_asked := is_unasked and task.has_callable_conditions:
+            self._waiting.append((run, "condition"))
+        return is_asked
+
+    def _wait_for_earlier_runs(self, task: Task, run: Run) -> bool:
+        """Where a slot on time would be skipped, a request or a delayed slot waits."""
+        is_patient = run.is_deferred or run.waits_for in ("dependency", "condition", "overlap")
+        if not is_patient or run.is_retry or run.waits_for == "worker":
+            return False
+        # Those that were not ready get their seniority only now, in the order of this turn.
+        seniority = (self._tx.now, run.id) if run.waits_for in NOT_READY else run.seniority
+        ahead = [
+            other
+            for other in self._live_by_task.get((run.task_id, run.scope), ())
+            if other.id != run.id and other.id not in self._ended
+            if other.id in self._going
+            or (other.waits_for not in NOT_READY and other.seniority < seniority)
+            or other.waits_for in (None, "start", "retry", "broker", "worker")
+        ]
+        holder_id = self._holders.get((run.task_id, run.scope), run.id)
+        # A run that works without the lock has lost it, as `without_overlapping(minutes)` means.
+        is_locked = holder_id != run.id or any(not other.started_at for other in ahead)
+        if (task.without_overlapping and is_locked) or len(ahead) >= task.max_instances:
+            self._released.append((run, "overlap"))
+            return True
+        self._going.add(run.id)
+        return False
+
     def _skip_if_locked(self, task: Task, run: Run) -> bool:
         # A run takes its lock once. It may since have expired, or have been cleared.
         if not task.without_overlapping or run.is_retry:
@@ -122,8 +186,11 @@ class _Turn:
         holder_id = self._holders.setdefault((run.task_id, run.scope), run.id)
         if holder_id != run.id:
             holder = runs.get(self._tx, holder_id)
-            skip = Cause.locked.skip(holder_id, host=holder and holder.host)
-            self._end(run, skip.outcome, holder_id)
+            if run.is_deferred or (holder and holder.is_deferred and not run.is_test_run):
+                self._released.append((run, "overlap"))
+            else:
+                skip = Cause.locked.skip(holder_id, host=holder and holder.host)
+                self._end(run, skip.outcome, holder_id)
         return holder_id != run.id
 
     def write(self) -> list[Run]:
@@ -136,6 +203,7 @@ class _Turn:
         return [
             *self._turns.finisher.finish(tx, [*self._ended.values()]),
             *transitions.release(tx, self._released),
+            *transitions.wait_for_upstream(tx, self._dependent),
             *transitions.wait(tx, self._waiting),
             *transitions.prepare_to_send(tx, self._to_send),
             *transitions.take(tx, [run for _, run in self._taken], lock_takers),
@@ -145,8 +213,8 @@ class _Turn:
         self._ended[run.id] = Ending(run, outcome, self._now, blocked_by)
 
     def _switch_on(self, task: Task, run: Run) -> Switch | None:
-        """A slot is skipped by any switch that came while it waited. A retry only waits it out."""
-        since = self._tx.now if run.is_retry else run.asked_at or self._tx.now
+        """A slot is skipped by any switch that came while it waited. The others wait it out."""
+        since = self._tx.now if run.is_retry or run.is_deferred else run.asked_at or self._tx.now
         found = (
             switch
             for switch in self._switches
@@ -156,7 +224,7 @@ class _Turn:
         return min(found, key=lambda switch: switch.task is None, default=None)
 
     def _is_outside_windows(self, task: Task, run: Run) -> bool:
-        if run.is_retry or not (task.timetable and task.timetable.windows):
+        if run.is_retry or run.is_deferred or not (task.timetable and task.timetable.windows):
             return False
         return minute_of(self._now) > run.due_at and not task.timetable.allows(self._now)
 
@@ -170,14 +238,18 @@ class _Turn:
             return False
         # Only the supervisor that will see the first one end has reason to stay for this one.
         is_own_job = first.is_job and (run.asked_at or self._since) >= self._since
-        is_left = first.waits_for in ("tick", "switch", "window")
-        stays = first.supervisor == run.supervisor or (is_own_job and not is_left)
+        is_left = first.waits_for in ("tick", "switch", "window", "dependency", "overlap")
+        is_own = first.supervisor == run.supervisor and not self._has_left(first)
+        stays = is_own or (is_own_job and not is_left)
         (self._waiting if stays else self._released).append((run, "lane"))
         return True
 
+    def _has_left(self, run: Run) -> bool:
+        return any(run.id == other.id for other, _ in (*self._dependent, *self._released))
+
     def _lane_of(self, run: Run) -> str | None:
         # Schema 0001 stored none, so the definition counts too.
-        task = None if run.is_test_run else self._engine.tasks.get(run.name)
+        task = None if run.is_requested else self._engine.tasks.get(run.name)
         return run.lane or (task and task.lane)
 
     @cached_property
@@ -192,6 +264,17 @@ class _Turn:
     @cached_property
     def _holders(self) -> dict[tuple[int, str], int]:
         return locks.holders(self._tx)
+
+    @cached_property
+    def _dependencies(self) -> Dependencies:
+        return Dependencies(self._engine, self._tx, self._asked)
+
+    @cached_property
+    def _live_by_task(self) -> dict[tuple[int, str], list[Run]]:
+        found: dict[tuple[int, str], list[Run]] = {}
+        for run in runs.live_of_tasks(self._tx, (run.name for run in self._asked)):
+            found.setdefault((run.task_id, run.scope), []).append(run)
+        return found
 
     @cached_property
     def _lanes(self) -> dict[tuple[str, datetime | None], list[Run]]:

@@ -11,7 +11,7 @@ from scheduler_core.runner.hooks import hooks_for
 from scheduler_core.runner.spool import Spool
 from scheduler_core.runner.steps import Reporter
 from scheduler_core.runner.supervisor import SendJobs, Supervisor
-from scheduler_core.store import owed_hooks, transitions
+from scheduler_core.store import backfills, one_offs, owed_hooks, transitions
 from scheduler_core.store.models import NOT_STARTED, Ending, Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import this_process
@@ -43,6 +43,9 @@ class Finisher:
     def note_owed(self, tx: Transaction, ended: Sequence[Run]) -> None:
         """Also for a slot that was skipped when it was claimed, and so was never live."""
         engine = self._engine
+        if deferred := [run for run in ended if run.is_deferred]:
+            one_offs.follow_runs(tx, deferred)
+            backfills.follow_runs(tx, deferred)
         if ended and self.has_alerts:
             from scheduler_core.alerts.rules import check_ended_runs
 
@@ -82,6 +85,7 @@ def collect_output(engine: Engine, tx: Transaction, run: Run) -> Run:
     if not (run.spool and os.access(run.spool, os.R_OK | os.W_OK)):
         return run
     with closing(Spool(run.spool, engine.settings)) as spool:
+        spool.read_progress()
         run = spool.collect(tx, run)
         spool.free_dropped_output()
     return run

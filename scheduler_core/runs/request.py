@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause
 from scheduler_core.runner.turns import Turns
-from scheduler_core.store import claims
+from scheduler_core.store import backfills, claims, one_offs
 from scheduler_core.store.claims import Claim, Claimant
 from scheduler_core.store.models import Ending, Run
 from scheduler_core.store.transaction import Transaction
@@ -23,6 +23,9 @@ def request_runs(tx: Transaction, turns: Turns, wanted: Sequence[Claim], by: Cla
     endings = [
         Ending(run, Cause.superseded.outcome(what=run.waiting_for), by.now) for run in superseded
     ]
+    if deferred := [run for run in added if run.is_deferred and run.is_live]:
+        one_offs.follow_runs(tx, deferred)
+        backfills.follow_runs(tx, deferred)
     skipped = [run for run in added if not run.is_live]
     # Somebody who asks for a test-run is told at once that it was skipped.
     turns.finisher.note_owed(tx, [run for run in skipped if not run.is_test_run])

@@ -11,6 +11,7 @@ from scheduler_core.runner.spawn import Child, ChildCall
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import new_supervisor
+from scheduler_core.scheduling.follow_up import FollowUp
 from scheduler_core.store import runs, transitions
 from scheduler_core.store.models import Run
 from scheduler_core.system.processes import this_process
@@ -59,6 +60,18 @@ def _supervise_own_runs(engine: Engine, since: datetime | None, replaces_job: st
             live = runs.live(tx)
         if replaces_job:
             supervisor.start(forget_job(supervisor, replaces_job))
+        # A test-run has no tick behind it, and its host may not be one that ticks.
+        if since:
+            _follow_up_here(supervisor, live)
         supervisor.supervise(live)
         supervisor.wait()
     return 0
+
+
+def _follow_up_here(supervisor: Supervisor, live: Sequence[Run]) -> None:
+    def begin(taken: list[Run]) -> None:
+        follow_up.note(taken)
+        supervisor.supervise(taken)
+
+    follow_up = FollowUp(supervisor, begin)
+    follow_up.note(live)

@@ -7,11 +7,13 @@ from scheduler_core.clock import minute_of
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
 from scheduler_core.reasons import Skip
+from scheduler_core.runner.conditions import ask_conditions
 from scheduler_core.runner.steps import Steps, pause
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.request import claimant, request_runs
 from scheduler_core.scheduling.background import send_to_background
-from scheduler_core.scheduling.run_or_skip import ask_conditions, decide
+from scheduler_core.scheduling.follow_up import FollowUp
+from scheduler_core.scheduling.run_or_skip import decide
 from scheduler_core.scheduling.waiting import adopt_if_still_left
 from scheduler_core.store import claims, switches
 from scheduler_core.store.claims import Claim
@@ -34,15 +36,14 @@ class Dispatcher:
         self._supervisor = supervisor
         self._detaches = detaches
         self.pending_groups = 0
+        self.follow_up = FollowUp(supervisor, lambda taken: self.begin(Claimed(taken)))
 
     def claim(
         self, tx: Transaction, wanted: Sequence[Claim], in_force: Sequence[Switch]
     ) -> Claimed:
         """Claim at once what has no condition to wait for. Pass the result to `begin`."""
         decided = self._decided(tx, wanted, in_force)
-        conditional = [
-            each for each in decided if not each.skip and each.task.has_callable_conditions
-        ]
+        conditional = [each for each in decided if not each.skip and each.task.asks_before_claim]
         names = {each.task.name for each in conditional}
         lanes = {each.task.lane for each in conditional if each.task.lane}
         ready: list[Claim] = []
@@ -58,6 +59,7 @@ class Dispatcher:
     def begin(self, claimed: Claimed) -> None:
         """Call after the commit."""
         supervisor = self._supervisor
+        self.follow_up.note(claimed.runs)
         background = self._for_background(claimed.runs) if self._detaches else {}
         supervisor.supervise(run for run in claimed.runs if run.id not in background)
         if sent := list(background.values()):
@@ -68,12 +70,11 @@ class Dispatcher:
 
     def adopt_after_conditions(self, run: Run) -> Steps[None]:
         """A run that another host left. If they say no here, it waits for that host."""
-        task = self._engine.tasks.find(run.name)
-        if not (yield from ask_conditions(self._supervisor.child_calls, task)):
+        if not (yield from ask_conditions(self._supervisor.child_calls, run)):
             yield from self._commit(lambda tx: adopt_if_still_left(self._supervisor, tx, run))
 
-    def note_rejected(self, item: Claim | Run, cause: str) -> None:
-        name = item.task.name if isinstance(item, Claim) else item.name
+    def note_rejected(self, item: Claim | Run | str, cause: str) -> None:
+        name = item.task.name if isinstance(item, Claim) else getattr(item, "name", item)
         self._supervisor.note_failure(StoreError(f"{name} cannot be recorded: {cause}"))
 
     def _request(self, tx: Transaction, wanted: Sequence[Claim]) -> list[Run]:
@@ -109,8 +110,8 @@ class Dispatcher:
             answered = []
             for each in group:
                 skip: Skip | None = each.skip
-                if not skip and each.task.has_callable_conditions:
-                    skip = yield from ask_conditions(self._supervisor.child_calls, each.task)
+                if not skip and each.task.asks_before_claim:
+                    skip = yield from ask_conditions(self._supervisor.child_calls, each.as_run)
                 answered.append(each._replace(skip=skip))
             yield from self._commit(
                 lambda tx: self._request(tx, self._decided(tx, answered, switches.active(tx)))

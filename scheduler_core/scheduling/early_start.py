@@ -9,7 +9,16 @@ from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.request import claimant
 from scheduler_core.scheduling.due import find_due_work
 from scheduler_core.scheduling.hosts import record_tick
-from scheduler_core.store import claims, hosts, locks, owed_hooks, runs, switches
+from scheduler_core.store import (
+    backfills,
+    claims,
+    hosts,
+    locks,
+    one_offs,
+    owed_hooks,
+    runs,
+    switches,
+)
 from scheduler_core.store.claims import Claim
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.time_limits import CLAIM_WINDOW
@@ -35,6 +44,8 @@ def prepare_for_minute(engine: Engine, supervisor: Supervisor, minute: datetime)
         runs.live_of_task(tx, 0)
         switches.active(tx)
         owed_hooks.listed(tx)
+        backfills.unfinished(tx)
+        one_offs.tasks_with_due(tx, minute)
         locks.holders(tx)
         runs.in_places(tx, host.name)
         claims.still_free(tx, [Claim(task, minute) for task in due[:1]], claimant(engine))

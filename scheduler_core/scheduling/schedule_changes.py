@@ -5,7 +5,7 @@ other's plans, and resumes its own with its next tick.
 """
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from scheduler_core.clock import JUST, MINUTE, minute_number
 from scheduler_core.definition.task import Task
@@ -84,7 +84,7 @@ class ScheduleChanges:
             return False  # this host itself ticked without it
         is_brief = self._minute - ended_at <= _HANDOVER
         # Such a release ticked beside the plan, and did not take its place.
-        is_beside = any(_changed_at(host) < ended_at - MINUTE for host in self._others)
+        is_beside = any(host.changed_at < ended_at - MINUTE for host in self._others)
         meanwhile = range(minute_number(ended_at), minute_number(self._minute))
         if is_replaced and any(n in meanwhile for h in self._others for n in h.recent_minutes):
             return is_brief and is_beside
@@ -100,9 +100,3 @@ class ScheduleChanges:
         watched_to = own_mark if plan.scope else self._tx.settled_through
         owed = task.timetable.next_after(plan.owed_after)
         return owed if owed and watched_to and owed <= watched_to - CLAIM_WINDOW else None
-
-
-def _changed_at(host: Host) -> datetime:
-    """Since when it has had its present tasks and settings."""
-    changed = host.profile.get("changed_at")
-    return datetime.fromtimestamp(changed, UTC) if changed else host.first_tick_at

@@ -1,8 +1,9 @@
 """The tick: one minute of the scheduler.
 
 One transaction records the tick, recovers runs whose supervisor died, takes over those that wait,
-and claims the due slots. While the supervisor runs those, the tick records missed slots, prunes old
-history, has alerts sent, and pings SCHEDULE_HEARTBEAT_URL.
+claims the due slots, and makes runs of what has been asked for. While the supervisor runs those,
+the tick records missed slots, prunes old history, has alerts sent, and pings
+SCHEDULE_HEARTBEAT_URL.
 """
 
 from datetime import datetime, timedelta
@@ -24,6 +25,7 @@ from scheduler_core.scheduling.due import DueWork, add_slots_of_ended_plans, fin
 from scheduler_core.scheduling.early_start import prepare_for_minute, refuse_if_stale
 from scheduler_core.scheduling.hosts import note_fork_obstacle, record_tick
 from scheduler_core.scheduling.missed_slots import settle
+from scheduler_core.scheduling.requested import RequestedRuns
 from scheduler_core.scheduling.run_or_skip import blocking_switch
 from scheduler_core.scheduling.sub_minute import SubMinuteLoop
 from scheduler_core.scheduling.waiting import WaitingRuns
@@ -88,6 +90,7 @@ class _Opening(NamedTuple):
     recovery: Recovery
     waiting: WaitingRuns
     claimed: list[Claimed]
+    requested: RequestedRuns
     loop: SubMinuteLoop
     owed_hooks: list[OwedHooks]
     sweeps: bool
@@ -139,6 +142,7 @@ class _Tick:
         written = {run.id: run for run in (*waiting.changed, *first.runs)}
         for each in (first._replace(runs=list(written.values())), *later):
             dispatcher.begin(each)
+        dispatcher.follow_up.note_left(opening.requested)
         opening.recovery.follow_up(supervisor)
         call_owed_hooks(supervisor, opening.owed_hooks)
         for run in waiting.conditional:
@@ -176,6 +180,8 @@ class _Tick:
         first, *later = self._first_claims(tx, work, loop)
         in_force = switches.active(tx) if first or later else []
         claimed = [self._dispatcher.claim(tx, wanted, in_force) for wanted in (first, *later)]
+        requested = RequestedRuns(supervisor, tx)
+        claimed.append(Claimed(requested.add()))
         hours = [(minute - _SWEEP_MINUTE) // 60 for minute in host.recent_minutes[-2:]]
         return _Opening(
             host=host,
@@ -184,6 +190,7 @@ class _Tick:
             recovery=recovery,
             waiting=waiting,
             claimed=claimed,
+            requested=requested,
             loop=loop,
             owed_hooks=owed_hooks,
             sweeps=not previous or hours[0] != hours[-1],

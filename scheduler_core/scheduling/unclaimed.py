@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cached_property
 
-from scheduler_core.clock import minute_at
+from scheduler_core.clock import JUST, minute_at
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.scheduling.run_or_skip import decide
 from scheduler_core.scheduling.task_rules import as_known_at
-from scheduler_core.store import load_failures, switches, task_rules
+from scheduler_core.store import load_failures, switches, task_past, task_rules
 from scheduler_core.store.load_failures import LoadFailure
 from scheduler_core.store.models import Switch
 from scheduler_core.store.task_rules import Rules
@@ -35,6 +35,8 @@ class UnclaimedReasons:
 
     def of(self, task: Task, scope: str, slot: datetime) -> Outcome:
         """It is missed, except where a tick would have skipped it."""
+        if made_up := self._made_up.get((task.name, scope, slot)):
+            return made_up.outcome
         then = as_known_at(task, self._rules_of(task), slot)
         if skip := decide(then, self._engine.settings.environment, self._switches, slot):
             return skip.outcome
@@ -48,6 +50,7 @@ class UnclaimedReasons:
             *(edge for each in applying for edge in (each.started_at, each.ends_at) if edge),
             *(edge for f in self.failures_of(task, "") for edge in (f.first_minute, f.ends_at)),
             *(minute_at(minute) for minute, _ in self._rules_of(task).earlier),
+            *(at for slot in self._made_up_slots.get(task.name, ()) for at in (slot, slot + JUST)),
         }
 
     def failures_of(self, task: Task, scope: str) -> list[LoadFailure]:
@@ -62,6 +65,17 @@ class UnclaimedReasons:
     @cached_property
     def failures(self) -> list[LoadFailure]:
         return load_failures.during(self._tx, *self._period)
+
+    @cached_property
+    def _made_up(self) -> task_past.MadeUp:
+        return task_past.made_up(self._tx, *self._period)
+
+    @cached_property
+    def _made_up_slots(self) -> dict[str, list[datetime]]:
+        found: dict[str, list[datetime]] = {}
+        for name, _, slot in self._made_up:
+            found.setdefault(name, []).extend(filter(None, [slot]))
+        return found
 
     @cached_property
     def _switches(self) -> list[Switch]:

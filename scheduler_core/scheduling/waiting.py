@@ -12,7 +12,7 @@ from scheduler_core.store import runs, transitions
 from scheduler_core.store.isolation import separately
 from scheduler_core.store.models import Run
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.time_limits import UNATTENDED_FOR
+from scheduler_core.time_limits import CLAIM_WINDOW, UNATTENDED_FOR
 
 # The ticks that come together do not take each other's runs.
 _HEAD_START = timedelta(seconds=10)
@@ -67,13 +67,18 @@ class WaitingRuns:
             is_older = tx.now - (run.asked_at or tx.now) > _HEAD_START
             is_movable = not (run.lane or run.is_retry or self._needs_conditions(task, run))
             return run.waits_for == "place" and is_older and is_movable
+        if run.waits_for == "condition":
+            # It asks again only to end a wait for hosts that have not come.
+            is_over = tx.now - (run.not_before or tx.now) >= CLAIM_WINDOW
+            return is_over or self._engine.settings.host not in (run.refused_on or ())
         if run.waits_for == "window":
             return run.name not in self._due
         return not run.is_retry or (run.not_before or tx.now) <= tx.now
 
     def _needs_conditions(self, task: Task, run: Run) -> bool:
         is_tied = task.has_callable_conditions and run.host != self._engine.settings.host
-        return is_tied and not (run.is_job or run.is_test_run)
+        is_unasked = run.waits_for in ("dependency", "condition")
+        return is_tied and not (run.is_job or run.is_test_run or is_unasked)
 
     def _give_up_if_unattended(self, tx: Transaction, run: Run) -> list[Run]:
         """Each tick that can run it adopts it, which renews its heartbeat."""

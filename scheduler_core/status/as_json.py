@@ -1,12 +1,18 @@
 """Tasks, runs, hosts and locks as JSON objects, the same for `--json` and the API."""
 
 from datetime import datetime, tzinfo
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scheduler_core.clock import MINUTE
 from scheduler_core.status.tasks import TaskStatus
 from scheduler_core.status.ticks import TickHealth
-from scheduler_core.store.models import Host, Lock, Run, Switch
+from scheduler_core.store.models import Host, Lock, OneOff, Run, Switch
+
+if TYPE_CHECKING:
+    from scheduler_core.definition.parameter_types import Parameter
+    from scheduler_core.status.backfills import BackfillStatus, SlotStatus
+    from scheduler_core.status.requests import WaitingRun
+    from scheduler_core.store.past_slots import SlotRecord
 
 JsonObject = dict[str, Any]
 
@@ -34,6 +40,21 @@ def task_json(status: TaskStatus, zone: tzinfo) -> JsonObject:
         "tags": list(task.tags),
         "conditional": task.has_callable_conditions,
         "skip_reason": status.skip.reason if status.skip else None,
+        "depends_on": list(task.depends_on),
+        "parameters": [*map(_parameter_json, task.parameters)],
+    }
+
+
+def _parameter_json(parameter: "Parameter") -> JsonObject:
+    return {
+        "name": parameter.name,
+        "type": parameter.type.kind,
+        "choices": list(parameter.type.choices),
+        "default": parameter.default,
+        "required": parameter.is_required,
+        "list": parameter.is_list,
+        "hidden": parameter.is_hidden,
+        "help": parameter.help,
     }
 
 
@@ -41,8 +62,8 @@ def run_json(run: Run, zone: tzinfo) -> JsonObject:
     return {
         "id": run.id,
         "name": run.name,
-        "slot": iso(run.slot, zone),
-        "last_slot": iso(run.slot and run.due_at, zone),
+        "slot": iso(run.for_slot, zone),
+        "last_slot": iso(run.due_at if run.slot else run.for_slot, zone),
         "count": run.slot_count,
         "trigger": run.trigger,
         "requested_by": run.requested_by,
@@ -57,6 +78,66 @@ def run_json(run: Run, zone: tzinfo) -> JsonObject:
         "finished_at": iso(run.finished_at, zone),
         "attempts": run.attempts_made,
         "notes": run.notes or [],
+        "params": run.params or {},
+        "progress": run.reported._asdict() if run.reported else None,
+        "backfill": run.request_id if run.trigger == "backfill" else None,
+        "key": run.request_key,
+    }
+
+
+def one_off_json(one_off: OneOff, zone: tzinfo) -> JsonObject:
+    return {
+        "id": one_off.id,
+        "name": one_off.task,
+        "key": one_off.key,
+        "at": iso(one_off.due_at, zone),
+        "params": one_off.params or {},
+        "requested_by": one_off.requested_by,
+        "requested_at": iso(one_off.asked_at, zone),
+    }
+
+
+def waiting_json(waiting: "WaitingRun", zone: tzinfo) -> JsonObject:
+    state = {"run_id": waiting.one_off.run_id, "waiting_for": waiting.waiting_for}
+    return one_off_json(waiting.one_off, zone) | state
+
+
+def slot_record_json(record: "SlotRecord", zone: tzinfo) -> JsonObject:
+    return {"slot": iso(record.slot, zone), "host": record.scope or None, "status": record.state}
+
+
+def backfill_json(status: "BackfillStatus", zone: tzinfo) -> JsonObject:
+    backfill = status.backfill
+    return {
+        "id": backfill.id,
+        "name": backfill.task,
+        "from": iso(backfill.first_slot, zone),
+        "to": iso(backfill.last_slot, zone),
+        "all": backfill.repeats,
+        "params": backfill.params or {},
+        "requested_by": backfill.requested_by,
+        "requested_at": iso(backfill.asked_at, zone),
+        "finished_at": iso(backfill.ended_at, zone),
+        "state": status.state,
+        "reason": backfill.reason,
+        "waiting_for": status.waiting_for,
+        "total": status.total,
+        "done": status.done,
+        "failed": status.failed,
+        "counts": status.counts,
+        "live": [run_json(run, zone) for run in status.live],
+    }
+
+
+def backfill_slot_json(status: "SlotStatus", zone: tzinfo) -> JsonObject:
+    slot = status.slot
+    return {
+        "slot": iso(slot.slot, zone),
+        "host": slot.scope or None,
+        "status": slot.status,
+        "run_id": slot.run_id,
+        "reason": status.run and status.run.reason,
+        "made_up_by": status.made_up_by and status.made_up_by.id,
     }
 
 

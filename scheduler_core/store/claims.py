@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.definition.task import Task
-from scheduler_core.reasons import Cause, Skip
-from scheduler_core.store import joined_runs, locks, plans, runs, transitions
-from scheduler_core.store.models import Run, Trigger
+from scheduler_core.reasons import Cause, Skip, Wait
+from scheduler_core.store import joined_runs, locks, plans, runs, task_past, transitions
+from scheduler_core.store.models import DEFERRED, Request, Run, Trigger
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.store.types import EPOCH
 from scheduler_core.time_limits import CLAIM_WINDOW
 
 # These depend on one host's code, so another host that can run the task may replace the skip.
-_REPLACEABLE = ("invalid", "environment", "condition", "condition_error")
+REPLACEABLE = ("invalid", "environment", "condition", "condition_error")
 
 
 class Claim(NamedTuple):
@@ -23,11 +24,19 @@ class Claim(NamedTuple):
     slot: datetime | None
     trigger: Trigger = "schedule"
     skip: Skip | None = None
-    requested_by: str | None = None
+    request: Request = Request()
     # The slot is of an earlier minute than the tick.
     is_late: bool = False
     # The plan that has the slot, if that is no longer the task's.
     plan: Plan | None = None
+    # For a run without a slot, if that is not now.
+    due_at: datetime | None = None
+
+    @property
+    def as_run(self) -> Run:
+        """For conditions, which are asked before a slot has its row."""
+        due_at = self.slot or EPOCH
+        return Run(self.task.name, 0, 0, "", self.slot, due_at, 1, self.trigger, "queued")
 
 
 class Claimant(NamedTuple):
@@ -46,7 +55,7 @@ class ClaimResult(NamedTuple):
 
 
 def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> ClaimResult:
-    """Add a queued or skipped row for each claim whose slot is still free. One claim per task."""
+    """Add a queued or skipped row for each claim whose slot is still free. One slot per task."""
     plan_of = _plans(tx, claims, by)
     won, replaced = _winners(tx, claims, plan_of, by)
     if not won:
@@ -58,14 +67,19 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> ClaimResult
     for run in runs.live(tx) if len(won) > 1 else runs.live_of_task(tx, first_id):
         live.setdefault((run.task_id, run.scope), []).append(run)
     holders = locks.holders(tx) if live else {}
-    rows, superseded = [], []
+    rows, superseded, made_up = [], [], _made_up(tx, won)
     for each in won:
         plan, giving_way = plan_of[each.task.name], []
-        if not each.skip and (earlier := live.get(key := (plan.task_id, plan.scope))):
+        others = live.get(key := (plan.task_id, plan.scope), [])
+        if made_up and not each.skip:
+            each = each._replace(skip=made_up.get((each.task.name, plan.scope, each.slot)))
+        # A slot waits for the runs of backfills and one-off requests, and is not skipped for them.
+        earlier = [run for run in others if not (each.slot and run.is_deferred)]
+        if earlier and not each.skip and each.trigger not in DEFERRED:
             giving_way = _giving_way(each, earlier)
             staying = [run for run in earlier if run not in giving_way]
             each = each._replace(skip=_refusal(each.task, staying, holders.get(key)))
-        rows.append(_row(tx, each, plan, by))
+        rows.append(_row(tx, each, plan, by, _first_wait(each, len(earlier) < len(others))))
         if giving_way and not each.skip:
             rows[-1] = transitions.in_place_of(tx, giving_way[0], rows[-1])
             superseded += giving_way
@@ -78,6 +92,21 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> ClaimResult
 def still_free(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Claim]:
     """The claims that would succeed now. Changes no slot."""
     return _winners(tx, claims, _plans(tx, claims, by), by)[0]
+
+
+def _made_up(tx: Transaction, won: Sequence[Claim]) -> task_past.MadeUp:
+    """After an outage, somebody may have run a slot before a tick came for it."""
+    slots = [each.slot for each in won if each.slot and not each.skip]
+    return task_past.made_up(tx, min(slots), max(slots)) if slots else {}
+
+
+def _first_wait(wanted: Claim, follows_deferred: bool) -> Wait:
+    """`Turns` goes through a run's waits in their order, from this one on."""
+    if wanted.trigger == "manual":
+        return "place"
+    if wanted.task.depends_on or wanted.trigger in DEFERRED:
+        return "dependency"
+    return "overlap" if follows_deferred else "place"
 
 
 def _giving_way(wanted: Claim, live: Sequence[Run]) -> list[Run]:
@@ -152,25 +181,26 @@ def _is_open(wanted: Claim, plan: Plan, now: datetime) -> bool:
 
 
 def _may_replace(wanted: Claim, row: Run) -> bool:
-    return row.cause in _REPLACEABLE and not (wanted.is_late or wanted.skip)
+    return row.cause in REPLACEABLE and not (wanted.is_late or wanted.skip)
 
 
-def _row(tx: Transaction, won: Claim, plan: Plan, by: Claimant) -> Run:
+def _row(tx: Transaction, won: Claim, plan: Plan, by: Claimant, waits_for: Wait) -> Run:
     run = plan.new_row(
         won.task.name,
         won.slot,
-        won.slot or tx.now,
+        won.slot or won.due_at or tx.now,
         host=by.host,
         trigger=won.trigger,
-        requested_by=won.requested_by,
         token=os.urandom(16).hex(),
+        **won.request._asdict(),
     )
     if won.skip:
-        return run._replace(status="skipped", **won.skip._asdict())
+        asked_at = tx.now if run.is_deferred else None
+        return run._replace(status="skipped", asked_at=asked_at, **won.skip._asdict())
     is_job = by.has_queue and won.task.can_be_queued
     return run._replace(
-        waits_for="place",
-        lane=None if won.trigger == "manual" else won.task.lane,
+        waits_for=waits_for,
+        lane=None if run.is_requested else won.task.lane,
         asked_at=tx.now,
         not_before=tx.now,
         supervisor=by.supervisor,

@@ -1,5 +1,6 @@
 """The database: connecting, checking its schema, and beginning transactions."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -51,6 +52,7 @@ class Store:
         self._task_names = task_names
         self._row_name = ""
         self._engine: Engine | None = None
+        self._pid = os.getpid()
         self._preparing = threading.Lock()
         # Called before each transaction, until it has succeeded once.
         self.do_first: Callable[[], None] | None = None
@@ -81,6 +83,11 @@ class Store:
 
     @contextmanager
     def _transaction(self, *, writing: bool) -> Iterator[Transaction]:
+        if self._pid != os.getpid():
+            # The app may fork after a `run_later`, and two processes cannot share a connection.
+            self._pid = os.getpid()
+            if self._engine is not None and self.is_shareable:
+                self._engine.pool = self._engine.pool.recreate()
         if first := self.do_first:
             self.do_first = None
             try:

@@ -120,19 +120,19 @@ def _in_order(rows: Iterable[_Row]) -> list[_Row]:
 def _places(rows: Iterable[_Row]) -> list[tuple[tuple[Any, ...], _Row]]:
     """Neighbouring rows in the order of the history, each with the key that puts it there."""
     by_due = sorted(rows, key=lambda row: (row.due_at, row.id), reverse=True)
-    places, has_test_run = [], any(row.is_test_run for row in by_due)
+    places, has_test_run = [], any(row.is_requested for row in by_due)
     for index, row in enumerate(by_due):
         place: tuple[Any, ...] = (row.due_at, row.id)
         if has_test_run and _was_claimed(row):
             above = by_due[max(0, index - _REACH) : index]
-            if test_run := next((r for r in above if r.is_test_run and r.id < row.id), None):
+            if test_run := next((r for r in above if r.is_requested and r.id < row.id), None):
                 place = (test_run.due_at, test_run.id, *place)
         places.append((place, row))
     return sorted(places, key=lambda pair: pair[0], reverse=True)
 
 
 def _was_claimed(row: Run | RunSummary) -> bool:
-    return not row.is_test_run and bool(row.host) and row.status != "missed"
+    return not row.is_requested and bool(row.host) and row.status != "missed"
 
 
 def _is_of_task(environment: int | _Parameter, name: str | _Parameter) -> ColumnElement[bool]:
@@ -151,7 +151,7 @@ def latest_rows(tx: Transaction, names: Iterable[str], recent: int = 0) -> dict[
     found = runs.by_id(tx, {n for *_, outcome, _, top in rows for n in (outcome, top) if n})
     newest = {name: found[top] for name, *_, top in rows if top in found}
     # Only a test-run can have a row listed above it, and only one that was added after it.
-    if tested := [name for name, run in newest.items() if run.is_test_run]:
+    if tested := [name for name, run in newest.items() if run.is_requested]:
         below = _for_each_task(tx, tested, *(_nth(_row.id, n + 1) for n in range(_REACH)))
         later = (each for name, *ids in below for each in ids if each and each > newest[name].id)
         for run in reversed(_in_order(runs.by_id(tx, later).values())):

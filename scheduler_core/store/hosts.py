@@ -8,7 +8,7 @@ from scheduler_core.clock import MINUTE, minute_at, minute_number
 from scheduler_core.store.models import Host
 from scheduler_core.store.tables import hosts
 from scheduler_core.store.transaction import Transaction, Where
-from scheduler_core.time_limits import CLAIM_WINDOW, CLOCK_TOLERANCE
+from scheduler_core.time_limits import CLAIM_WINDOW, CLOCK_TOLERANCE, TICK_OVERDUE_AFTER
 
 MINUTES_REMEMBERED = 30
 
@@ -29,6 +29,15 @@ def latest_first(tx: Transaction) -> list[Host]:
     """Without the ticks that lie in the future, and the hosts that have had no others."""
     known = filter(None, (_without_future_ticks(host, tx.now) for host in as_stored(tx)))
     return sorted(known, key=lambda host: host.last_tick_at, reverse=True)
+
+
+def in_service(tx: Transaction) -> set[str]:
+    return {host.name for host in latest_first(tx) if not host.is_retired(tx.now)}
+
+
+def ticking(tx: Transaction) -> list[Host]:
+    """The hosts from which a tick can be expected in the next minute."""
+    return ticked_since(tx, tx.now - TICK_OVERDUE_AFTER)
 
 
 def save(tx: Transaction, host: Host, *, is_new: bool) -> None:

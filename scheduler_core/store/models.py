@@ -1,15 +1,15 @@
 """The rows that the store returns. Plain values: importing them loads no database library."""
 
 import zlib
-from datetime import datetime, timedelta
-from typing import Any, Literal, NamedTuple
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, NamedTuple, get_args
 
 from scheduler_core.clock import MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.reasons import WAITS, Cause, Outcome, Skip, Status, Wait
 from scheduler_core.time_limits import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
 
-Trigger = Literal["schedule", "catch_up", "manual"]
+Trigger = Literal["schedule", "catch_up", "manual", "backfill", "one_off"]
 Role = Literal["admin", "viewer"]
 SwitchKind = Literal["disabled", "paused", "maintenance", "interrupted"]
 # "silent": its processes cannot be seen from here, and its lease has lapsed.
@@ -20,7 +20,49 @@ LIVE: tuple[Status, ...] = ("queued", "running")
 FAILURES: tuple[Status, ...] = ("failed", "timed_out", "lost")
 NOT_STARTED: tuple[Status, ...] = ("skipped", "missed")
 # The values of a task's outcome that call for attention.
-TROUBLE: tuple[str, ...] = (*FAILURES, "missed", "condition_error", "max_instances")
+TROUBLE: tuple[str, ...] = (*FAILURES, "missed", "condition_error", "max_instances", "dependency")
+# The triggers of runs that were asked for and that ticks start. Such a run waits for a switch or a
+# lock, where a slot would be skipped.
+DEFERRED: tuple[Trigger, ...] = ("backfill", "one_off")
+# What is known of a past slot: the status of a run, or why there is none.
+SLOT_STATES = {
+    **{status: status.replace("_", " ") for status in get_args(Status)},
+    "owed": "no tick has recorded it yet",
+    "pruned": "no longer on record",
+    "not_recorded": "ticks did not have the task then",
+}
+_REQUESTED = ("manual", *DEFERRED)
+
+
+class Request(NamedTuple):
+    """What somebody asked for. Each field is a column of the run's row."""
+
+    requested_by: str | None = None
+    # The slot of its task that it is to do the work of.
+    asked_slot: datetime | None = None
+    # The time that a one-off run was asked for.
+    asked_time: datetime | None = None
+    # With a mask in place of each hidden value, which the next field has.
+    params: dict[str, Any] | None = None
+    hidden_params: dict[str, Any] | None = None
+    # That of its backfill or its one-off request, as the trigger says.
+    request_id: int | None = None
+    request_key: str | None = None
+
+
+class Progress(NamedTuple):
+    done: float
+    total: float | None
+    text: str
+
+    @property
+    def percent(self) -> int | None:
+        return int(max(0, min(100, 100 * self.done / self.total))) if self.total else None
+
+    def __str__(self) -> str:
+        """Such as "3 of 10: invoices"."""
+        numbers = (f"{n:,.2f}".rstrip("0").rstrip(".") for n in self[:2] if n is not None)
+        return ": ".join(filter(None, (" of ".join(numbers), self.text)))
 
 
 class Run(NamedTuple):
@@ -71,6 +113,17 @@ class Run(NamedTuple):
     timeout_at: int | None = None
     is_job: bool = False
     is_dismissed: bool = False
+    # See `Request`.
+    asked_slot: datetime | None = None
+    asked_time: datetime | None = None
+    params: dict[str, Any] | None = None
+    hidden_params: dict[str, Any] | None = None
+    request_id: int | None = None
+    request_key: str | None = None
+    # The hosts on which its conditions have said no, while it waits for the others to ask.
+    refused_on: list[str] | None = None
+    # The fields of its last `Progress`.
+    progress: list[Any] | None = None
     # Filled in for those who show a live run.
     liveness: Liveness | None = None
     # Filled in for hooks and signal receivers only.
@@ -104,6 +157,63 @@ class Run(NamedTuple):
         return self.trigger == "manual"
 
     @property
+    def is_deferred(self) -> bool:
+        return self.trigger in DEFERRED
+
+    @property
+    def is_requested(self) -> bool:
+        """Whether somebody asked for it, so that it claims no slot."""
+        return self.trigger in _REQUESTED
+
+    @property
+    def is_trouble(self) -> bool:
+        return self.outcome in TROUBLE
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether it was asked for, and a lock or a cancellation kept it from being tried."""
+        return self.is_requested and self.cause in (
+            "locked",
+            "max_instances",
+            "cancelled",
+            "removed",
+        )
+
+    @property
+    def for_slot(self) -> datetime | None:
+        """The slot whose work it does, or the time that a one-off run was asked for."""
+        return self.slot or self.asked_slot or self.asked_time
+
+    @property
+    def last_slot(self) -> datetime:
+        """The last slot that it stands for, or when it was due."""
+        return self.asked_slot or self.due_at
+
+    @property
+    def origin(self) -> str:
+        """How a run that was asked for came about, such as "in backfill 3 by ops"."""
+        how = {"backfill": f"in backfill {self.request_id}", "one_off": "asked for"}
+        return f"{how.get(self.trigger, 'started')} by {self.requested_by}"
+
+    @property
+    def all_params(self) -> dict[str, Any]:
+        return {**(self.params or {}), **(self.hidden_params or {})}
+
+    @property
+    def reported(self) -> Progress | None:
+        return Progress(*self.progress) if self.progress else None
+
+    @property
+    def can_be_withdrawn(self) -> bool:
+        """Whether nothing of it has begun, not even its before hooks."""
+        return self.status == "queued" and self.waits_for != "start" and not self.is_retry
+
+    def mends(self, slot: datetime) -> bool:
+        """Whether its success is the end of a problem that was last seen in this slot."""
+        # A backfill goes on past a slot that fails, which is then still to be run.
+        return self.last_slot == slot if self.trigger == "backfill" else self.last_slot >= slot
+
+    @property
     def is_retry(self) -> bool:
         """Whether an attempt of it has failed, so that it is no longer just a request."""
         return self.attempt > 1
@@ -121,7 +231,8 @@ class Run(NamedTuple):
     @property
     def wait_when_left(self) -> Wait:
         """What it waits for once its supervisor has left it."""
-        return "lane" if self.waits_for == "lane" else "tick"
+        is_kept = self.waits_for in ("lane", "dependency", "condition", "overlap")
+        return self.waits_for if self.waits_for and is_kept else "tick"
 
     @property
     def waiting_for(self) -> str | None:
@@ -169,8 +280,51 @@ class RunSummary(NamedTuple):
     host: str | None
 
     @property
-    def is_test_run(self) -> bool:
-        return self.trigger == "manual"
+    def is_requested(self) -> bool:
+        return self.trigger in _REQUESTED
+
+
+class OneOff(NamedTuple):
+    """A stored request for one run of a task, at a time."""
+
+    id: int
+    task: str
+    key: str | None
+    due_at: datetime
+    asked_at: datetime
+    requested_by: str
+    # As in `Request`.
+    params: dict[str, Any] | None
+    hidden_params: dict[str, Any] | None
+    run_id: int | None = None
+
+
+class Backfill(NamedTuple):
+    id: int
+    task: str
+    first_slot: datetime
+    last_slot: datetime
+    # Whether it also runs the slots that have a success.
+    repeats: bool
+    asked_at: datetime
+    requested_by: str
+    # As in `Request`.
+    params: dict[str, Any] | None
+    hidden_params: dict[str, Any] | None
+    # Why it was ended early: the name of a `Cause`, and its words.
+    cause: str | None = None
+    reason: str | None = None
+    ended_at: datetime | None = None
+
+
+class BackfillSlot(NamedTuple):
+    backfill_id: int
+    slot: datetime
+    scope: str
+    # "waiting", "live", the status that its run ended with, "blocked" if a dependency skipped
+    # that, "not_needed" or "cancelled".
+    status: str = "waiting"
+    run_id: int | None = None
 
 
 class Lock(NamedTuple):
@@ -226,6 +380,12 @@ class Host(NamedTuple):
     recent_minutes: list[int]
     profile: dict[str, Any]
     settled_through: datetime | None
+
+    @property
+    def changed_at(self) -> datetime:
+        """Since when it has had its present tasks and settings."""
+        changed = self.profile.get("changed_at")
+        return datetime.fromtimestamp(changed, UTC) if changed else self.first_tick_at
 
     def is_retired(self, at: datetime) -> bool:
         """Whether it has been silent for so long that no tick is expected of it."""

@@ -11,7 +11,17 @@ from scheduler_core.definition.compiler import fit_name
 from scheduler_core.definition.masking import MASK
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.store.plans import stored_task_ids
-from scheduler_core.store.tables import activity, incidents, locks, outbox, runs, switches, tasks
+from scheduler_core.store.tables import (
+    activity,
+    backfills,
+    incidents,
+    locks,
+    one_offs,
+    outbox,
+    runs,
+    switches,
+    tasks,
+)
 from scheduler_core.store.transaction import Transaction
 
 
@@ -63,8 +73,8 @@ def rename(tx: Transaction, old: str, new: str) -> None:
         _merge(tx, ids[old], ids[new], new)
     elif old in ids:
         tx.update_ids(tasks, [ids[old]], name=new)
-    tx.update(switches, switches.c.task == old, task=new)
-    tx.update(activity, activity.c.task == old, task=new)
+    for table in (switches, activity, one_offs, backfills):
+        tx.update(table, table.c.task == old, task=new)
     row = incidents.c
     known = select(row.kind, row.scope).where(tx.ours(incidents), row.task == new)
     for kind, scope in tx.execute(known).all():

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import exists, func, select
 
 from scheduler_core.settings import Settings
-from scheduler_core.store import joined_runs, output, runs, tables
+from scheduler_core.store import backfills, joined_runs, output, runs, tables
 from scheduler_core.store.models import LIVE, NOT_STARTED
 from scheduler_core.store.tables import (
     activity,
@@ -97,7 +97,7 @@ def _nth_newest(tx: Transaction, task_id: int, count: int) -> datetime:
 
 
 def prune_records(tx: Transaction, settings: Settings, now: datetime) -> None:
-    """Ended switches, long-gone hosts, and old activity and failures to load."""
+    """Ended switches, long-gone hosts, and old activity, backfills and failures to load."""
     long_ago = now - max(settings.keep_for, _KEEP_ACTIVITY_AT_LEAST)
     tx.delete(hosts, hosts.c.last_tick_at < _gone_since(settings, now))
     tx.delete(load_failures, load_failures.c.last_minute < long_ago)
@@ -105,6 +105,7 @@ def prune_records(tx: Transaction, settings: Settings, now: datetime) -> None:
     # A yearly task's catch-up still has to see the pause that its slot fell in.
     tx.delete(switches, switches.c.ends_at < long_ago)
     tx.delete(activity, activity.c.at < long_ago)
+    backfills.prune(tx, long_ago)
 
 
 def prune_plans(tx: Transaction, settings: Settings, now: datetime) -> None:

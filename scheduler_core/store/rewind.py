@@ -88,7 +88,7 @@ def remove_unstarted(tx: Transaction, after: datetime, skips: Collection[str] | 
 def remove_requests(tx: Transaction, after: datetime) -> None:
     """Runs that wait for slots after this would start early. Their ticks will ask again."""
     early = [run for run in runs.live(tx) if run.status == "queued" and run.due_at > after]
-    early = [run for run in early if not (run.is_retry or run.is_test_run)]
+    early = [run for run in early if not (run.is_retry or run.is_requested)]
     locks.free(tx, early)
     runs.remove(tx, [run.id for run in early])
 

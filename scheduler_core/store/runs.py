@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Select, Update, bindparam, case, func, insert, or_, select, update
 
-from scheduler_core.store.models import LIVE, TROUBLE, Run
+from scheduler_core.store.models import FAILURES, LIVE, Run
 from scheduler_core.store.tables import runs, tasks
 from scheduler_core.store.transaction import Transaction, Where, batches
 from scheduler_core.store.types import Instant
@@ -97,6 +97,14 @@ def live_of_task(tx: Transaction, task_id: int) -> list[Run]:
     return live(tx, runs.c.task_id + 0 == task_id)
 
 
+def live_of_tasks(tx: Transaction, names: Iterable[str]) -> list[Run]:
+    wanted = set(names)
+    if len(wanted) == 1:
+        # Joined with text, so that no planner comes by way of the task's whole history.
+        return live(tx, tasks.c.name + "" == next(iter(wanted)))
+    return [run for run in live(tx) if run.name in wanted] if wanted else []
+
+
 def live_job(tx: Transaction, job_id: str) -> Run | None:
     return next(iter(live(tx, runs.c.job_id == job_id)), None)
 
@@ -119,9 +127,9 @@ def add(tx: Transaction, new: Sequence[Run]) -> list[Run]:
     rows = [
         {**dict(zip(_STORED_FIELDS[1:], _all_but_id(run), strict=True)), **shared} for run in new
     ]
-    if len(rows) == 1:
-        key: Any = tx.execute(insert(runs), rows[0]).inserted_primary_key
-        return [new[0]._replace(id=key.id)]
+    if len(rows) == 1 or not all(run.slot for run in new):
+        keys: list[Any] = [tx.execute(insert(runs), row).inserted_primary_key for row in rows]
+        return [run._replace(id=key.id) for run, key in zip(new, keys, strict=True)]
     tx.execute(insert(runs), rows)
     # MySQL cannot return the ids of many rows.
     stored = at_slots(tx, [(run.task_id, run.scope, run.slot) for run in new])
@@ -178,7 +186,7 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
     )
     outcomes: dict[Update, list[dict[str, Any]]] = {}
     for run in ended:
-        if run.status != "skipped" or run.cause in TROUBLE:
+        if (run.status != "skipped" or run.is_trouble) and not _leaves_outcome(tx, run):
             outcomes.setdefault(
                 _NOTE_STOP if run.status == "stopped" else _NOTE_OUTCOME, []
             ).append(
@@ -196,3 +204,14 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
     for batch in batches(run.task_id for run in ended if run.cause == "condition"):
         resolved = tasks.c.id.in_(batch), tasks.c.outcome == "condition_error"
         tx.execute(update(tasks).where(*resolved).values(outcome=None))
+
+
+def _leaves_outcome(tx: Transaction, run: Run) -> bool:
+    """Whether it is for an old slot, and so says nothing of the trouble that its task is in."""
+    if not run.asked_slot:
+        return False
+    query = select_runs.where(tasks.c.id == run.task_id, runs.c.id == tasks.c.outcome_run_id)
+    known = next((row for row in fetch(tx, query) if row.is_trouble), None)
+    if known and run.succeeded:
+        return not run.mends(known.last_slot)
+    return bool(known and known.status in FAILURES and known.last_slot > run.asked_slot)

@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, LargeBinary, Table, false
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    false,
+    text,
+)
 from sqlalchemy.schema import SchemaItem, UniqueConstraint
 
 from scheduler_core.store.types import VERSION_TABLE, Id, Instant, Words, metadata
@@ -12,6 +23,10 @@ def _table(name: str, *parts: SchemaItem, **options: Any) -> Table:
     """One whose rows are numbered, and each belong to an environment."""
     keys = Column("id", Id, primary_key=True), Column("environment_id", Id, nullable=False)
     return Table(name, metadata, *keys, *parts, **options)
+
+
+def _params() -> list[Column[Any]]:
+    return [Column(name, JSON(none_as_null=True)) for name in ("params", "hidden_params")]
 
 
 # Every writing transaction locks its environment's row, so writers take turns on all databases.
@@ -112,7 +127,7 @@ runs = _table(
     "schedule_runs",
     Column("task_id", Id, nullable=False),
     Column("scope", Words(255), nullable=False),
-    # Null for a run that somebody asked for.
+    # The slot that it claims. Null for a run that somebody asked for.
     Column("slot", Instant),
     # The last slot that the row stands for, or when it was asked for. History is in this order.
     Column("due_at", Instant, nullable=False),
@@ -154,12 +169,74 @@ runs = _table(
     Column("is_job", Boolean, nullable=False, server_default=false()),
     # Taken off the list of failed jobs.
     Column("is_dismissed", Boolean, nullable=False, server_default=false()),
+    # See `Request` in models.py for these six.
+    Column("asked_slot", Instant),
+    Column("asked_time", Instant),
+    *_params(),
+    Column("request_id", Id),
+    Column("request_key", Words(255)),
+    # The hosts on which its conditions have said no, while it waits for the others to ask.
+    Column("refused_on", JSON(none_as_null=True)),
+    Column("progress", JSON(none_as_null=True)),
     UniqueConstraint("task_id", "scope", "slot", name="schedule_runs_slot"),
+    Index(
+        "schedule_runs_asked_slot",
+        "asked_slot",
+        sqlite_where=text("asked_slot IS NOT NULL"),
+        postgresql_where=text("asked_slot IS NOT NULL"),
+    ),
     Index("schedule_runs_by_task", "task_id", "due_at", "id"),
     Index("schedule_runs_by_time", "environment_id", "due_at", "id"),
     Index("schedule_runs_by_status", "environment_id", "status", "due_at", "id"),
     # Links in alerts must never come to point at another run.
     sqlite_autoincrement=True,
+)
+
+one_offs = _table(
+    "schedule_one_offs",
+    Column("task", Words(255), nullable=False),
+    Column("key", Words(255)),
+    Column("due_at", Instant, nullable=False),
+    Column("asked_at", Instant, nullable=False),
+    Column("requested_by", Words(255), nullable=False),
+    *_params(),
+    # Set from its time until its run ends.
+    Column("run_id", Id),
+    UniqueConstraint("environment_id", "key", name="schedule_one_offs_key"),
+    Index("schedule_one_offs_due", "environment_id", "due_at", "id"),
+    Index("schedule_one_offs_by_task", "environment_id", "task", "due_at", "id"),
+    # A Cancel button on an old page must never come to mean another request.
+    sqlite_autoincrement=True,
+)
+
+backfills = _table(
+    "schedule_backfills",
+    Column("task", Words(255), nullable=False),
+    Column("first_slot", Instant, nullable=False),
+    Column("last_slot", Instant, nullable=False),
+    # Whether it also runs the slots that have a success.
+    Column("repeats", Boolean, nullable=False),
+    Column("asked_at", Instant, nullable=False),
+    Column("requested_by", Words(255), nullable=False),
+    *_params(),
+    # Why it was ended early: a code, and its words.
+    Column("cause", Words(16)),
+    Column("reason", Words(500)),
+    Column("ended_at", Instant),
+    Index("schedule_backfills_ended", "environment_id", "ended_at"),
+    Index("schedule_backfills_by_task", "environment_id", "task"),
+    sqlite_autoincrement=True,
+)
+
+backfill_slots = Table(
+    "schedule_backfill_slots",
+    metadata,
+    Column("backfill_id", Id, primary_key=True, autoincrement=False),
+    Column("slot", Instant, primary_key=True, autoincrement=False),
+    Column("scope", Words(255), primary_key=True),
+    Column("status", Words(16), nullable=False),
+    Column("run_id", Id),
+    Index("schedule_backfill_slots_status", "backfill_id", "status", "slot"),
 )
 
 # A skip or a miss whose row was deleted, because another row has its slots now.

@@ -1,10 +1,12 @@
-"""What is stored about one task around one time, for `why`. Each query reads a bounded number."""
+"""What is stored about one task around one time. No query's cost grows with the history."""
 
 from datetime import datetime
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, bindparam, select
 
+from scheduler_core.reasons import Cause, Skip
 from scheduler_core.store import runs, tables
 from scheduler_core.store.models import Run
 from scheduler_core.store.plans import digest_of, timetable_from
@@ -16,7 +18,9 @@ _row = tables.runs.c
 # A task that runs on every server has a plan and a row for each.
 _MOST = 200
 # Two releases side by side can put the row of one slot inside a row that stands for many.
-_NESTED = 5
+NESTED = 5
+# By the task's name, the scope and the slot.
+MadeUp = dict[tuple[str, str, datetime | None], Skip]
 _Query = TypeVar("_Query", bound="Select[*tuple[Any, ...]]")
 
 
@@ -68,6 +72,14 @@ def plans_pruned_before(tx: Transaction) -> datetime | None:
     return before
 
 
+def pruned_through(tx: Transaction, task_id: int) -> datetime | None:
+    """The latest slot that started and whose row has been deleted."""
+    slot: datetime | None = tx.connection.scalar(
+        select(tasks.c.pruned_through).where(tasks.c.id == task_id)
+    )
+    return slot
+
+
 def scopes_from(tx: Transaction, task_id: int, instant: datetime) -> set[str]:
     """Those of the first rows from an instant on, which may have outlived their plans."""
     query = select(_row.scope).where(_row.task_id == task_id, _row.due_at >= instant)
@@ -78,7 +90,49 @@ def scopes_from(tx: Transaction, task_id: int, instant: datetime) -> set[str]:
 def rows_through(tx: Transaction, task_id: int, scope: str, instant: datetime) -> list[Run]:
     """The last few rows whose first slot is at or before an instant, latest first."""
     query = _by_slot(task_id, scope).where(_row.slot <= instant).order_by(_row.slot.desc())
-    return runs.fetch(tx, query.limit(_NESTED))
+    return runs.fetch(tx, query.limit(NESTED))
+
+
+def rows_between(
+    tx: Transaction, task_id: int, scope: str, first: datetime, last: datetime
+) -> list[Run]:
+    """The rows that may stand for a slot from `first` to `last`, by their first slots."""
+    later = _by_slot(task_id, scope).where(_row.slot > first, _row.slot <= last)
+    inside = runs.fetch(tx, later.order_by(_row.slot)) if first < last else []
+    return [*reversed(rows_through(tx, task_id, scope, first)), *inside]
+
+
+def reruns(tx: Transaction, task_id: int, first: datetime, last: datetime) -> list[Run]:
+    """The runs that were asked for with a slot in this period, oldest first.
+
+    One that came before its slot was a trial, which does not stand for the slot.
+    """
+    values = {"task": task_id, "first": first, "last": last}
+    return sorted(runs.fetch(tx, _select_reruns(of_one_task=True), values), key=lambda run: run.id)
+
+
+def made_up(tx: Transaction, first: datetime, last: datetime) -> MadeUp:
+    """Of all tasks: the slots in a period that such a run has done, or is doing."""
+    values = {"environment": tx.environment_id, "first": first, "last": last}
+    return {
+        (run.name, run.scope, run.asked_slot): Cause.made_up.skip(run.id, who=run.requested_by)
+        for run in runs.fetch(tx, _select_reruns(of_one_task=False), values)
+        if run.succeeded or run.is_live
+    }
+
+
+@cache
+def _select_reruns(*, of_one_task: bool) -> "Select[*tuple[Any, ...]]":
+    # The sums hide the indexes that would lead through the whole history.
+    query = runs.select_runs.where(
+        _row.task_id + 0 == bindparam("task")
+        if of_one_task
+        else _row.environment_id + 0 == bindparam("environment"),
+        _row.asked_slot >= bindparam("first"),
+        _row.asked_slot <= bindparam("last"),
+        _row.due_at >= _row.asked_slot,
+    )
+    return _with_index(query, "schedule_runs_asked_slot")
 
 
 def rows_from(tx: Transaction, task_id: int, instant: datetime, end: datetime | None) -> list[Run]:

@@ -21,7 +21,7 @@ NEXT_STATES: dict[Status, tuple[Status, ...]] = {
     "lost": ("running", "succeeded", "failed", "timed_out", "stopped"),
 }
 # While it waits for one of these, a run could not start even on an idle host.
-NOT_READY: tuple[Wait, ...] = ("lane", "switch", "window")
+NOT_READY: tuple[Wait, ...] = ("lane", "switch", "window", "dependency")
 
 
 class Start(NamedTuple):
@@ -52,6 +52,13 @@ def release(
     return _move(tx, [(run, left | _waiting(tx, run, what)) for run, what in waiting])
 
 
+def wait_for_upstream(tx: Transaction, waiting: Sequence[tuple[Run, str]]) -> list[Run]:
+    """Each with what it needs, in words. Whoever ends that run takes it, or else a tick."""
+    left = {"supervisor": None, **_renewed(tx)}
+    moves = [(r, left | _waiting(tx, r, "dependency") | {"reason": need}) for r, need in waiting]
+    return _move(tx, moves)
+
+
 def prepare_to_send(tx: Transaction, jobs: Iterable[Run]) -> list[Run]:
     """Give each job the id of its message. It is stored first, as a worker may be quick."""
 
@@ -67,11 +74,11 @@ def in_place_of(tx: Transaction, old: Run, new: Run) -> Run:
 
     At the back of the line, a task whose wait is longer than its period would never start.
     """
-    if old.waits_for == "worker" and new.is_job and not new.lane:
+    if old.waits_for == "worker" and new.is_job and not new.lane and new.waits_for == "place":
         message = "waits_for", "supervisor", "job_id", "queue", "heartbeat_at"
         new = new._replace(**{field: getattr(old, field) for field in message})
         new = new._replace(deadline=tx.now + JOB_START_WITHIN)
-    return new if old.waits_for == "window" else new._replace(not_before=old.not_before)
+    return new if old.waits_for in NOT_READY else new._replace(not_before=old.not_before)
 
 
 def keep_here(tx: Transaction, jobs: Iterable[Run]) -> list[Run]:
@@ -101,6 +108,7 @@ def start(
             "started_at": run.started_at or now,
             "process": process,
             "spool": spool,
+            "progress": None,
             "deadline": now + timeout if timeout else None,
             "timeout_at": round((monotonic + timeout.total_seconds()) * 1000) if timeout else None,
         }
@@ -141,7 +149,8 @@ def _renewed(tx: Transaction) -> dict[str, Any]:
 def _waiting(tx: Transaction, run: Run, what: Wait) -> dict[str, Any]:
     if what in NOT_READY:
         return {"waits_for": what, "deadline": None}
-    return {"waits_for": what} | ({"not_before": tx.now} if run.waits_for in NOT_READY else {})
+    ready = {"not_before": tx.now} if run.waits_for in NOT_READY else {}
+    return {"waits_for": what} | ready | ({"reason": None} if run.waits_for == "dependency" else {})
 
 
 def _move(tx: Transaction, moves: Sequence[tuple[Run, dict[str, Any]]]) -> list[Run]:

@@ -71,7 +71,14 @@ class Commands:
 
     def find(self, line: CommandLine) -> click.Command | None:
         """The command that takes this line's last words. None if only the launcher has it."""
-        return None if self._is_only_in_launcher(line) else self.resolve(line).path[-1]
+        return found[0] if (found := self.split(line)) else None
+
+    def split(self, line: CommandLine) -> tuple[click.Command, Sequence[str]] | None:
+        """The same command, and those words."""
+        if self._is_only_in_launcher(line):
+            return None
+        _, _, path, rest = self._resolve_once(line)
+        return path[-1], rest
 
     def hidden_options(self, line: CommandLine) -> Collection[str] | None:
         """The options of this line's command that take a secret. None if it cannot be found."""

@@ -2,6 +2,7 @@
 
 import re
 from calendar import monthrange
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -36,6 +37,20 @@ class _ContradictionError(ValueError):
 
 def parse_instant(text: str, zone: ZoneInfo, now: datetime) -> datetime:
     return parse_period(text, zone, now).first
+
+
+def parse_coming(text: str, zone: ZoneInfo, now: datetime) -> datetime:
+    """The same, but a bare time of day is the next one, and a bare duration counts from `now`."""
+    with suppress(ValueError, OverflowError):
+        return now + parse_duration(text.strip())
+    instant = parse_instant(text, zone, now)
+    typed = re.fullmatch(_DAY_AND_TIME, " ".join(text.upper().split()))
+    is_bare = (
+        typed and typed["clock"] and re.fullmatch(r"[\d:.]{1,8} ?([AP]\.?M\.?)?", typed["clock"])
+    )
+    if typed and is_bare and not any(typed[part] for part in ("near", "numbers", "month")):
+        return parse_instant(text, zone, instant + timedelta(hours=26))
+    return instant
 
 
 def parse_period(text: str, zone: ZoneInfo, now: datetime) -> Period:

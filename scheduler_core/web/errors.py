@@ -10,13 +10,19 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.wrappers import Response
 
 from scheduler_core.access.sessions import ThrottledError
-from scheduler_core.errors import NotFoundError, RefusedError, SchedulerError, SettingError
+from scheduler_core.errors import (
+    InputError,
+    NotFoundError,
+    RefusedError,
+    SchedulerError,
+    SettingError,
+)
 from scheduler_core.web.blueprints import UNKNOWN
 from scheduler_core.web.context import current
 from scheduler_core.web.headers import mark_as_ours
 from scheduler_core.web.responses import json_response, problem
 
-_STATUSES = {NotFoundError: 404, ThrottledError: 429, RefusedError: 409}
+_STATUSES = {InputError: 400, NotFoundError: 404, ThrottledError: 429, RefusedError: 409}
 _TITLES = {
     400: "That cannot be used",
     401: "Signed out",

@@ -30,6 +30,7 @@ STATES = {
     "missed": Label("Missed", "warning", "warn"),
     "condition_error": Label("Condition failed", "warning", "warn"),
     "max_instances": Label("Too many live runs", "warning", "warn"),
+    "dependency": Label("Upstream did not succeed", "warning", "warn"),
     "running": Label("Running", "spinner", "busy"),
     "queued": Label("Queued", "dots", "busy"),
     "stopped": Label("Stopped", "stop", "idle"),
@@ -50,6 +51,10 @@ STATES = {
 
 _ACTIONS = {
     "test-run": "Test-ran",
+    "backfill": "Backfilled",
+    "cancel-backfill": "Cancelled a backfill of",
+    "run-later": "Asked for a one-off run of",
+    "cancel": "Cancelled a one-off run of",
     "stop": "Asked to stop",
     "disable": "Disabled",
     "enable": "Enabled",

@@ -1,7 +1,7 @@
 """Reading parameters from a query, a form or JSON, with a 400 error that names what is wrong."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
@@ -9,9 +9,10 @@ from flask import request
 from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
 from werkzeug.wsgi import LimitedStream, get_input_stream
 
+from scheduler_core.actions.requests import RunOptions
 from scheduler_core.status.task_filter import FILTERS, ORDERS, Selection
 from scheduler_core.timing.durations import parse_duration
-from scheduler_core.timing.instants import Period, parse_period
+from scheduler_core.timing.instants import Period, parse_coming, parse_period
 from scheduler_core.web.context import current
 from scheduler_core.web.errors import RequestError
 
@@ -117,6 +118,31 @@ def period(key: str) -> Period | None:
         return parse_period(value.strip(), current.zone, current.now) if value else None
     except (ValueError, OverflowError) as error:
         raise _unreadable(key, error) from None
+
+
+def required_period(key: str) -> Period:
+    if (found := period(key)) is None:
+        raise RequestError(400, f"{key!r} is missing.")
+    return found
+
+
+def coming(key: str) -> datetime:
+    """A time at which to do something."""
+    try:
+        return parse_coming(required(key), current.zone, current.now)
+    except (ValueError, OverflowError) as error:
+        raise _unreadable(key, error) from None
+
+
+def json_object(key: str) -> dict[str, Any]:
+    if not isinstance(value := _values().get(key), dict | None):
+        raise RequestError(400, f"{key!r} must be a JSON object.")
+    return value or {}
+
+
+def run_options(values: Mapping[str, Any]) -> RunOptions:
+    """What a test-run is asked for, with these values for the task's parameters."""
+    return RunOptions(period("slot"), values, number("again", least=1), flag("ignore_dependencies"))
 
 
 def time_problem(key: str) -> str | None:

@@ -25,7 +25,7 @@ def explain_present(context: WhyContext) -> Explanation:
     if not context.is_defined:
         last = [explain_row(context, row, row.slot and row.due_at).sentence for row in recent[:1]]
         return no_slot.explain_absence(context).adding(*last)
-    test_run = explain_row(context, recent[0], None) if recent and recent[0].is_test_run else None
+    test_run = explain_row(context, recent[0], None) if recent and recent[0].is_requested else None
     if task.timetable:
         latest = _unless_ticks_fail(context, _latest(context, recent))
     else:
@@ -48,7 +48,7 @@ def explain_present(context: WhyContext) -> Explanation:
 
 def _latest(context: WhyContext, recent: Sequence[Run]) -> Explanation:
     schedules, now = context.schedules, context.now
-    with_rows = [run.due_at for run in recent if not run.is_test_run and run.due_at <= now]
+    with_rows = [run.due_at for run in recent if not run.is_requested and run.due_at <= now]
     slot = max(filter(None, [schedules.latest_through(now), *with_rows]), default=None)
     found = explain_time(context, slot) if slot else None
     by_this_code = schedules.present and schedules.present.latest_through(now)

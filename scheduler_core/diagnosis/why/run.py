@@ -11,6 +11,7 @@ from scheduler_core.diagnosis.answers import (
     logs_fix,
 )
 from scheduler_core.diagnosis.why.context import WhyContext
+from scheduler_core.diagnosis.why.made_up import KINDS
 from scheduler_core.diagnosis.why.skips import explain_skip
 from scheduler_core.diagnosis.why.ticks import facts_about, failures_at
 from scheduler_core.reasons import GONE, Cause, Skip
@@ -23,8 +24,8 @@ from scheduler_core.timing.durations import format_duration
 
 
 def explain_row(context: WhyContext, run: Run, slot: datetime | None) -> Explanation:
-    """`slot` is the one that was asked about, as a row may stand for many. None for a test-run."""
-    subject = context.at(slot) if slot else f"The test-run of {context.at(run.due_at)}"
+    """`slot` is the one that was asked about, as a row may stand for many. None for a request."""
+    subject = context.at(slot) if slot else _subject(context, run)
     if run.cause == "locked":
         found = _locked(context, run, subject)
     elif run.status == "skipped":
@@ -36,6 +37,11 @@ def explain_row(context: WhyContext, run: Run, slot: datetime | None) -> Explana
     else:
         found = _ended(context, run, subject)
     return found._replace(slot=slot, run=run).adding(*_details(context, run, slot))
+
+
+def _subject(context: WhyContext, run: Run) -> str:
+    when = f"for {context.at(run.for_slot)}" if run.for_slot else f"of {context.at(run.due_at)}"
+    return f"The {KINDS[run.trigger]} {when}"
 
 
 def _skipped(context: WhyContext, run: Run, subject: str, slot: datetime) -> Explanation:
@@ -147,7 +153,7 @@ def _details(context: WhyContext, run: Run, slot: datetime | None) -> list[str]:
     if run.started_at:
         how = ", catching up" if run.trigger == "catch_up" else ""
         how += f", {format_duration(run.lateness)} late" if run.lateness else ""
-        how += f", as {run.requested_by} asked" if run.is_test_run else ""
+        how += f", as {run.requested_by} asked" if run.is_requested else ""
         details.append(f"Run {run.id} started at {context.at(run.started_at)}{how}.")
     elif run.status == "skipped" and run.token and slot and slot == run.slot:
         # Only a claim has a token, and the slots folded into it may have been another host's.

@@ -48,7 +48,7 @@ def explain_time(context: WhyContext, instant: datetime) -> Explanation:
     else:
         found = no_slot.explain_not_due(context, instant)
     in_minute = task_past.rows_from(context.tx, context.task_id, start, start + MINUTE - JUST)
-    return found.adding(*(describe_run(context, run) for run in in_minute if run.is_test_run))
+    return found.adding(*(describe_run(context, run) for run in in_minute if run.is_requested))
 
 
 def _rows_through(context: WhyContext, instant: datetime) -> _Rows:

@@ -6,6 +6,7 @@ from scheduler_core.web.blueprints import API, UNKNOWN, LazyBlueprint, lazy
 from scheduler_core.web.headers import add_api_headers
 
 _RUN = "/api/runs/<int:run_id>"
+_BACKFILL = "/api/backfills/<int:backfill_id>"
 
 
 def api_blueprint() -> LazyBlueprint:
@@ -34,8 +35,19 @@ def api_blueprint() -> LazyBlueprint:
     add(f"GET {_RUN}/line", "log_line", "api.runs.line", "viewer", takes="line at context")
     add(f"GET {_RUN}/download", "download", "views.logs.download", "viewer")
     add("GET /api/locks", "locks", "api.locks.index", "viewer")
+    add("GET /api/backfills", "backfills", "api.requests.backfills", "viewer", takes="name limit")
+    add(f"GET {_BACKFILL}", "backfill", "api.requests.show_backfill", "viewer")
+    paging = "name limit after after_id"
+    add("GET /api/waiting", "waiting", "api.requests.waiting", "viewer", takes=paging)
 
-    add("POST /api/task/run", "test_run", "api.tasks.test_run", takes="name", status=202)
+    running = "name slot params again ignore_dependencies"
+    add("POST /api/task/run", "test_run", "api.tasks.test_run", takes=running, status=202)
+    ranged = "name from to all params dry_run"
+    add("POST /api/task/backfill", "start_backfill", "api.requests.start_backfill", takes=ranged)
+    add(f"POST {_BACKFILL}/cancel", "cancel_backfill", "api.requests.cancel_backfill")
+    later = "name at params key"
+    add("POST /api/task/run-later", "run_later", "api.requests.run_later", takes=later, status=202)
+    add("POST /api/waiting/cancel", "cancel", "api.requests.cancel", takes="key id")
     add("POST /api/task/stop", "stop_task", "api.tasks.stop", takes="name", status=202)
     add(f"POST {_RUN}/stop", "stop_run", "api.runs.stop", status=202)
     add(f"POST {_RUN}/retry", "retry", "api.runs.retry", status=202)

@@ -27,7 +27,8 @@ def why() -> JsonObject:
 
 
 def test_run() -> JsonObject:
-    run = run_now.run_detached(current.engine, params.required("name"), current.actor)
+    options = params.run_options(params.json_object("params"))
+    run = run_now.run_detached(current.engine, params.required("name"), current.actor, options)
     return run_json(run_now.refuse_if_skipped(run), current.zone)
 
 

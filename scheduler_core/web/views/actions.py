@@ -23,7 +23,8 @@ _STOPPING = {
 
 
 def test_run() -> Response:
-    return show_started(run_now.run_detached(current.engine, params.text("name"), current.actor))
+    name, options = params.text("name"), params.run_options({})
+    return show_started(run_now.run_detached(current.engine, name, current.actor, options))
 
 
 def show_started(run: Run) -> Response:
