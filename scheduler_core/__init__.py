@@ -1,5 +1,6 @@
 """Tickboard: Laravel's task scheduler for Flask, with an admin dashboard."""
 
+from scheduler_core.errors import SchedulerError
 from scheduler_core.extension import Scheduler
 from scheduler_core.run_context import current_run
 from scheduler_core.signals import (
@@ -17,6 +18,7 @@ __all__ = [
     "Operator",
     "Run",
     "Scheduler",
+    "SchedulerError",
     "current_run",
     "include_object",
     "task_failed",

@@ -39,6 +39,7 @@ from scheduler_core.store.transaction import Transaction
 from scheduler_core.text import moment
 
 _DOUBLE_CLICK = timedelta(seconds=2)
+_PLAIN = RunOptions()
 
 
 def run_in_foreground(
@@ -47,9 +48,9 @@ def run_in_foreground(
     actor: Actor,
     reporter: Reporter,
     on_output: Callable[[str], None],
-    options: RunOptions,
+    options: RunOptions = _PLAIN,
     *,
-    on_change: Callable[[Run], None],
+    on_change: Callable[[Run], None] = lambda _run: None,
     on_queued: Callable[[Run], None] | None = None,
 ) -> Run:
     """Supervise a test-run in this process, and return it when it has ended.
@@ -98,7 +99,7 @@ def run_in_foreground(
     return run
 
 
-def run_detached(engine: Engine, name: str, actor: Actor, options: RunOptions) -> Run:
+def run_detached(engine: Engine, name: str, actor: Actor, options: RunOptions = _PLAIN) -> Run:
     """Start a test-run in a `flask` process of its own. The result is skipped if it is locked."""
     task, turns = valid_task(engine.tasks, name), turns_without_supervisor(engine)
     request = make_request(engine, task, options, actor.name)

@@ -1,9 +1,8 @@
-import json
 from collections.abc import Callable
 
 import click
 
-from scheduler_core.cli.options import number_option, pass_engine
+from scheduler_core.cli.options import json_option, number_option, pass_engine
 from scheduler_core.cli.printing import describe_offers, outcome, print_json, print_table, when
 from scheduler_core.cli.progress_bar import ProgressBar
 from scheduler_core.definition.parameters.values import describe_params
@@ -28,7 +27,7 @@ _POLL_SECONDS = 0.5
 @click.argument("number", type=click.IntRange(1), required=False)
 @click.option("--follow", is_flag=True, help="Show its progress until it ends.")
 @number_option("--limit", 20, 1, 1000, "How many to list.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @pass_engine
 def backfills(engine: Engine, number: int | None, follow: bool, limit: int, as_json: bool) -> None:
     """List the backfills, or show how far backfill NUMBER is and which slots failed.
@@ -43,7 +42,7 @@ def backfills(engine: Engine, number: int | None, follow: bool, limit: int, as_j
     elif number and as_json:
         status = find_backfill(engine, number)
         slots = [backfill_slot_json(each, zone) for each in backfill_slots(engine, status.backfill)]
-        click.echo(json.dumps(backfill_json(status, zone) | {"slots": slots}))
+        print_json([backfill_json(status, zone) | {"slots": slots}])
     elif number:
         click.echo("\n".join(_report(engine, find_backfill(engine, number))))
     elif as_json:

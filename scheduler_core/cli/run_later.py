@@ -1,10 +1,8 @@
-import json
-
 import click
 
 from scheduler_core.actions import one_offs
-from scheduler_core.cli.options import actor, param_option, params_for, pass_engine
-from scheduler_core.cli.printing import when
+from scheduler_core.cli.options import actor, json_option, param_option, params_for, pass_engine
+from scheduler_core.cli.printing import print_json, when
 from scheduler_core.engine import Engine
 from scheduler_core.status.as_json import one_off_json
 from scheduler_core.timing.instants import parse_coming
@@ -15,7 +13,7 @@ from scheduler_core.timing.instants import parse_coming
 @click.option("--at", required=True, metavar="TIME", help='Such as "2027-03-14 09:30" or "in 3d".')
 @param_option
 @click.option("--key", help="Replaces the waiting request with this key, and cancels it later.")
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
+@json_option
 @pass_engine
 def run_later(
     engine: Engine, name: str, at: str, pairs: tuple[str, ...], key: str | None, as_json: bool
@@ -28,6 +26,6 @@ def run_later(
         raise click.BadParameter(str(error), param_hint="--at") from None
     added = one_offs.run_later(engine, name, due_at, params_for(engine, name, pairs), key, actor())
     if as_json:
-        click.echo(json.dumps(one_off_json(added, zone)))
+        print_json([one_off_json(added, zone)])
     else:
         click.echo(f"Request {added.id} runs {added.task} at {when(added.due_at, zone)}.")

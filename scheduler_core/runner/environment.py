@@ -30,6 +30,7 @@ class RunEnvironment(NamedTuple):
             "SCHEDULE_TASK": task.name,
             "SCHEDULE_RUN_ID": str(run.id),
             "SCHEDULE_SLOT": (run.for_slot or run.due_at).isoformat(),
+            "SCHEDULE_TRIGGER": run.trigger,
             "SCHEDULE_ATTEMPT": str(run.attempt),
         }
         if task.cwd:

@@ -140,7 +140,7 @@ def _refusal(task: Task, live: Sequence[Run], holder_id: int | None) -> Skip | N
 
 
 def _plans(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> dict[str, Plan]:
-    defined = [each.task for each in claims if not each.plan]
+    defined = {each.task.name: each.task for each in claims if not each.plan}.values()
     found = plans.plans_for(tx, defined, host=by.host, minute=minute_of(by.now))
     return found | {each.task.name: each.plan for each in claims if each.plan}
 

@@ -172,17 +172,21 @@ class PastSlots:
         having = [each for each in self._periods if each.scope == scope and each.covers(slot)]
         if any(slot > period.settled_through and not period.ended_at for period in having):
             return "owed"
-        is_pruned = self._pruned_through and slot <= self._pruned_through
-        return "pruned" if is_pruned and (having or self._may_be_older) else "not_recorded"
+        if having:
+            is_settled = any(slot <= period.settled_through for period in having)
+            return "pruned" if is_settled else "not_recorded"
+        return (
+            "pruned"
+            if self._forgotten_through and slot <= self._forgotten_through
+            else "not_recorded"
+        )
 
     @cached_property
-    def _pruned_through(self) -> datetime | None:
-        return task_past.pruned_through(self._tx, self._task_id)
-
-    @cached_property
-    def _may_be_older(self) -> bool:
-        """Whether the task may have had slots before the first plan that is still on record."""
-        return task_past.plans_pruned_before(self._tx) is not None
+    def _forgotten_through(self) -> datetime | None:
+        """Up to this, the task may have had runs under a plan that has been deleted."""
+        plans_before = task_past.plans_pruned_before(self._tx)
+        runs_through = plans_before and task_past.pruned_through(self._tx, self._task_id)
+        return min(plans_before, runs_through) if plans_before and runs_through else None
 
     def _within(self, first: datetime, last: datetime) -> Iterator[_Stretch]:
         for timetable, after, through in self._stretches:

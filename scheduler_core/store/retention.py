@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, false, func, select
 
 from scheduler_core.settings import Settings
 from scheduler_core.store import backfills, joined_runs, output, runs, tables
@@ -57,9 +57,14 @@ def prune_task(tx: Transaction, task_id: int, settings: Settings, now: datetime)
         plans.c.settled_through < _row.due_at,
         plans.c.ended_at.is_(None) | (plans.c.ended_at > _row.due_at),
     )
+    # Dependents go by the latest slot, however many runs on request have come after it.
+    own = tables.runs.alias().c
+    latest = select(func.max(own.slot)).where(own.task_id == task_id, own.scope == "")
+    last_slot = func.coalesce(_row.slot, _row.asked_slot)
+    is_needed = func.coalesce(last_slot == latest.scalar_subquery(), false())
     oldest = (
         select(_row.id, _row.slot, _row.due_at, _row.status, _row.output_kept)
-        .where(ours, _row.due_at < kept_from, _row.status.not_in(LIVE))
+        .where(ours, _row.due_at < kept_from, _row.status.not_in(LIVE), ~is_needed)
         .where(_row.status.not_in(NOT_STARTED) | ~is_unsettled)
         .order_by(_row.due_at, _row.id)
         .limit(_ROWS_AT_ONCE + 1)

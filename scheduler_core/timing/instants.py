@@ -49,7 +49,9 @@ def parse_coming(text: str, zone: ZoneInfo, now: datetime) -> datetime:
         typed and typed["clock"] and re.fullmatch(r"[\d:.]{1,8} ?([AP]\.?M\.?)?", typed["clock"])
     )
     if typed and is_bare and not any(typed[part] for part in ("near", "numbers", "month")):
-        return parse_instant(text, zone, instant + timedelta(hours=26))
+        # A clock change may move it by an hour or two, or skip it for a day.
+        later = (parse_instant(text, zone, instant + timedelta(hours=n)) for n in (26, 50))
+        return next(each for each in later if each > instant)
     return instant
 
 

@@ -50,11 +50,13 @@ def _parameter(
         raise ValueError(f"{option.opts[0]} takes {option.nargs} values at a time, and not one")
     # Such as --upper and --lower, which set one value.
     siblings: list[Any] = [each for each in context.command.params if each.name == option.name]
-    is_switch = getattr(option, "is_flag", False) and not isinstance(option.flag_value, bool)
+    is_flag = getattr(option, "is_bool_flag", False)
+    is_switch = getattr(option, "is_flag", False) and not is_flag
     value_type = one_of(each.flag_value for each in siblings) if is_switch else _type_of(option)
     default = passed.get(option.name)
     if not isinstance(default, _PLAIN) or default == () or _is_unset(default):
         default = None if is_switch else option.default
+        default = False if is_flag and _is_unset(default) else default
     has_default = not (default is None or _is_unset(default))
     is_hidden = option.name in hidden
     parameter = Parameter(
