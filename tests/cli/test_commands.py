@@ -93,7 +93,9 @@ def test_test_streams_output_and_history_and_logs_find_it(project):
 
 def test_a_catch_up_after_a_test_run_is_the_latest_result(each_database):
     project = each_database
-    project.define("""schedule.exec('test -z "$SCHEDULE_SLOT"').name("t").hourly().catch_up()""")
+    project.define(
+        """schedule.exec('test $SCHEDULE_TRIGGER = manual').name("t").hourly().catch_up()"""
+    )
     project.tick("02:30")
     project.set_time("03:20")
     project.cli("test", "t")

@@ -72,7 +72,11 @@ def test_a_failed_job_is_retried_as_a_new_run_that_respects_the_lock(rq):
     assert "is not a run that" in rq.cli("queue", "retry", "1", code=1).stderr
     with rq.store.read() as tx:
         (entry,) = activity.newest(tx, 1)
-    assert (entry.action, entry.run_id, entry.detail) == ("retry", 4, "of run 1")
+    assert (entry.action, entry.run_id, entry.detail) == (
+        "retry",
+        4,
+        "of run 1, for 2027-03-01 03:00 UTC",
+    )
 
 
 def test_pruning_takes_only_old_failures_off_both_lists(rq):

@@ -29,8 +29,7 @@ def run_printed(project, printed, verb):
     return project.cli(*shlex.split(line))
 
 
-def test_missed_slots_are_backfilled_and_their_dependents_follow(each_database):
-    project = each_database
+def test_missed_slots_are_backfilled_and_their_dependents_follow(project):
     project.define(BILLING)
     ticks(project, "01:00", "2027-03-04 12:00")
     assert project.ledger() == ["report 1 eu", "send 1"]

@@ -14,7 +14,8 @@ from tests.support.dashboard import LET_IN, SHELL, Client
 from tests.support.project import instant
 
 ONLY_TEST_RUNS_SUCCEED = """
-schedule.exec('echo "slot $SCHEDULE_SLOT"; test -z "$SCHEDULE_SLOT"').name("t").hourly().catch_up()
+line = 'echo "slot $SCHEDULE_SLOT"; test $SCHEDULE_TRIGGER = manual'
+schedule.exec(line).name("t").hourly().catch_up()
 """
 
 

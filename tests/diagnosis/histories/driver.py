@@ -159,6 +159,7 @@ class History:
         lines = Path("ledger").read_text().splitlines() if Path("ledger").exists() else []
         for line in lines[len(self.model.executions) :]:
             run_id, name, slot, host, code = line.split(",")
+            slot = "" if asked_by else slot
             minute = (
                 (datetime.fromisoformat(slot) - START) // timedelta(minutes=1) if slot else None
             )
