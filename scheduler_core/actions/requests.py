@@ -1,6 +1,6 @@
 """Turning what somebody asks of a test-run into its request: the slot and the parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -27,6 +27,8 @@ class RunOptions(NamedTuple):
     # The id of a run whose slot and parameters it keeps, as far as the others do not say.
     again: int | None = None
     ignores_dependencies: bool = False
+    # The parameters of that run which are not kept, and so have their defaults again.
+    resets: Collection[str] = ()
 
 
 def valid_task(tasks: TaskSet, name: str) -> Task:
@@ -42,7 +44,7 @@ def make_request(engine: Engine, task: Task, options: RunOptions, by: str) -> Re
     if options.again:
         run = _run_to_repeat(engine, task, options.again, has_slot=options.slot is not None)
         request = Request(by, run.slot or run.asked_slot, run.asked_time)
-        kept = run.all_params
+        kept = {key: value for key, value in run.all_params.items() if key not in options.resets}
     if options.slot:
         request = Request(by, _find_slot(engine, task, options.slot))
     if not isinstance(options.params, Mapping | None):
