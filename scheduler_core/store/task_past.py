@@ -1,14 +1,15 @@
 """What is stored about one task around one time. No query's cost grows with the history."""
 
+from collections.abc import Collection
 from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Select, bindparam, select
+from sqlalchemy import Select, bindparam, or_, select
 
 from scheduler_core.reasons import Cause, Skip
 from scheduler_core.store import runs, tables
-from scheduler_core.store.models import Run
+from scheduler_core.store.models import LIVE, Run
 from scheduler_core.store.plans import digest_of, timetable_from
 from scheduler_core.store.tables import environments, plans, tasks
 from scheduler_core.store.transaction import Transaction
@@ -39,6 +40,14 @@ class Period(NamedTuple):
 
     def covers(self, instant: datetime) -> bool:
         return self.since <= instant and (self.ended_at is None or instant < self.ended_at)
+
+
+class Rerun(NamedTuple):
+    id: int
+    task_id: int
+    scope: str
+    asked_slot: datetime
+    status: str
 
 
 def periods_around(
@@ -119,6 +128,17 @@ def made_up(tx: Transaction, first: datetime, last: datetime) -> MadeUp:
         for run in runs.fetch(tx, _select_reruns(of_one_task=False), values)
         if run.succeeded or run.is_live
     }
+
+
+def reruns_within(
+    tx: Transaction, periods: Collection[tuple[int, datetime, datetime]]
+) -> list[Rerun]:
+    """Those that succeeded or are live, oldest first. Each period starts with a task's id."""
+    within = ((_row.task_id + 0 == n) & _row.asked_slot.between(*ends) for n, *ends in periods)
+    query = select(*(_row[field] for field in Rerun._fields))
+    query = query.where(or_(*within), _row.due_at >= _row.asked_slot)
+    found = (Rerun(*row) for row in tx.execute(_with_index(query, "schedule_runs_asked_slot")))
+    return sorted(each for each in found if each.status in ("succeeded", *LIVE))
 
 
 @cache
