@@ -78,6 +78,12 @@ def save_every_page(page: Page, address: str, live_run: str, folder: Path) -> No
     pages |= {"task": f"{address}/task?name=subscriptions+charge"}
     pages |= {"stuck-task": f"{address}/task?name=stock+sync"}
     pages |= {"minute": f"{address}/timeline?at=03:00"}
+    invoices = "name=invoices+create"
+    pages |= {"upstream": f"{address}/task?{invoices}", "backfill": f"{address}/backfills/1"}
+    pages |= {"preview": f"{address}/task/backfill?{invoices}&from=7+days+ago"}
+    pages |= {"run-form": f"{address}/task/run?name=reports+--full"}
+    pages |= {"run-later": f"{address}/task/later?name=trial+remind"}
+    pages |= {"on-demand": f"{address}/task?name=trial+remind"}
     for name, url in pages.items():
         page.goto(url)
         for look, (scheme, width) in LOOKS.items():

@@ -21,8 +21,11 @@ function refreshAsAsked() {
 }
 
 function hasUnsentText() {
-  const fields = [...document.querySelectorAll("input")];
-  const isChanged = (field) => field.value !== field.defaultValue;
+  const fields = [...document.querySelectorAll("input, textarea, .fields option")];
+  const isChanged = (field) =>
+    field.matches("option")
+      ? field.selected !== field.defaultSelected
+      : field.value !== field.defaultValue || field.checked !== field.defaultChecked;
   return document.querySelector("dialog[open]") || fields.some(isChanged);
 }
 

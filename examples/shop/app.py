@@ -1,14 +1,16 @@
-"""A made-up shop with 30 tasks in every state, to see the dashboard with. No task does real work.
+"""A made-up shop with 32 tasks in every state, to see the dashboard with. No task does real work.
 
 cd examples/shop && flask sample-history && flask schedule serve
 """
 
 import time
+from datetime import date, timedelta
+from typing import Literal
 
 import click
 from flask import Flask
 
-from scheduler_core import Scheduler
+from scheduler_core import Scheduler, current_run
 
 app = Flask(__name__, static_folder=None)
 app.config.update(SCHEDULE_URL_PREFIX="/", SCHEDULE_TIMEZONE="Europe/Madrid")
@@ -19,6 +21,7 @@ schedule.defaults().timeout("30m")
 def work(things: str, batches: int = 4, pause: float = 0.2) -> None:
     for number in range(1, batches + 1):
         print(f"\x1b[2m{time.strftime('%H:%M:%S')}\x1b[0m batch {number}: 250 {things}")
+        current_run.progress(number * 250, batches * 250, things)
         time.sleep(pause)
     print(f"\x1b[32mDone:\x1b[0m {batches * 250:,} {things}")
 
@@ -28,15 +31,42 @@ def charge_subscriptions() -> None:
     raise ConnectionError("the payment gateway answered 503 Service Unavailable")
 
 
+def create_invoices(region: Literal["all", "eu", "us"] = "all", send_copy: bool = True) -> None:
+    # The slot, and not today's date, so that a backfill bills the right day.
+    day = current_run.slot.date() - timedelta(days=1)
+    print(f"Invoices of {day} for {region} regions, {'with' if send_copy else 'without'} a copy")
+    work("invoices", 8, 0.5)
+
+
+def remind_of_trial(customer: int, ends_on: date | None = None) -> None:
+    print(f"Reminding customer {customer} that the trial ends {ends_on or 'soon'}")
+
+
 def has_new_products() -> bool:
     return False
 
 
 @app.cli.command()
-@click.option("--full", is_flag=True)
-def reports(full: bool) -> None:
+@click.option("--full", is_flag=True, help="Include the archived orders.")
+@click.option("--channel", multiple=True, help="Only these sales channels.")
+@click.option("--password", hide_input=True, help="Encrypt the files with this.")
+def reports(full: bool, channel: tuple[str, ...], password: str | None) -> None:
     """Write the sales reports."""
+    print(f"Channels: {', '.join(channel) or 'all'}. Encrypted: {bool(password)}.")
     work("orders", 12 if full else 3)
+
+
+@app.post("/trials/<int:customer>")
+def start_trial(customer: int) -> str:
+    params = {"customer": customer}
+    schedule.run_later("trial remind", timedelta(days=11), params=params, key=f"trial-{customer}")
+    return "The trial has begun.\n"
+
+
+@app.delete("/trials/<int:customer>")
+def end_trial(customer: int) -> str:
+    was_waiting = schedule.cancel(f"trial-{customer}")
+    return "The reminder is cancelled.\n" if was_waiting else "No reminder was waiting.\n"
 
 
 @app.cli.command("sample-history")
@@ -51,7 +81,10 @@ with schedule.group().tags("billing").without_overlapping():
     schedule.call(charge_subscriptions).name("subscriptions charge").hourly_at(10).retry(
         2, "5s"
     ).env({"GATEWAY_KEY": "sample"}).description("Charge the subscriptions that are due")
-    schedule.call(work, "invoices").name("invoices send").daily_at("07:30").weekdays().description(
+    schedule.call(create_invoices).name("invoices create").daily_at("06:00").parameters(
+        "region", "send_copy"
+    ).description("Bill yesterday's orders")
+    schedule.call(work, "invoices").name("invoices send").depends_on("invoices create").description(
         "Mail yesterday's invoices"
     )
     schedule.call(work, "payouts").name("payouts reconcile").daily_at("03:00").description(
@@ -106,11 +139,14 @@ with schedule.group().tags("mail"):
     schedule.call(work, "bounces").name("bounces collect").hourly_at(35).description(
         "Unsubscribe addresses that bounce"
     )
+    schedule.call(remind_of_trial).name("trial remind").on_demand().parameters(
+        "customer", "ends_on"
+    ).description("Tell one customer that their trial is ending")
 
 with schedule.group().tags("reports"):
     schedule.command("reports --full").daily_at("01:00").catch_up().append_output_to(
         f"{app.instance_path}/reports.log"
-    ).description("Sales by product, region and channel")
+    ).parameters("full", "channel", "password").description("Sales by product, region and channel")
     schedule.job(work, "rows").name("warehouse export").every_six_hours().description(
         "Copy orders to the data warehouse"
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import takewhile
 
+from scheduler_core.actions.one_offs import run_later
 from scheduler_core.clock import minute_number, minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
@@ -12,14 +13,26 @@ from scheduler_core.errors import RefusedError
 from scheduler_core.reasons import Cause
 from scheduler_core.scheduling.hosts import profile
 from scheduler_core.scheduling.run_or_skip import decide
-from scheduler_core.store import activity, history, hosts, locks, output, plans, runs, switches
-from scheduler_core.store.models import Actor, Host, Run, Switch
+from scheduler_core.store import (
+    activity,
+    backfills,
+    history,
+    hosts,
+    locks,
+    output,
+    plans,
+    runs,
+    switches,
+)
+from scheduler_core.store.models import Actor, Backfill, Host, Run, Switch
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import this_machine
 
 _SECONDS = {"database backup": 1260, "search reindex": 840, "reports --full": 1500}
 _SECONDS |= {"warehouse export": 410, "supplier prices": 190, "subscriptions charge": 38}
-_NEVER_RAN = ("vat return", "cache warm")
+_NEVER_RAN = ("vat return", "cache warm", "trial remind")
+# These missed three slots, which are so many slots ago. Those of the first have been backfilled.
+_INVOICING, _OUTAGE = ("invoices create", "invoices send"), (4, 3, 2)
 _GOOD_LOG = "".join(f"\x1b[2mbatch {n}\x1b[0m 250 records\n" for n in range(1, 7))
 _BAD_LOG = """\x1b[33mWarning:\x1b[0m the gateway is slow to answer; retrying
 Traceback (most recent call last):
@@ -43,6 +56,7 @@ def write_history(engine: Engine) -> None:
         for task in engine.tasks:
             if task.name not in _NEVER_RAN and not task.error:
                 _store(tx, list(_past(engine, tx.now, task, ids[task.name], switch)))
+        _backfill(engine, tx, engine.tasks.find(_INVOICING[0]), ids[_INVOICING[0]])
         _leave_a_stuck_lock(tx, ids["stock sync"])
         minutes = list(range(minute_number(tx.now) - 29, minute_number(tx.now) + 1))
         ticked = (tx.now - timedelta(days=90), tx.now - timedelta(seconds=8))
@@ -51,6 +65,9 @@ def write_history(engine: Engine) -> None:
             engine.settings.host, engine.tasks.fingerprint, *ticked, 4, minutes, about, None
         )
         hosts.save(tx, host, is_new=hosts.get(tx, host.name) is None)
+    for days, customer in enumerate((1042, 1057, 1063), 1):
+        params = {"customer": customer}
+        run_later(engine, "trial remind", timedelta(days=days), params, f"trial-{customer}")
 
 
 def _slots(task: Task, now: datetime) -> list[datetime]:
@@ -71,7 +88,8 @@ def _past(engine: Engine, now: datetime, task: Task, task_id: int, switch: Switc
         run = Run(task.name, 0, task_id, "", slot, slot, 1, "schedule", "succeeded")
         run = run._replace(host=engine.settings.host)
         skip = decide(task, engine.settings.environment, [], slot)
-        if timedelta(hours=14) < now - slot < timedelta(hours=15):
+        is_in_outage = task.name in _INVOICING and age in _OUTAGE
+        if is_in_outage or timedelta(hours=14) < now - slot < timedelta(hours=15):
             yield run._replace(**Cause.no_tick.outcome()._asdict(), host=None)
         elif skip:
             yield run._replace(status="skipped", cause=skip.cause, reason=skip.reason)
@@ -115,6 +133,26 @@ def _store(tx: Transaction, rows: list[Run]) -> None:
             ending = _BAD_LOG if run.attempts else "\x1b[32mDone\x1b[0m\n" * run.succeeded
             piece = output.Piece(0, (_GOOD_LOG + ending).encode())
             runs.change(tx, {run.id: output.append(tx, run.id, [piece], output.Cap.of(2**20))})
+
+
+def _backfill(engine: Engine, tx: Transaction, task: Task, task_id: int) -> None:
+    """It has ended, and its second slot failed."""
+    past, params = _slots(task, tx.now), {"send_copy": False}
+    slots, asked_at = [past[-1 - age] for age in _OUTAGE], past[-2] - timedelta(hours=9)
+    new = Backfill(0, task.name, slots[0], slots[-1], False, asked_at, "admin", params, None)
+    new = new._replace(ended_at=asked_at + timedelta(minutes=3))
+    backfill = backfills.add(tx, new, [(slot, "") for slot in slots])
+    detail = f"backfill {backfill.id}: 3 slots, with send_copy=false"
+    activity.log(tx, Actor("admin", "web"), "backfill", task=task.name, detail=detail)
+    for number, slot in enumerate(slots):
+        start = asked_at + timedelta(minutes=number)
+        run = Run(task.name, 0, task_id, "", None, start, 1, "backfill", "succeeded", "admin")
+        run = run._replace(asked_slot=slot, params=params, request_id=backfill.id, exit_code=0)
+        run = run._replace(started_at=start, finished_at=start + timedelta(seconds=21))
+        if number == 1:
+            failure = Cause.error.outcome(1, error="LookupError: no exchange rate for that day")
+            run = run._replace(**failure._asdict(), progress=[750, 2000, "invoices"])
+        backfills.follow_runs(tx, runs.add(tx, [run._replace(host=engine.settings.host)]))
 
 
 def _leave_a_stuck_lock(tx: Transaction, task_id: int) -> None:

@@ -26,6 +26,16 @@ def when(instant: datetime, now: datetime | None = None, *, inline: bool = False
     return f"{day} {local.time().isoformat('seconds' if local.second else 'minutes')}"
 
 
+def span(first: datetime, last: datetime) -> str:
+    """For the middle of a sentence."""
+    return " to ".join(when(each, inline=True) for each in dict.fromkeys((first, last)))
+
+
+def typed(instant: datetime) -> str:
+    """For a field or an address. It names one second, also in an hour that the clock repeats."""
+    return instant.astimezone(current.zone).isoformat(" ")
+
+
 def exactly(instant: datetime) -> str:
     return f"{instant.astimezone(current.zone):%Y-%m-%d %H:%M:%S %Z}"
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from scheduler_core.reasons import GONE
+from scheduler_core.status.backfills import BackfillStatus
 from scheduler_core.status.tasks import TaskStatus
 from scheduler_core.store.models import TROUBLE, RunSummary
 from scheduler_core.text import counted
@@ -18,7 +19,7 @@ class Label(NamedTuple):
     tone: Literal["good", "bad", "warn", "busy", "idle"]
 
 
-# A run's status, a task's state, or whether the run that holds a lock is alive.
+# A run's status, a task's or a past slot's state, or whether the run that holds a lock is alive.
 STATES = {
     "healthy": Label("Healthy", "check", "good"),
     "succeeded": Label("Succeeded", "check", "good"),
@@ -43,6 +44,9 @@ STATES = {
     "no_ticks": Label("Waiting for cron", "clock", "warn"),
     "new": Label("Not run yet", "dashed", "idle"),
     "due": Label("Due", "dashed", "idle"),
+    "owed": Label("Not recorded yet", "dashed", "idle"),
+    "pruned": Label("Pruned", "dashed", "idle"),
+    "not_recorded": Label("Never run", "dashed", "idle"),
     "alive": Label("Alive", "spinner", "busy"),
     "waiting": Label("Waiting", "dots", "busy"),
     "dead": Label("Dead", "cross", "bad"),
@@ -80,6 +84,18 @@ _ACTIONS = {
 
 def action_label(action: str) -> str:
     return _ACTIONS.get(action) or action.replace("-", " ").capitalize()
+
+
+def backfill_label(status: BackfillStatus) -> Label:
+    if status.backfill.cause:
+        return Label("Cancelled", "stop", "idle")
+    if status.live and all(run.is_gone for run in status.live):
+        return STATES[status.live[0].state]
+    # It went on past the slots that failed, and they may have been made up since.
+    is_partial = status.state == "failed"
+    return (
+        Label("Finished with failures", "warning", "warn") if is_partial else STATES[status.state]
+    )
 
 
 def remark(status: TaskStatus) -> str | None:

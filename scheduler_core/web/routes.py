@@ -5,10 +5,11 @@ from scheduler_core.web.blueprints import DASHBOARD, UNKNOWN, LazyBlueprint, laz
 from scheduler_core.web.headers import add_page_headers
 
 _RUN = "/runs/<int:run_id>"
+_BACKFILL = "/backfills/<int:backfill_id>"
 # Below these, a wrong address gets our own 404 page. Everywhere else it gets the host's.
 _SECTION = (
-    "/<any(task,runs,timeline,locks,servers,queues,health,activity,accounts,switch,login,logout,"
-    "setup,assets):section>"
+    "/<any(task,runs,requests,backfills,timeline,locks,servers,queues,health,activity,accounts,"
+    "switch,login,logout,setup,assets):section>"
 )
 
 
@@ -34,6 +35,9 @@ def dashboard_blueprint() -> LazyBlueprint:
     add(f"GET {_RUN}/log", "log", "views.logs.log", "viewer")
     add(f"GET {_RUN}/search", "search_log", "views.logs.search", "viewer")
     add(f"GET {_RUN}/download", "download", "views.logs.download", "viewer")
+    add("GET /requests", "requests", "views.requests.index", "viewer")
+    add("GET /task/backfill", "backfill_preview", "views.backfills.preview", "viewer")
+    add(f"GET {_BACKFILL}", "backfill", "views.backfills.show", "viewer")
     add("GET /timeline", "timeline", "views.timeline.show", "viewer")
     add("GET /locks", "locks", "views.locks.index", "viewer")
     add("GET /servers", "servers", "views.servers.index", "viewer")
@@ -44,7 +48,13 @@ def dashboard_blueprint() -> LazyBlueprint:
     add("POST /accounts/own-password", "own_password", "views.accounts.own_password", "viewer")
     add("POST /logout", "sign_out", "views.sign_in.logout", "viewer")
 
-    add("POST /task/run", "test_run", "views.actions.test_run")
+    add("GET /task/run", "run_form", "views.run_form.form")
+    add("POST /task/run", "test_run", "views.run_form.start")
+    add("GET /task/later", "later_form", "views.requests.form")
+    add("POST /task/later", "run_later", "views.requests.run_later")
+    add("POST /requests/<int:one_off_id>/cancel", "cancel", "views.requests.cancel")
+    add("POST /task/backfill", "start_backfill", "views.backfills.start")
+    add(f"POST {_BACKFILL}/cancel", "cancel_backfill", "views.backfills.cancel")
     add("POST /switch", "switch", "views.actions.switch")
     add(f"POST {_RUN}/stop", "stop", "views.actions.stop")
     add(f"POST {_RUN}/clear-lock", "clear_lock", "views.locks.clear")

@@ -46,6 +46,8 @@ def _settings(task: Task) -> Iterator[tuple[str, object]]:
     yield "Retries", task.retries and f"{counted(task.retries, 'more attempt')}{delay}"
     within = f", within {format_duration(task.catch_up_within)}" if task.catch_up_within else ""
     yield "Missed slots", task.catch_up and f"The latest is made up{within}"
+    yield "Depends on", ", ".join(task.depends_on)
+    yield "Parameters", ", ".join(each.name for each in task.parameters)
     yield "Conditions", ", ".join(f"{each.method}({_test(each.test)})" for each in task.conditions)
     yield "Environments", ", ".join(task.environments)
     despite = {"a pause": task.even_when_paused, "maintenance": task.even_in_maintenance_mode}

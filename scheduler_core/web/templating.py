@@ -8,6 +8,8 @@ from flask import request
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from scheduler_core.actions.switch_verbs import VERBS
+from scheduler_core.definition.parameter_types import as_text
+from scheduler_core.definition.parameters.values import describe_params
 from scheduler_core.reasons import GONE
 from scheduler_core.store.models import NOT_STARTED
 from scheduler_core.text import counted, listed
@@ -20,6 +22,7 @@ _FILTERS: tuple[Callable[..., object], ...] = (
     *(filters.when, filters.exactly, filters.zone, filters.relative, filters.ago, filters.age),
     *(filters.duration, filters.size, filters.sentence, filters.with_code, filters.element_id),
     *(briefly, labels.action_label, labels.run_title, labels.tally, labels.remark),
+    *(filters.span, filters.typed, labels.backfill_label, describe_params),
 )
 
 
@@ -51,4 +54,6 @@ _environment.globals.update(
     gone_words=GONE,
 )
 _environment.filters.update({each.__name__: each for each in _FILTERS})
-_environment.filters.update(count=counted, in_words=describe, listed=listed)
+_environment.filters.update(count=counted, in_words=describe, listed=listed, as_text=as_text)
+# Whether a test-run from this server does the work of a slot with this scope.
+_environment.tests["here"] = lambda scope: scope in ("", current.engine.settings.host)

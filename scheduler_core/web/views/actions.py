@@ -1,4 +1,4 @@
-"""Running, stopping and switching tasks."""
+"""Stopping and switching tasks, and showing a run that has just been started."""
 
 from werkzeug.wrappers import Response
 
@@ -20,11 +20,6 @@ _STOPPING = {
     "lost": "was dead already, and is now recorded as lost",
     "silent": "is silent, and will be stopped if its host reports again",
 }
-
-
-def test_run() -> Response:
-    name, options = params.text("name"), params.run_options({})
-    return show_started(run_now.run_detached(current.engine, name, current.actor, options))
 
 
 def show_started(run: Run) -> Response:

@@ -8,6 +8,8 @@ from scheduler_core.queues.overview import waiting_reason
 from scheduler_core.reasons import Status
 from scheduler_core.runner.liveness import with_liveness
 from scheduler_core.runs.history import list_runs, tasks_matching
+from scheduler_core.status.dependencies import offers, offers_after
+from scheduler_core.status.made_up import made_up_rows
 from scheduler_core.status.tasks import read_snapshot
 from scheduler_core.store.models import FAILURES, LIVE
 from scheduler_core.web import params
@@ -42,9 +44,11 @@ def index() -> Response:
         until=until.last if until else None,
         before=(due_at, params.number("id") or params.LARGEST_ID) if due_at else None,
     )
+    runs = with_held_runs(found[:_PAGE_SIZE])
     return page(
         "runs",
-        runs=with_held_runs(found[:_PAGE_SIZE]),
+        runs=runs,
+        made_up=made_up_rows(engine, runs),
         last=found[_PAGE_SIZE - 1] if len(found) > _PAGE_SIZE else None,
         time_problem=time_problem,
         is_first_page=due_at is None,
@@ -60,6 +64,11 @@ def show(run_id: int) -> Response:
     if run.id != run_id:
         return go_to(url_for(".run", run_id=run.id), f"Entry {run_id} is now a part of this one.")
     snapshot = read_snapshot(current.engine)
+    made_up = made_up_rows(current.engine, [run]).get(run.id)
+    if made_up and made_up.slots == 1 == run.slot_count:
+        offered = offers(current.engine, run.name, run.last_slot, run.last_slot)
+    else:
+        offered = offers_after(current.engine, run.name, [run])
     return page(
         "run",
         snapshot,
@@ -67,5 +76,7 @@ def show(run_id: int) -> Response:
         task=current.engine.tasks.get(run.name),
         waiting_reason=waiting_reason(current.engine, run),
         lock=snapshot.lock_of(run.id),
+        made_up=made_up,
+        offers=offered,
         log=log,
     )

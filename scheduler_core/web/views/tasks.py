@@ -1,5 +1,6 @@
 """The list of tasks, and the page of one task."""
 
+from collections.abc import Sequence
 from itertools import islice
 
 from werkzeug.wrappers import Response
@@ -8,11 +9,16 @@ from scheduler_core.diagnosis.why import Explanation, explain
 from scheduler_core.queues.overview import obstacle
 from scheduler_core.runs.history import is_absent, list_runs
 from scheduler_core.runs.output import log_tail, output_file_tails
+from scheduler_core.status.backfills import BackfillStatus, list_backfills
+from scheduler_core.status.dependencies import Offer, offers
+from scheduler_core.status.made_up import made_up_rows
+from scheduler_core.status.requests import waiting_runs
 from scheduler_core.status.task_filter import all_tags, names_by_filter, select_tasks
 from scheduler_core.status.tasks import read_snapshot, task_statuses
-from scheduler_core.store.models import FAILURES
+from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.web import ansi, charts, params, task_details
 from scheduler_core.web.context import current
+from scheduler_core.web.dependency_graph import graph_of
 from scheduler_core.web.held_rows import with_held_runs, with_held_tasks
 from scheduler_core.web.links import url_for
 from scheduler_core.web.responses import go_to, page
@@ -21,6 +27,7 @@ _PAGE_SIZE = 50
 _STRIP_LENGTH = 20
 _ROWS_LOOKED_AT = 60
 _ROWS_LISTED = 12
+_REQUESTS_LISTED = 5
 _TAIL_BYTES = 4096
 
 
@@ -55,6 +62,9 @@ def show() -> Response:
     history = list_runs(engine, _ROWS_LOOKED_AT, name=task.name)
     latest = next((run for run in history if run.started_at), status.outcome)
     judged = [run for run in history if run.succeeded or run.status in FAILURES]
+    listed = with_held_runs(history[:_ROWS_LISTED])
+    backfills = list_backfills(engine, _REQUESTS_LISTED, task.name)
+    waiting = waiting_runs(engine, _REQUESTS_LISTED + 1, task.name)
     return page(
         "task",
         snapshot,
@@ -68,7 +78,13 @@ def show() -> Response:
         target=task_details.target_of(task),
         settings=task_details.settings_of(task),
         slots=list(islice(task.slots_after(current.now), 5)),
-        history=with_held_runs(history[:_ROWS_LISTED]),
+        history=listed,
+        made_up=made_up_rows(engine, listed),
+        backfills=backfills,
+        waiting=waiting[:_REQUESTS_LISTED],
+        has_more_waiting=len(waiting) > _REQUESTS_LISTED,
+        offers=_offers(task.name, history, backfills),
+        graph=graph_of(snapshot, task),
         chart=charts.durations(history),
         successes=sum(run.succeeded for run in judged),
         judged=len(judged),
@@ -76,6 +92,18 @@ def show() -> Response:
         output=ansi.to_html(log_tail(engine, latest, _TAIL_BYTES))[0] if latest else "",
         files=[(tail, ansi.to_html(tail.text)[0]) for tail in output_file_tails(task, _TAIL_BYTES)],
     )
+
+
+def _offers(name: str, history: Sequence[Run], backfills: Sequence[BackfillStatus]) -> list[Offer]:
+    """For the slots that were made up lately. A backfill counts as a whole, once it has ended."""
+    by_id, slots = {each.backfill.id: each.backfill for each in backfills}, []
+    for run in history:
+        if run.succeeded and run.asked_slot:
+            if not (backfill := by_id.get(run.request_id or 0)):
+                slots.append(run.asked_slot)
+            elif backfill.ended_at:
+                slots += [backfill.first_slot, backfill.last_slot]
+    return offers(current.engine, name, min(slots), max(slots)) if slots else []
 
 
 def _why(name: str) -> Explanation | str:

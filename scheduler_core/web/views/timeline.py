@@ -8,6 +8,7 @@ from werkzeug.wrappers import Response
 from scheduler_core.clock import JUST, MINUTE, minute_of
 from scheduler_core.runs.history import list_runs
 from scheduler_core.status.due_tasks import DueTasks
+from scheduler_core.status.made_up import made_up_rows
 from scheduler_core.status.task_filter import all_tags, select_tasks
 from scheduler_core.status.tasks import read_snapshot
 from scheduler_core.status.timeline import Timeline
@@ -61,12 +62,14 @@ def _minute(minute: datetime) -> Response:
     earlier, later = due.minutes_around(minute)
     rows = list_runs(current.engine, _PAGE_SIZE + 1, until=minute + MINUTE - JUST)
     recorded = [run for run in rows if run.due_at >= minute]
+    shown = with_held_runs(recorded[:_PAGE_SIZE])
     return page(
         "minute",
         minute=minute,
         paged=params.Paged(tasks, _PAGE_SIZE),
         skipped=sum(bool(each.skip) for each in tasks),
-        recorded=with_held_runs(recorded[:_PAGE_SIZE]),
+        recorded=shown,
+        made_up=made_up_rows(current.engine, shown),
         has_more=len(recorded) > _PAGE_SIZE,
         earlier=earlier,
         later=later,
