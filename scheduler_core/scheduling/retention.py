@@ -6,6 +6,7 @@ from datetime import datetime
 
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
+from scheduler_core.runner.progress import progress_path
 from scheduler_core.runner.spool import remove_spool, spool_folder
 from scheduler_core.settings import Settings
 from scheduler_core.store import apps, hosts, retention
@@ -46,7 +47,8 @@ def _prune_removed_tasks(
 
 
 def _remove_stray_spools(engine: Engine, tx: Transaction) -> None:
-    in_use = apps.spools_in_use(tx)
+    spools = apps.spools_in_use(tx)
+    in_use = {*spools, *map(progress_path, spools)}
     with suppress(OSError):
         for spool in spool_folder(engine.settings).iterdir():
             age = time.time() - spool.stat().st_mtime

@@ -69,12 +69,15 @@ def find_backfill(engine: Engine, backfill_id: int) -> BackfillStatus:
         return _statuses(engine, tx, [backfills.require(tx, backfill_id)])[0]
 
 
-def list_backfills(engine: Engine, limit: int, name: str | None = None) -> list[BackfillStatus]:
+def list_backfills(
+    engine: Engine, limit: int, name: str | None = None, *, ended_too: bool = True
+) -> list[BackfillStatus]:
     """The unfinished ones, and then the newest."""
     len(engine.tasks)
     with engine.store.read() as tx:
         unfinished = [each for each in backfills.unfinished(tx) if name in (None, each.task)]
-        ended = [each for each in backfills.newest(tx, limit, name) if each.ended_at]
+        newest = backfills.newest(tx, limit, name) if ended_too else []
+        ended = [each for each in newest if each.ended_at]
         return _statuses(engine, tx, [*unfinished, *ended][:limit])
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from scheduler_core.engine import Engine
 from scheduler_core.scheduling.run_or_skip import blocking_switch
 from scheduler_core.status.ticks import TickHealth
-from scheduler_core.store import one_offs, runs, switches
-from scheduler_core.store.models import OneOff, Run
+from scheduler_core.store import backfills, one_offs, runs, switches
+from scheduler_core.store.models import OneOff, Run, Switch
 from scheduler_core.store.transaction import Transaction
 
 # Counting more would make a page's cost grow with the list.
@@ -27,20 +28,26 @@ class Obstacles:
     """What keeps ticks from starting the requests of a task."""
 
     def __init__(self, engine: Engine, tx: Transaction) -> None:
-        self._tasks, self._now = engine.tasks, tx.now
-        self._switches = [each for each in switches.active(tx) if each.kind != "interrupted"]
-        self._is_ticking = TickHealth.read(tx).state == "ticking"
+        self._tasks, self._tx = engine.tasks, tx
 
     def of(self, name: str, run: Run | None) -> str | None:
         """Completes "It waits for". None if only its turn has to come."""
         task = self._tasks.get(name)
         if task is None or task.error:
             return f"its task, which {'is invalid' if task else 'this code does not define'}"
-        if switch := blocking_switch(task, self._switches, self._now):
+        if switch := blocking_switch(task, self._switches, self._tx.now):
             return f"a switch to end: {switch.skip.reason}"
         if not self._is_ticking:
             return "a tick, and no host is ticking"
         return run and ": ".join(filter(None, (run.waiting_for, run.reason)))
+
+    @cached_property
+    def _switches(self) -> list[Switch]:
+        return [each for each in switches.active(self._tx) if each.kind != "interrupted"]
+
+    @cached_property
+    def _is_ticking(self) -> bool:
+        return TickHealth.read(self._tx).state == "ticking"
 
 
 def waiting_runs(
@@ -56,6 +63,12 @@ def waiting_runs(
             found += _with_causes(engine, tx, page, obstacles)
             after = page[-1].due_at, page[-1].id
     return found[:limit]
+
+
+def requested_tasks(engine: Engine) -> set[str]:
+    """The names of the tasks that have a one-off request or an unfinished backfill."""
+    with engine.store.read() as tx:
+        return {*one_offs.task_names(tx), *(each.task for each in backfills.unfinished(tx))}
 
 
 def count_waiting(engine: Engine, name: str | None = None) -> int:

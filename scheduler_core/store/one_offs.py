@@ -46,6 +46,15 @@ def tasks_with_due(tx: Transaction, now: datetime) -> list[str]:
     return list(tx.connection.scalars(_DUE_TASKS, {"environment": tx.environment_id, "now": now}))
 
 
+def task_names(tx: Transaction) -> list[str]:
+    """It leaps from name to name in the index, however many rows each has."""
+    query = select(func.min(_row.task)).where(tx.ours(one_offs), _row.task > bindparam("after"))
+    names = [""]
+    while name := tx.connection.scalar(query, {"after": names[-1]}):
+        names.append(name)
+    return names[1:]
+
+
 def due(tx: Transaction, name: str, now: datetime, limit: int) -> list[OneOff]:
     """Those that have no run yet, oldest first."""
     wanted = _row.task == name, _row.due_at <= now, _row.run_id.is_(None)

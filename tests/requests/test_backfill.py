@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from scheduler_core.actions.backfill import Range, cancel_backfill, preview_backfill, start_backfill
+from scheduler_core.diagnosis.why import explain
 from scheduler_core.errors import SchedulerError
 from scheduler_core.status.backfills import find_backfill
 from scheduler_core.store.models import Actor
@@ -105,6 +106,8 @@ def test_it_leaves_the_slots_that_ticks_start_or_that_succeed_meanwhile(project,
     ticks(project, "00:30")
     project.set_time("04:00")
     assert len(start_backfill(engine, between("00:00", "23:00"), OPS).slots) == 3
+    why = explain(engine, "t", instant("01:30"))
+    assert ("Backfill 1 has it queued." in why.evidence, why.run_slot) == (True, None)
     project.cli("test", "t", "--slot", "02:30")
     ticks(project, "04:01")
     expected = ["schedule 00:30", "manual 02:30", "catch_up 03:30", "backfill 01:30"]

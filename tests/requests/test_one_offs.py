@@ -68,7 +68,7 @@ def test_it_waits_for_a_switch_or_a_lock_and_can_be_withdrawn_until_it_starts(pr
     schedule.run_later("t", timedelta(0), key="k")
     project.cli("pause", "--for", "90s")
     ticks(project, "03:01")
-    assert project.json("waiting")[0]["waiting_for"].startswith("a switch to end: paused by")
+    assert "and waits for a switch to end: paused by" in project.cli("why", "t").stdout
     holder = project.spawn("test", "t")
     project.lingering()
     ticks(project, "03:02")
@@ -93,6 +93,7 @@ def test_a_request_whose_task_is_removed_ends_with_that_reason_and_one_alert(
     alerted.define("")
     ticks(alerted, "03:04")
     assert "does not define" in alerted.json("waiting")[0]["waiting_for"]
+    assert "requests_orphaned" in [each["code"] for each in alerted.json("doctor")]
     ticks(alerted, "03:05", "03:06")
     assert [(run.status, run.cause) for run in alerted.runs()] == [("skipped", "removed")] * 2
     assert webhook.titles() == ["remind cannot run as requested"]

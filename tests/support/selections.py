@@ -17,6 +17,7 @@ _QUICK = (
     "definition/test_invalid_tasks",
     "definition/test_kinds_and_names",  # bytecode
     "definition/test_options",
+    "definition/test_parameters",  # click, annotations
     "definition/test_targets",  # click, signatures
     "definition/test_weekday_constants",  # bytecode
     "notify/test_mail",
@@ -73,6 +74,7 @@ _LIBRARIES = (
     "queues/test_rq.py::test_restart",
     "queues/test_rq.py::test_the_apps_own_queue",
     # SQLAlchemy and the drivers
+    "requests/test_backfill.py::test_it_goes_on",
     "runner/test_forking",
     "runs/test_endings.py::test_a_write_that_the_database_rejects",
     "runs/test_history.py::test_pages_of_any_size",

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from scheduler_core.diagnosis.answers import Finding, Fix, clear_lock_fix, turn_off_fix
+from scheduler_core.diagnosis.answers import Finding, Fix, clear_lock_fix, command, turn_off_fix
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import GONE
+from scheduler_core.status.requests import requested_tasks
 from scheduler_core.status.tasks import Snapshot, unshared_store_warning
 from scheduler_core.store.models import Run
 from scheduler_core.text import listed
@@ -24,6 +25,10 @@ def examine_tasks(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
     yield from (_examine_gone_run(snapshot, run) for run in snapshot.gone)
     yield from _examine_places(snapshot)
     tasks = engine.tasks
+    if tasks.complete and (gone := sorted(n for n in requested_tasks(engine) if not tasks.get(n))):
+        message = f"Runs have been asked of {listed(gone)}, which this code does not define."
+        advice = "Define the task again before their time, or cancel them."
+        yield Finding("requests_orphaned", "notice", message, Fix(advice, command("waiting")))
     for switch in snapshot.switches:
         if not (fix := turn_off_fix(switch)):
             continue

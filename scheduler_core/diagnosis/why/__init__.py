@@ -6,6 +6,7 @@ from scheduler_core.definition.task import Task
 from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation
 from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.diagnosis.why.present import explain_present
+from scheduler_core.diagnosis.why.requests import add_waiting_requests
 from scheduler_core.diagnosis.why.slot import explain_time
 from scheduler_core.engine import Engine
 from scheduler_core.queues import overview
@@ -30,6 +31,8 @@ def explain(engine: Engine, name: str, at: datetime | None = None) -> Explanatio
         context = WhyContext(engine, tx, task, task_id, now, at or now)
         found = explain_time(context, at) if at else explain_present(context)
         schedules = _describe_schedules(context, found.slot or at or now)
+    if at is None:
+        found = add_waiting_requests(context, found)
     found = _add_queue_state(context, found, looks_ahead=at is None).adding(*schedules)
     return found._replace(evidence=tuple(dict.fromkeys(found.evidence)))
 

@@ -7,7 +7,7 @@ from scheduler_core.diagnosis.why.context import WhyContext
 from scheduler_core.reasons import GONE
 from scheduler_core.runner.dependencies import Dependencies
 from scheduler_core.runner.liveness import with_liveness
-from scheduler_core.store import task_past
+from scheduler_core.store import backfills, task_past
 from scheduler_core.store.models import NOT_STARTED, Run
 
 _MOST_TOLD = 3
@@ -32,7 +32,12 @@ def add_what_made_it_up(context: WhyContext, found: Explanation, scope: str) -> 
     reruns = task_past.reruns(context.tx, context.task_id, slot, slot)
     later = [run for run in reruns if scope in ("", run.scope) and not run.was_refused]
     is_done = any(run.succeeded or _is_under_way(context, run) for run in later)
-    if not is_done and found.cause not in ("pruned", "pending"):
+    in_backfills = backfills.slots_of_task(context.tx, context.task.name, slot, slot)
+    if queued := [e for e, _ in in_backfills if e.status == "waiting" and e.scope in ("", scope)]:
+        found = found.adding(f"Backfill {queued[0].backfill_id} has it queued.")
+        is_moot = found.fix and found.fix.action == "test-run"
+        found = found._replace(fix=None) if is_moot else found
+    elif not is_done and found.cause not in ("pruned", "pending"):
         found = _with_slot_to_run(context, found, slot, later[-1] if later else None)
     if found.cause != "pruned":
         later = sorted([*later, *runs_making_up(context, slot, scope, row)], key=lambda r: r.id)
