@@ -134,7 +134,7 @@ def reruns_within(
     tx: Transaction, periods: Collection[tuple[int, datetime, datetime]]
 ) -> list[Rerun]:
     """Those that succeeded or are live, oldest first. Each period starts with a task's id."""
-    within = ((_row.task_id + 0 == n) & _row.asked_slot.between(*ends) for n, *ends in periods)
+    within = ((_row.task_id + 0 == n) & _row.asked_slot.between(a, b) for n, a, b in periods)
     query = select(*(_row[field] for field in Rerun._fields))
     query = query.where(or_(*within), _row.due_at >= _row.asked_slot)
     found = (Rerun(*row) for row in tx.execute(_with_index(query, "schedule_runs_asked_slot")))

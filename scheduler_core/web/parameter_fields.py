@@ -63,7 +63,7 @@ class Field(NamedTuple):
         elif self.control in ("text", "textarea") and not _is_text(parameter):
             form = expected[0].upper() + expected[1:]
         default = _typed(parameter, parameter.default)
-        reminder = default not in ("", self.value) and "The default is " + default
+        reminder = None if default in ("", self.value) else f"The default is {default}"
         parts = filter(None, (parameter.help, form, reminder))
         return " ".join(f"{part.rstrip('.')}." for part in parts).replace("\n", ", ")
 

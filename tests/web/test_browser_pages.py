@@ -26,6 +26,12 @@ from tests.support.waiting import free_port, is_listening, wait_until
 MANY = 'for n in range(40): schedule.call(print, "hello").name(f"task {n}").hourly()'
 OPENER = "[data-opens]:not([data-unavailable])"
 CHARGE = "/task?name=subscriptions+charge"
+ON_REQUEST = (
+    "/task?name=invoices+create",
+    "/task/backfill?name=invoices+create&from=7+days+ago",
+    "/backfills/1",
+    "/task/run?name=reports+--full",
+)
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{}}
@@ -133,7 +139,14 @@ def test_every_page_of_the_example_passes_axe_and_fits_a_phone(page, project):
     faults = accessibility_faults(page)
     sign_in(page, "ops")
     failed = page.get_by_role("link", name="Failed").first.get_attribute("href")
-    for path in (*PAGES, failed, "/task?name=stock+sync", "/timeline?at=03:00", CHARGE):
+    for path in (
+        *PAGES,
+        *ON_REQUEST,
+        failed,
+        "/task?name=stock+sync",
+        "/timeline?at=03:00",
+        CHARGE,
+    ):
         page.goto(address + path)
         faults += accessibility_faults(page)
     button(page, "Disable for…").click()

@@ -9,6 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from scheduler_core.access import accounts, tokens
+from scheduler_core.actions.backfill import Range, cancel_backfill, start_backfill
+from scheduler_core.actions.one_offs import cancel_key, run_later
 from scheduler_core.actions.switch_verbs import VERBS
 from scheduler_core.actions.switches import set_switch
 from scheduler_core.reasons import Cause
@@ -52,6 +54,8 @@ class World:
         tokens.add_token(self.engine, "metrics", "viewer", SHELL)
         self._record("succeeded")
         self.live = hold_lock(self.store, "task 5", alive=True)
+        run_later(self.engine, "task 7", timedelta(days=2))
+        self._backfill("task 2")
 
     def change(self):
         self._is_troubled = not self._is_troubled
@@ -65,6 +69,8 @@ class World:
         set_switch(self.engine, VERBS["pause"], SHELL, reason="a migration")
         set_switch(self.engine, VERBS["disable"], SHELL, "task 7", "an audit")
         tokens.add_token(self.engine, "a new one with a long name", "admin", SHELL)
+        run_later(self.engine, "task 7", timedelta(days=1), key="a sooner one")
+        self._unfinished = self._backfill("task 7")
 
     def _calm(self):
         self._record("succeeded")
@@ -75,6 +81,12 @@ class World:
         set_switch(self.engine, VERBS["resume"], SHELL)
         set_switch(self.engine, VERBS["enable"], SHELL, "task 7")
         tokens.revoke_token(self.engine, "a new one with a long name", SHELL)
+        cancel_key(self.engine, "a sooner one")
+        cancel_backfill(self.engine, self._unfinished.id, SHELL)
+
+    def _backfill(self, name):
+        wanted = Range(name, instant("01:00"), instant("02:00"))
+        return start_backfill(self.engine, wanted, SHELL).backfill
 
     def _record(self, status, **fields):
         for name in ("task 11", "task 7"):
@@ -98,7 +110,7 @@ def controls(page, root="#main"):
 
 def every_page(world):
     one = ("/task?name=task+7", f"/runs/{world.live.id}", "/runs/1", "/timeline?at=03:00")
-    return [*PAGES, *one]
+    return [*PAGES, *one, "/backfills/1"]
 
 
 @pytest.mark.parametrize(("resting", "width"), [("pointer", 1280), ("focus", 360)])
@@ -257,6 +269,7 @@ def test_a_double_click_on_any_button_acts_once(page, project, world):
         "add-token",
         "role",
         "retry",
+        "cancel",
     }
 
 

@@ -296,6 +296,8 @@ def test_pages_take_a_fixed_number_of_queries_and_lists_read_no_output(client_of
             record(project.store, f"t{n}", "01:00", printed=b"log")
             record(project.store, f"t{n}", "02:00", "failed", printed=b"log")
             hold_lock(project.store, f"t{n}", alive=True)
+        # Each first page has a row whose slot may have been made up.
+        record(project.store, "t0", "04:00", "failed")
         client.read()
         seen = {}
 

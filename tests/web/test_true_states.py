@@ -64,7 +64,7 @@ def test_a_dead_test_run_does_not_count_as_making_a_slot_up(client, project):
     leave_running(project.store, "free")
     shown = cli(client, "why", "free", "--at", "03:00")
     assert "on web-2, and is dead" in shown
-    assert "Run it now" in shown
+    assert "Run this slot, if it is wanted" in shown
 
 
 def test_a_silent_holder_loses_its_lock_only_after_a_warning(client, project):

@@ -53,8 +53,7 @@ def run_later() -> Response:
 
 
 def cancel(one_off_id: int) -> Response:
-    is_possible = one_off_id <= params.LARGEST_ID
-    found = is_possible and one_offs.cancel_id(current.engine, one_off_id, current.actor)
+    found = one_offs.cancel_id(current.engine, one_off_id, current.actor)
     if not found:
         raise RefusedError("That run has started, or has been cancelled or replaced already.")
     return done(f"The run of {found.task} for {when(found.due_at, inline=True)} is cancelled.")
