@@ -103,7 +103,7 @@ class Cause(Enum):
     max_instances = "skipped", "its live runs had reached max_instances({limit})"
     dependency = "skipped", "{need}, which {ending}"
     upstream_skipped = "skipped", "{need}, and that {ending}"
-    made_up = "skipped", "run {blocked_by} was started for it by {who}"
+    made_up = "skipped", "run {blocked_by}, which {who} asked for, has done its work"
     cancelled = "skipped", "cancelled by {who}"
     replaced = "skipped", "a new request with its key replaced it"
     removed = "skipped", "its task has been removed, and is no longer defined"

@@ -12,7 +12,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import InputError, RefusedError
 from scheduler_core.reasons import Cause
 from scheduler_core.runs.finish import Finisher
-from scheduler_core.scheduling.run_or_skip import decide
+from scheduler_core.scheduling.run_or_skip import environment_skip
 from scheduler_core.store import activity, backfills, runs
 from scheduler_core.store.models import Actor, Backfill
 from scheduler_core.store.past_slots import MOST_SLOTS, PastSlots, SlotRecord
@@ -103,7 +103,7 @@ def _task_for(engine: Engine, wanted: Range) -> Task:
     task, zone = valid_task(engine.tasks, wanted.name), engine.settings.zone
     if task.timetable is None:
         raise RefusedError(f"{task.name} runs on demand, so it has no slots to backfill.")
-    if skip := decide(task, engine.settings.environment, (), wanted.first):
+    if skip := environment_skip(task, engine.settings.environment):
         raise RefusedError(f"{task.name} would skip every slot: {skip.reason}.")
     if wanted.first > wanted.last:
         first, last = moment(wanted.first, zone), moment(wanted.last, zone)

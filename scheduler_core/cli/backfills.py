@@ -106,7 +106,8 @@ def _report(engine: Engine, status: BackfillStatus) -> list[str]:
 
 def _failure(engine: Engine, status: BackfillStatus, each: SlotStatus) -> str:
     zone, run = engine.settings.zone, each.run
-    line = f"  {when(each.slot.slot, zone)}  "
+    where = f" on {each.slot.scope}" if each.slot.scope else ""
+    line = f"  {when(each.slot.slot, zone)}{where}  "
     line += f"{outcome(run)}; run {run.id}" if run else each.slot.status.replace("_", " ")
     if each.made_up_by:
         return f"{line}; made up by run {each.made_up_by.id}"

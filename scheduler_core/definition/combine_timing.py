@@ -43,10 +43,6 @@ class InvalidTerm(NamedTuple):
 Term = Frequency | Window | InvalidTerm | str
 
 
-class NoFrequencyError(ValueError):
-    """Unless the task takes its slots from another."""
-
-
 class _Choice(NamedTuple):
     value: str
     source: Frequency
@@ -78,9 +74,7 @@ def resolve(levels: tuple[tuple[Term, ...], ...], zone: ZoneInfo) -> Timetable |
     chosen = defaults | chosen
 
     if HOUR not in chosen:
-        raise NoFrequencyError(
-            "it has no frequency; add one such as daily() or hourly(), or on_demand()"
-        )
+        raise ValueError("it has no frequency; add one such as daily() or hourly(), or on_demand()")
     if chosen[HOUR].value == NO_HOUR:
         return None
     if DAY in chosen and MONTH in chosen and chosen[MONTH].source.method in _LAST_MONTHS:
@@ -95,6 +89,12 @@ def resolve(levels: tuple[tuple[Term, ...], ...], zone: ZoneInfo) -> Timetable |
     expression = " ".join(chosen[f].value if f in chosen else "*" for f in range(5))
     seconds = int(chosen[SECOND].value) if SECOND in chosen else None
     return Timetable.of(expression, zone, seconds, _windows(levels))
+
+
+def only_adjusts(levels: tuple[tuple[Term, ...], ...]) -> bool:
+    """Whether there is no frequency, but at most a time of day, weekdays and windows."""
+    terms = (term for level in levels for term in level)
+    return all(isinstance(t, Window) or (isinstance(t, Frequency) and t.adjusts) for t in terms)
 
 
 def _months_for(days: str, months: _Choice) -> _Choice:

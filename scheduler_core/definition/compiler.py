@@ -13,7 +13,7 @@ import click
 
 from scheduler_core.definition import targets, validation
 from scheduler_core.definition.builders import Chain, Group, TaskBuilder
-from scheduler_core.definition.combine_timing import NoFrequencyError, Term, resolve
+from scheduler_core.definition.combine_timing import Term, only_adjusts, resolve
 from scheduler_core.definition.line_numbers import LineNumbers
 from scheduler_core.definition.masking import mask_words
 from scheduler_core.definition.targets import (
@@ -66,7 +66,8 @@ class Compiler:
         settings = _merge(inherited, builder._settings) if inherited else builder._settings.copy()
         kind, target, args, kwargs = builder._work
         name = settings.pop("name", None)
-        timezone = settings.pop("timezone", self._timezone)
+        own_timezone = settings.pop("timezone", None)
+        timezone = own_timezone or self._timezone
         error = settings.pop("error", None)
 
         try:
@@ -100,14 +101,14 @@ class Compiler:
             self._has_dependencies = True
         levels = (*levels, builder._terms)
         self._levels.setdefault(name, levels)
-        try:
-            timetable = self._timetable(levels, timezone)
-        except Exception as problem:
-            timetable = None
-            if isinstance(problem, NoFrequencyError) and settings.get("depends_on"):
-                self._derived.add(name)
-                settings["own_timezone"] = timezone if timezone != self._timezone else None
-            else:
+        timetable = None
+        if settings.get("depends_on") and only_adjusts(levels):
+            self._derived.add(name)
+            settings["own_timezone"] = own_timezone
+        else:
+            try:
+                timetable = self._timetable(levels, timezone)
+            except Exception as problem:
                 error = error or _describe(problem)
 
         # A group's queue is for the jobs in it, so only a task's own is an error.
@@ -138,11 +139,17 @@ class Compiler:
         """Its own timing calls, such as between(), apply as they would inside a group."""
         if task.name not in self._derived or upstream.name not in self._levels:
             return task
-        levels = self._levels[task.name] = self._levels[upstream.name] + self._levels[task.name]
+        own, theirs = self._levels[task.name], upstream.timetable
+        levels = self._levels[task.name] = self._levels[upstream.name] + own
         try:
-            timetable = upstream.timetable and self._timetable(levels, upstream.timezone)
+            timetable = theirs and self._timetable(levels, upstream.timezone)
+            if own[-1] and task.timezone != upstream.timezone:
+                raise ValueError(f"its times are in {upstream.timezone}; add that timezone()")
+            if theirs and timetable and theirs.days not in (timetable.days, "* * *"):
+                raise ValueError("its days are set already; give this task a frequency")
         except ValueError as problem:
-            return task._replace(error=task.error or str(problem))
+            error = f"it takes its slots from {upstream.name!r}, and {problem}"
+            return task._replace(error=task.error or error)
         return task._replace(timetable=timetable, timezone=upstream.timezone)
 
     def _with_parameters(self, task: Task, names: tuple[str, ...]) -> Task:

@@ -1,6 +1,6 @@
 """`depends_on()`: checking the names, finding cycles, and giving a task its upstream's slots."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 
@@ -13,7 +13,6 @@ Derive = Callable[[Task, Task], Task]
 def link_dependencies(tasks: Sequence[Task], derive: Derive, *, complete: bool) -> list[Task]:
     """The tasks, with each one invalid whose dependencies could never be met."""
     by_name = {task.name: task for task in tasks}
-    positions = {name: position for position, name in enumerate(by_name)}
     renamed = {former: task.name for task in tasks for former in task.former_names}
     graph: dict[str, list[str]] = {}
 
@@ -28,39 +27,48 @@ def link_dependencies(tasks: Sequence[Task], derive: Derive, *, complete: bool) 
         if unknown := [name for name in names if name not in by_name]:
             mark_invalid(task.name, _unknown(unknown[0], by_name, complete))
 
-    # For each task and lane, the last defined of its upstream tasks that are in that lane.
-    last_in_lane: dict[str, dict[str, str]] = {}
-    for name in _upstream_first(graph, mark_invalid):
-        if not (upstream := [by_name[each] for each in graph.get(name, ())]):
-            continue
-        if upstream[0].name == by_name[name].depends_on[0]:
-            by_name[name] = derive(by_name[name], upstream[0])
-        if problem := _lacks_slots(by_name[name], upstream):
-            mark_invalid(name, problem)
-        before = [(each.lane, each.name) for each in upstream if each.lane]
-        before += [pair for each in upstream for pair in last_in_lane.get(each.name, {}).items()]
-        last_in_lane[name] = dict(sorted(before, key=lambda pair: positions[pair[1]]))
-        last = last_in_lane[name].get(by_name[name].lane or "", name)
-        if positions[last] > positions[name]:
-            mark_invalid(
-                name, f"it needs {last!r}, which its lane runs after it; define that first"
-            )
-    return list(by_name.values())
-
-
-def _upstream_first(
-    graph: dict[str, list[str]], mark_invalid: Callable[[str, str], None]
-) -> list[str]:
-    """It takes the members of each cycle out of the graph."""
-    while True:
-        try:
-            return list(TopologicalSorter(graph).static_order())
-        except CycleError as error:
-            cycle = error.args[1][:0:-1]
+    for cycle in _cycles(graph):
         for index, name in enumerate(cycle):
             path = " → ".join([*cycle[index:], *cycle[: index + 1]])
             mark_invalid(name, f"this is a cycle, in which each waits for the next: {path}")
             del graph[name]
+    for name in TopologicalSorter(graph).static_order():
+        upstream = [by_name[each] for each in graph.get(name, ())]
+        if upstream and upstream[0].name == by_name[name].depends_on[0]:
+            by_name[name] = derive(by_name[name], upstream[0])
+        if upstream and (problem := _lacks_slots(by_name[name], upstream)):
+            mark_invalid(name, problem)
+
+    with_lanes = _with_lanes(graph, tasks)
+    for cycle in _cycles(with_lanes):
+        for name, waited_for in zip(cycle, [*cycle[1:], cycle[0]], strict=True):
+            if waited_for in graph.get(name, ()):
+                with_lanes[name] = [each for each in with_lanes[name] if each != waited_for]
+                problem = f"it needs {waited_for!r}, which a lane holds back until this has run"
+                mark_invalid(name, f"{problem}; define the upstream tasks first")
+    return list(by_name.values())
+
+
+def _cycles(graph: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
+    """In each, a task waits for the next. The caller breaks one before it gets another."""
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+            return
+        except CycleError as error:
+            cycle = error.args[1][:0:-1]
+        yield cycle
+
+
+def _with_lanes(graph: Mapping[str, list[str]], tasks: Sequence[Task]) -> dict[str, list[str]]:
+    """A task also waits for the one before it in its lane."""
+    waits, last = dict(graph), dict[str, str]()
+    for task in tasks:
+        if task.lane in last:
+            waits[task.name] = [*waits.get(task.name, ()), last[task.lane]]
+        if task.lane:
+            last[task.lane] = task.name
+    return waits
 
 
 def _unknown(name: str, known: Mapping[str, Task], complete: bool) -> str:

@@ -113,6 +113,11 @@ class Task(NamedTuple):
         return any(callable(condition.test) for condition in self.conditions)
 
     @property
+    def may_refuse(self) -> bool:
+        """Whether its conditions can say no on this host. A plain value may differ on another."""
+        return any(callable(test) or bool(test) != (how == "when") for how, test in self.conditions)
+
+    @property
     def asks_before_claim(self) -> bool:
         """Whether its conditions are asked for each slot at once, and not after its upstream."""
         return self.has_callable_conditions and not self.depends_on

@@ -21,7 +21,8 @@ def ask_conditions(child_calls: ChildCalls, run: Run) -> Steps[Skip | None]:
 
 def first_refusal(task: Task) -> Skip | None:
     for condition in task.conditions:
-        if callable(condition.test) and (skip := refusal(condition, call(condition.test))):
+        answer = call(condition.test) if callable(condition.test) else condition.test
+        if skip := refusal(condition, answer):
             return skip
     return None
 

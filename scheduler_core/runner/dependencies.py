@@ -43,24 +43,33 @@ class Dependencies:
     def __init__(self, engine: Engine, tx: Transaction, live: Iterable[Run] = ()) -> None:
         self._engine, self._tx = engine, tx
         self._live = {(run.name, run.slot) for run in live if run.is_live and not run.scope}
-        self.records = cache(self._read_records)
+        self._records = cache(self._read_records)
 
-    def unmet(self, task: Task, slot: datetime, scope: str) -> Unmet | None:
-        """One that rules the slot out if there is any, and else one that it has to wait for."""
-        found = [each for name in task.depends_on if (each := self._check(name, slot, scope))]
+    def unmet(
+        self, task: Task, slot: datetime, scope: str, *, awaits_repeats: bool = False
+    ) -> Unmet | None:
+        """One that rules the slot out if there is any, and else one that it has to wait for.
+
+        With `awaits_repeats`, it also waits for a slot that has succeeded and is to run again.
+        """
+        checked = (self._check(name, slot, scope, awaits_repeats) for name in task.depends_on)
+        found = [each for each in checked if each]
         return next((each for each in found if each.skip), found[0] if found else None)
 
-    def _check(self, name: str, instant: datetime, scope: str) -> Unmet | None:
+    def _check(
+        self, name: str, instant: datetime, scope: str, awaits_repeats: bool
+    ) -> Unmet | None:
         timetable = self._engine.tasks.get_or_invalid(name).timetable
         slot = timetable and timetable.latest_through(instant)
         if slot and (name, slot) in self._live:
             return self._waiting_for(name, slot, "")
-        if not (records := self.records(name, instant)):
+        if not (records := self._records(name, instant)):
             need = f"it needs {name}"
             return Unmet(name, None, need, Cause.dependency.skip(need=need, ending="has no slot"))
         # Where both run on every server, each server waits for its own.
         records = [each for each in records if each.scope == scope] or records
-        pending = [each for each in records if self._is_pending(each)]
+        undone = (each for each in records if awaits_repeats or not each.succeeded)
+        pending = [each for each in undone if self._is_pending(each)]
         if failed := [each for each in records if not (each.succeeded or each in pending)]:
             return self._ruled_out(name, failed[0])
         return self._waiting_for(name, pending[0].slot, pending[0].scope) if pending else None
@@ -68,8 +77,9 @@ class Dependencies:
     def _read_records(self, name: str, instant: datetime) -> list[SlotRecord]:
         """Those of the task's latest slot at or before an instant."""
         past = PastSlots.of(self._tx, self._engine.tasks.get_or_invalid(name), instant)
-        slot = past.latest_through(instant)
-        return past.records(slot, slot) if slot else []
+        # A change of its schedule may have left a row for a later one.
+        records = past.records(past.latest_through(instant) or instant, instant)
+        return [each for each in records if each.slot == records[-1].slot]
 
     def _is_pending(self, record: SlotRecord) -> bool:
         if record.live or record.is_queued or record.state == "owed":

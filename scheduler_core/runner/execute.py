@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 
 import click
 
+from scheduler_core.definition.masking import mask
 from scheduler_core.definition.targets import command_line, is_celery
 from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.errors import InputError
 from scheduler_core.reasons import Cause
-from scheduler_core.run_context import set_current_run
+from scheduler_core.run_context import secrets_of_current_run, set_current_run
 from scheduler_core.runner.app_context import app_context, take_launcher_cleanup
 from scheduler_core.runner.app_logger import log_info_records
 from scheduler_core.runner.environment import RunEnvironment, context_of
@@ -76,7 +77,7 @@ def execute(engine: Engine, task: Task, run: Run, cleanup: ExitStack) -> Exit:
             values = read_params(task, run.all_params)
         except InputError as error:
             print(error, file=sys.stderr)
-            return Exit(1, Cause.start_failed.words(error=error))
+            return Exit(1, Cause.start_failed.words(error=str(error).rstrip(".")))
         task = task if task.kind == "command" else with_arguments(task, values)
     context = app_context(engine.app, cleanup)
     try:
@@ -110,6 +111,10 @@ def report_uncaught(error: BaseException) -> None:
     trace = error.__traceback__
     while trace and trace.tb_next and trace.tb_frame.f_code.co_filename == __file__:
         trace = trace.tb_next
+    if (secrets := secrets_of_current_run()) and sys.excepthook is sys.__excepthook__:
+        printed = "".join(traceback.format_exception(error.with_traceback(trace)))
+        sys.stderr.write(mask(printed, secrets))
+        return
     try:
         sys.excepthook(type(error), error.with_traceback(trace), trace)
     except BaseException as failure:

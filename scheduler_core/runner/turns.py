@@ -10,7 +10,7 @@ from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome, Wait
 from scheduler_core.runner.dependencies import Dependencies
-from scheduler_core.store import locks, runs, switches, transitions
+from scheduler_core.store import locks, runs, switches, task_past, transitions
 from scheduler_core.store.models import Ending, Run, Switch
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.store.transitions import NOT_READY
@@ -134,12 +134,13 @@ class _Turn:
         """Or end it, if that will not succeed. Returns whether it did either."""
         if not (task.depends_on and _is_unchecked(run)):
             return False
-        unmet = self._dependencies.unmet(task, run.for_slot or run.due_at, run.scope)
+        slot, is_backfill = run.for_slot or run.due_at, run.trigger == "backfill"
+        unmet = self._dependencies.unmet(task, slot, run.scope, awaits_repeats=is_backfill)
         if unmet is None:
             return False
         if unmet.skip:
             self._end(run, unmet.skip.outcome, unmet.skip.blocked_by)
-        elif self._tx.now - (run.asked_at or self._tx.now) > DEPENDENCY_WAIT:
+        elif run.waits_for == "dependency" and self._tx.now - run.seniority[0] > DEPENDENCY_WAIT:
             limit = format_duration(DEPENDENCY_WAIT)
             self._end(run, Cause.upstream_late.outcome(need=unmet.need, limit=limit))
         else:
@@ -151,7 +152,7 @@ class _Turn:
         is_unasked = run.waits_for == "condition" or (
             _is_unchecked(run) and (run.is_deferred or not task.asks_before_claim)
         )
-        if is_asked := is_unasked and task.has_callable_conditions:
+        if is_asked := is_unasked and task.may_refuse:
             self._waiting.append((run, "condition"))
         return is_asked
 
@@ -160,6 +161,9 @@ class _Turn:
         is_patient = run.is_deferred or run.waits_for in ("dependency", "condition", "overlap")
         if not is_patient or run.is_retry or run.waits_for == "worker":
             return False
+        if made_up := run.slot and self._made_up.get((run.name, run.scope, run.slot)):
+            self._end(run, made_up.outcome, made_up.blocked_by)
+            return True
         # Those that were not ready get their seniority only now, in the order of this turn.
         seniority = (self._tx.now, run.id) if run.waits_for in NOT_READY else run.seniority
         ahead = [
@@ -173,7 +177,8 @@ class _Turn:
         holder_id = self._holders.get((run.task_id, run.scope), run.id)
         # A run that works without the lock has lost it, as `without_overlapping(minutes)` means.
         is_locked = holder_id != run.id or any(not other.started_at for other in ahead)
-        if (task.without_overlapping and is_locked) or len(ahead) >= task.max_instances:
+        is_blocked = (task.without_overlapping and is_locked) or len(ahead) >= task.max_instances
+        if is_blocked or any(other.is_rerun_of(run.slot) for other in ahead):
             self._released.append((run, "overlap"))
             return True
         self._going.add(run.id)
@@ -268,6 +273,10 @@ class _Turn:
     @cached_property
     def _dependencies(self) -> Dependencies:
         return Dependencies(self._engine, self._tx, self._asked)
+
+    @cached_property
+    def _made_up(self) -> task_past.MadeUp:
+        return task_past.made_up(self._tx, [run.slot for run in self._asked if run.slot])
 
     @cached_property
     def _live_by_task(self) -> dict[tuple[int, str], list[Run]]:

@@ -8,10 +8,11 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from scheduler_core.definition.task import Task
+from scheduler_core.errors import InputError
 from scheduler_core.reasons import Cause, Skip
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.request import claimant, request_runs
-from scheduler_core.scheduling.run_or_skip import blocking_switch, decide
+from scheduler_core.scheduling.run_or_skip import blocking_switch, environment_skip
 from scheduler_core.store import backfills, hosts, one_offs, plans, runs, switches
 from scheduler_core.store.claims import Claim
 from scheduler_core.store.isolation import separately
@@ -22,6 +23,8 @@ from scheduler_core.time_limits import UNATTENDED_FOR
 
 # As with a slot, the host's clock decides. But one that is wrong must not start next week's runs.
 _MOST_SKEW = timedelta(seconds=5)
+_LONGEST_OUTAGE = timedelta(days=400)
+_DEPLOY_TIME = timedelta(minutes=10)
 # In one transaction, for each task: the requests that end without a run, and the slots looked at.
 _ENDED_AT_ONCE, _SLOTS_AT_ONCE = 200, 50
 
@@ -31,7 +34,7 @@ class RequestedRuns:
 
     def __init__(self, supervisor: Supervisor, tx: Transaction) -> None:
         self._supervisor, self._engine, self._tx = supervisor, supervisor.engine, tx
-        self._now = min(self._engine.clock.now(), tx.now + _MOST_SKEW)
+        self._by_clock = min(self._engine.clock.now(), tx.now + _MOST_SKEW)
         # The tasks that had more to go through than one transaction takes.
         self.unfinished: set[str] = set()
         # Those whose backfill has come to a slot that is live, or that ticks still owe.
@@ -42,7 +45,7 @@ class RequestedRuns:
         tx, of_task = self._tx, dict[str, list[Backfill]]()
         for backfill in backfills.unfinished(tx):
             of_task.setdefault(backfill.task, []).append(backfill)
-        names = {*one_offs.tasks_with_due(tx, self._now), *of_task} if among is None else among
+        names = {*one_offs.tasks_with_due(tx, self._by_clock), *of_task} if among is None else among
 
         def add_for(some: Sequence[str]) -> list[Run]:
             live = runs.live_of_tasks(tx, some)
@@ -62,12 +65,14 @@ class RequestedRuns:
             return self._of_removed_task(engine.tasks.get_or_invalid(name), unfinished)
         if task.error or blocking_switch(task, self._switches, tx.now):
             return []
-        skip = decide(task, engine.settings.environment, (), tx.now)
+        skip = environment_skip(task, engine.settings.environment)
         room = (1 if task.without_overlapping else task.max_instances) - sum(
             run.trigger == "one_off" for run in live
         )
         room = _ENDED_AT_ONCE if skip else room
         due = one_offs.due(tx, name, self._now, room) if room > 0 else []
+        due = [each for each in due if not self._may_be_for_newer_code(task, each, each.due_at)]
+        unfinished = [b for b in unfinished if not self._may_be_for_newer_code(task, b, b.asked_at)]
         wanted = [_one_off_claim(task, each, skip) for each in due]
         scope = plans.scope_of(task, engine.settings.host)
         is_busy = any(run.trigger == "backfill" and run.scope == scope for run in live)
@@ -91,7 +96,7 @@ class RequestedRuns:
         ]
         for backfill, slot in sorted(waiting, key=lambda pair: pair[1].slot)[:_SLOTS_AT_ONCE]:
             records = PastSlots.of(tx, task, slot.slot).records(slot.slot, slot.slot)
-            record = next((each for each in records if each.scope == slot.scope), None)
+            record = next((each for each in records if each.scope == scope), None)
             if record and (record.live or record.state == "owed"):
                 # What comes of that decides whether this one is needed.
                 self.held_up.add(task.name)
@@ -128,6 +133,24 @@ class RequestedRuns:
         is_overdue = self._tx.now - due_at > UNATTENDED_FOR
         # While a `define` function fails, a task that is absent may still exist.
         return tasks.complete and is_everywhere and (is_newer or is_overdue)
+
+    def _may_be_for_newer_code(self, task: Task, request: OneOff | Backfill, due: datetime) -> bool:
+        """During a deploy, whoever asked may have a parameter that this host is yet to get."""
+        if not request.params or self._tx.now - max(due, request.asked_at) > _DEPLOY_TIME:
+            return False
+        from scheduler_core.definition.parameters.values import read_params
+
+        try:
+            read_params(task, request.params | (request.hidden_params or {}))
+        except InputError:
+            return True
+        return False
+
+    @cached_property
+    def _now(self) -> datetime:
+        """A jump by years is taken for a wrong clock, until ticks have gone on from there."""
+        confirmed = hosts.confirmed_time(self._tx)
+        return confirmed if self._by_clock - confirmed > _LONGEST_OUTAGE else self._by_clock
 
     @cached_property
     def _switches(self) -> list[Switch]:

@@ -14,9 +14,8 @@ from scheduler_core.store.models import Switch
 
 def decide(task: Task, environment: str, switches: Iterable[Switch], at: datetime) -> Skip | None:
     """None lets the task go on to its callable conditions, if any, and then to its lock."""
-    if task.environments and environment not in task.environments:
-        only = ", ".join(task.environments)
-        return Cause.environment.skip(allowed=only, environment=environment)
+    if skip := environment_skip(task, environment):
+        return skip
     if switch := blocking_switch(task, switches, at):
         return switch.skip
     if task.error:
@@ -24,6 +23,13 @@ def decide(task: Task, environment: str, switches: Iterable[Switch], at: datetim
     for condition in task.conditions:
         if not callable(condition.test) and (skip := refusal(condition, condition.test)):
             return skip
+    return None
+
+
+def environment_skip(task: Task, environment: str) -> Skip | None:
+    if task.environments and environment not in task.environments:
+        only = ", ".join(task.environments)
+        return Cause.environment.skip(allowed=only, environment=environment)
     return None
 
 

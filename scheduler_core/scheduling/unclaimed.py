@@ -68,7 +68,7 @@ class UnclaimedReasons:
 
     @cached_property
     def _made_up(self) -> task_past.MadeUp:
-        return task_past.made_up(self._tx, *self._period)
+        return task_past.made_up(self._tx, self._period)
 
     @cached_property
     def _made_up_slots(self) -> dict[str, list[datetime]]:

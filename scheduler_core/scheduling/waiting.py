@@ -8,6 +8,7 @@ from scheduler_core.queues.send import goes_to_queue
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runner.turns import abandoned
 from scheduler_core.runs.recovery import is_confirmed
+from scheduler_core.scheduling.run_or_skip import environment_skip
 from scheduler_core.store import runs, transitions
 from scheduler_core.store.isolation import separately
 from scheduler_core.store.models import Run
@@ -56,8 +57,8 @@ class WaitingRuns:
 
     def _can_run(self, task: Task, run: Run) -> bool:
         settings = self._engine.settings
-        is_allowed = not task.environments or settings.environment in task.environments
-        return is_allowed and not task.error and run.scope in ("", settings.host)
+        is_excluded = task.error or environment_skip(task, settings.environment)
+        return not is_excluded and run.scope in ("", settings.host)
 
     def _is_free_to_adopt(self, tx: Transaction, task: Task, run: Run) -> bool:
         if run.supervisor == self._supervisor.writer.supervisor:
@@ -76,12 +77,15 @@ class WaitingRuns:
         return not run.is_retry or (run.not_before or tx.now) <= tx.now
 
     def _needs_conditions(self, task: Task, run: Run) -> bool:
-        is_tied = task.has_callable_conditions and run.host != self._engine.settings.host
+        is_tied = task.may_refuse and run.host != self._engine.settings.host
         is_unasked = run.waits_for in ("dependency", "condition")
         return is_tied and not (run.is_job or run.is_test_run or is_unasked)
 
     def _give_up_if_unattended(self, tx: Transaction, run: Run) -> list[Run]:
         """Each tick that can run it adopts it, which renews its heartbeat."""
+        task = self._engine.tasks.get(run.name)
+        if run.is_deferred and (task.error if task else not self._engine.tasks.complete):
+            return []  # that is alerted, and the request can wait until it is mended
         since = max(run.heartbeat_at or tx.now, run.not_before or tx.now)
         if run.is_untaken_job or tx.now - since <= UNATTENDED_FOR or not is_confirmed(tx, run):
             return []

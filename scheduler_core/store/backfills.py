@@ -13,7 +13,7 @@ from scheduler_core.store.transaction import Transaction, Where
 
 UNFINISHED = ("waiting", "live")
 # Any other skip is one that the task's definition asks for.
-_BY_CAUSE = {"dependency": "blocked", "condition_error": "failed"}
+_BY_CAUSE = {"dependency": "blocked", "upstream_skipped": "blocked", "condition_error": "failed"}
 _BY_CAUSE |= dict.fromkeys(("cancelled", "removed"), "cancelled")
 
 _row, _slot = backfills.c, backfill_slots.c

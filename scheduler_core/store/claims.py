@@ -67,14 +67,15 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> ClaimResult
     for run in runs.live(tx) if len(won) > 1 else runs.live_of_task(tx, first_id):
         live.setdefault((run.task_id, run.scope), []).append(run)
     holders = locks.holders(tx) if live else {}
-    rows, superseded, made_up = [], [], _made_up(tx, won)
+    # After an outage, somebody may have run a slot before a tick came for it.
+    made_up = task_past.made_up(tx, [each.slot for each in won if each.slot and not each.skip])
+    rows, superseded = [], []
     for each in won:
         plan, giving_way = plan_of[each.task.name], []
         others = live.get(key := (plan.task_id, plan.scope), [])
         if made_up and not each.skip:
             each = each._replace(skip=made_up.get((each.task.name, plan.scope, each.slot)))
-        # A slot waits for the runs of backfills and one-off requests, and is not skipped for them.
-        earlier = [run for run in others if not (each.slot and run.is_deferred)]
+        earlier = [run for run in others if not _is_waited_for(each, run)]
         if earlier and not each.skip and each.trigger not in DEFERRED:
             giving_way = _giving_way(each, earlier)
             staying = [run for run in earlier if run not in giving_way]
@@ -94,19 +95,18 @@ def still_free(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[C
     return _winners(tx, claims, _plans(tx, claims, by), by)[0]
 
 
-def _made_up(tx: Transaction, won: Sequence[Claim]) -> task_past.MadeUp:
-    """After an outage, somebody may have run a slot before a tick came for it."""
-    slots = [each.slot for each in won if each.slot and not each.skip]
-    return task_past.made_up(tx, min(slots), max(slots)) if slots else {}
+def _is_waited_for(wanted: Claim, live: Run) -> bool:
+    """A slot is not skipped for a backfill, a one-off run, or a run that may yet do its work."""
+    return wanted.slot is not None and (live.is_deferred or live.is_rerun_of(wanted.slot))
 
 
-def _first_wait(wanted: Claim, follows_deferred: bool) -> Wait:
+def _first_wait(wanted: Claim, follows_request: bool) -> Wait:
     """`Turns` goes through a run's waits in their order, from this one on."""
     if wanted.trigger == "manual":
         return "place"
     if wanted.task.depends_on or wanted.trigger in DEFERRED:
         return "dependency"
-    return "overlap" if follows_deferred else "place"
+    return "overlap" if follows_request else "place"
 
 
 def _giving_way(wanted: Claim, live: Sequence[Run]) -> list[Run]:

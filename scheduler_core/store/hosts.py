@@ -32,7 +32,9 @@ def latest_first(tx: Transaction) -> list[Host]:
 
 
 def in_service(tx: Transaction) -> set[str]:
-    return {host.name for host in latest_first(tx) if not host.is_retired(tx.now)}
+    """After an outage of all hosts, each has half an hour to come back."""
+    now = confirmed_time(tx)
+    return {host.name for host in latest_first(tx) if not host.is_retired(now)}
 
 
 def ticking(tx: Transaction) -> list[Host]:

@@ -208,6 +208,10 @@ class Run(NamedTuple):
         """Whether nothing of it has begun, not even its before hooks."""
         return self.status == "queued" and self.waits_for != "start" and not self.is_retry
 
+    def is_rerun_of(self, slot: datetime | None) -> bool:
+        """One that was asked for before its slot is a trial, which does not stand for the slot."""
+        return slot is not None and self.asked_slot == slot <= self.due_at
+
     def mends(self, slot: datetime) -> bool:
         """Whether its success is the end of a problem that was last seen in this slot."""
         # A backfill goes on past a slot that fails, which is then still to be run.
@@ -231,8 +235,9 @@ class Run(NamedTuple):
     @property
     def wait_when_left(self) -> Wait:
         """What it waits for once its supervisor has left it."""
-        is_kept = self.waits_for in ("lane", "dependency", "condition", "overlap")
-        return self.waits_for if self.waits_for and is_kept else "tick"
+        # Any other wait says which checks are still ahead of it.
+        is_checked = self.is_retry or self.waits_for in ("place", "start", "broker", "worker")
+        return "tick" if is_checked else self.waits_for or "tick"
 
     @property
     def waiting_for(self) -> str | None:

@@ -17,7 +17,8 @@ _IS_OURS = _row.environment_id == bindparam("environment")
 _BY_KEY = select(*(_row[field] for field in OneOff._fields)).where(
     _IS_OURS, _row.key == bindparam("key")
 )
-_DUE_TASKS = select(_row.task).where(_IS_OURS, _row.due_at <= bindparam("now")).distinct()
+# Joined with text, or SQLite would take the index by task, and read every row.
+_DUE_TASKS = select(_row.task + "").where(_IS_OURS, _row.due_at <= bindparam("now")).distinct()
 _INSERT = one_offs.insert()
 _IN_ORDER = (_row.due_at, _row.id)
 

@@ -187,9 +187,9 @@ def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
     outcomes: dict[Update, list[dict[str, Any]]] = {}
     for run in ended:
         if (run.status != "skipped" or run.is_trouble) and not _leaves_outcome(tx, run):
-            outcomes.setdefault(
-                _NOTE_STOP if run.status == "stopped" else _NOTE_OUTCOME, []
-            ).append(
+            # A run for an old slot gives way to a live one that began before it and ends later.
+            statement = _UPDATE_IF_LATEST if run.asked_slot else _NOTE_OUTCOME
+            outcomes.setdefault(_NOTE_STOP if run.status == "stopped" else statement, []).append(
                 {
                     "task": run.task_id,
                     # A catch-up is the latest outcome, however long ago it was due.

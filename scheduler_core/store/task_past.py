@@ -1,5 +1,6 @@
 """What is stored about one task around one time. No query's cost grows with the history."""
 
+from collections.abc import Collection
 from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -111,13 +112,15 @@ def reruns(tx: Transaction, task_id: int, first: datetime, last: datetime) -> li
     return sorted(runs.fetch(tx, _select_reruns(of_one_task=True), values), key=lambda run: run.id)
 
 
-def made_up(tx: Transaction, first: datetime, last: datetime) -> MadeUp:
-    """Of all tasks: the slots in a period that such a run has done, or is doing."""
-    values = {"environment": tx.environment_id, "first": first, "last": last}
+def made_up(tx: Transaction, slots: Collection[datetime]) -> MadeUp:
+    """Of all tasks: the slots from the first of these to the last that such a run has done."""
+    if not slots:
+        return {}
+    values = {"environment": tx.environment_id, "first": min(slots), "last": max(slots)}
     return {
         (run.name, run.scope, run.asked_slot): Cause.made_up.skip(run.id, who=run.requested_by)
         for run in runs.fetch(tx, _select_reruns(of_one_task=False), values)
-        if run.succeeded or run.is_live
+        if run.succeeded
     }
 
 

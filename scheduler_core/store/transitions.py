@@ -54,9 +54,13 @@ def release(
 
 def wait_for_upstream(tx: Transaction, waiting: Sequence[tuple[Run, str]]) -> list[Run]:
     """Each with what it needs, in words. Whoever ends that run takes it, or else a tick."""
-    left = {"supervisor": None, **_renewed(tx)}
-    moves = [(r, left | _waiting(tx, r, "dependency") | {"reason": need}) for r, need in waiting]
-    return _move(tx, moves)
+
+    def values(run: Run, need: str) -> dict[str, Any]:
+        since = {} if run.waits_for == "dependency" else {"not_before": tx.now}
+        left = {"supervisor": None, "reason": need, **_renewed(tx)}
+        return left | since | _waiting(tx, run, "dependency")
+
+    return _move(tx, [(run, values(run, need)) for run, need in waiting])
 
 
 def prepare_to_send(tx: Transaction, jobs: Iterable[Run]) -> list[Run]:

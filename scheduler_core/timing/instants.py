@@ -40,19 +40,22 @@ def parse_instant(text: str, zone: ZoneInfo, now: datetime) -> datetime:
 
 
 def parse_coming(text: str, zone: ZoneInfo, now: datetime) -> datetime:
-    """The same, but a bare time of day is the next one, and a bare duration counts from `now`."""
+    """The same, but without its day or its year it is the next one, and a duration is from now."""
     with suppress(ValueError, OverflowError):
         return now + parse_duration(text.strip())
-    instant = parse_instant(text, zone, now)
+    first, last = parse_period(text, zone, now)
     typed = re.fullmatch(_DAY_AND_TIME, " ".join(text.upper().split()))
-    is_bare = (
-        typed and typed["clock"] and re.fullmatch(r"[\d:.]{1,8} ?([AP]\.?M\.?)?", typed["clock"])
-    )
-    if typed and is_bare and not any(typed[part] for part in ("near", "numbers", "month")):
-        # A clock change may move it by an hour or two, or skip it for a day.
-        later = (parse_instant(text, zone, instant + timedelta(hours=n)) for n in (26, 50))
-        return next(each for each in later if each > instant)
-    return instant
+    if not typed or last >= now or any(typed[n] for n in ("near", "numbers", "year", "weekday")):
+        return first
+    if typed["month"]:
+        return parse_instant(text, zone, first + timedelta(days=365))
+    try:
+        _clock(typed["clock"], is_dated=False)
+    except ValueError:
+        return first  # such as "5 min ago"
+    # A clock change may move it by an hour or two, or skip it for a day.
+    later = (parse_instant(text, zone, first + timedelta(hours=n)) for n in (26, 50))
+    return next(each for each in later if each > first)
 
 
 def parse_period(text: str, zone: ZoneInfo, now: datetime) -> Period:

@@ -54,7 +54,9 @@ def test_a_cycle_makes_its_members_invalid_and_no_other(tasks):
         ("daily()", "daily().depends_on(print)", "must be text"),
         ("on_demand()", 'daily().depends_on("report")', "'report' runs on demand"),
         ('cron("x")', 'depends_on("report")', "takes its slots from 'report', which is invalid"),
-        ('daily().in_sequence("a")', 'depends_on("report").in_sequence("a")', "define that first"),
+        ('daily().in_sequence("a")', 'depends_on("report").in_sequence("a")', "tasks first"),
+        ("weekly()", 'depends_on("report").weekdays()', "its days are set already"),
+        ('daily().timezone("Asia/Tokyo")', 'depends_on("report").at(9)', "are in Asia/Tokyo"),
     ],
 )
 def test_a_dependency_that_could_never_be_met_says_why(tasks, upstream, chain, error):
@@ -68,7 +70,22 @@ def test_a_lane_must_not_run_a_task_before_one_that_it_needs_indirectly(tasks):
         report="daily().in_sequence()",
         archive='depends_on("send").in_sequence()',
     )
-    assert [name for name, task in found.items() if task.error] == ["mail"]
+    assert [name for name, task in found.items() if task.error] == ["mail", "send"]
+
+
+def test_two_lanes_must_not_wait_for_each_other(tasks):
+    found = tasks(
+        a1='daily().in_sequence("a").depends_on("b2")',
+        a2='daily().in_sequence("a")',
+        b1='daily().in_sequence("b").depends_on("a2")',
+        b2='daily().in_sequence("b")',
+    )
+    assert [name for name, task in found.items() if task.error] == ["a1", "b1"]
+
+
+def test_a_time_of_day_moves_the_upstreams_slots_and_adds_none(tasks):
+    found = tasks(create='monthly_on(1, "03:00")', send='depends_on("create").at("09:00")')
+    assert found["send"].timetable.expression == "0 9 1 * *"
 
 
 def test_the_defaults_may_name_one_of_their_own_tasks(schedule, tasks):

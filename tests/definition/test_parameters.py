@@ -14,6 +14,7 @@ from celery import Celery
 from flask import Flask
 
 from scheduler_core import Scheduler, current_run
+from scheduler_core.definition.parameters.values import params_from_pairs
 from scheduler_core.errors import InputError
 from scheduler_core.testing import run_task
 
@@ -256,3 +257,20 @@ def test_clicks_own_checks_come_before_the_run_and_open_no_file(command, tmp_pat
 def test_a_hidden_value_is_masked_in_the_reason(command):
     run = run_task(command, "t", params={"limit": 13, "pin": 4711})
     assert run.reason.startswith("AssertionError: pin *** is wrong")
+    assert "pin *** is wrong" in run.output
+
+
+def test_a_list_is_typed_item_by_item_or_as_json(command):
+    pairs = [("tag", "a"), ("tag", '["b", "c"]'), ("tag", "[d")]
+    assert params_from_pairs(task_of(command), pairs) == {"tag": ["a", "b", "c", "[d"]}
+    assert params_from_pairs(task_of(command), [("tag", "")]) == {"tag": []}
+
+
+def test_a_required_option_is_required_whatever_the_commands_help_is_called(app):
+    @app.cli.command(context_settings={"help_option_names": ["-h"]})
+    @click.option("--shop", required=True)
+    def bill(shop): ...
+
+    app.schedule.command("bill").name("t").on_demand().parameters("shop")
+    with pytest.raises(InputError, match="needs the parameter shop"):
+        run_task(app, "t")

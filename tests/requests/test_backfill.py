@@ -115,12 +115,14 @@ def test_it_leaves_the_slots_that_ticks_start_or_that_succeed_meanwhile(project,
     assert find_backfill(engine, 1).tally == "1 succeeded, 2 not needed"
 
 
-def test_it_asks_the_conditions_for_each_slot_on_every_host(project, engine_of):
-    here = 'os.environ["SCHEDULE_HOST"] == "web-2"'
-    engine = engine_of(project, f"hourly_at(30).when(lambda: {here} and current_run.slot.hour)")
-    ticks(project, "03:00", hosts=["web-1", "web-2"])
+@pytest.mark.parametrize("form", ["lambda: ", ""], ids=["function", "value"])
+def test_it_asks_the_conditions_for_each_slot_on_every_host(project, engine_of, form):
+    here = f'when({form}os.environ["SCHEDULE_HOST"] == "web-2")'
+    engine = engine_of(project, f"hourly_at(30).{here}.when(lambda: current_run.slot.hour)")
+    ticks(project, "03:00", hosts=["web-2"])
     start_backfill(engine, between("00:00", "02:00"), OPS)
-    ticks(project, "03:01", hosts=["web-1", "web-2"])
+    for host in ("web-1", "web-2"):
+        project.tick("03:01", env={"SCHEDULE_HOST": host})
     assert [(run.cause, run.host) for run in project.runs()] == [
         ("condition", "web-2"),
         (None, "web-2"),
@@ -138,6 +140,29 @@ def test_a_task_on_every_server_is_backfilled_where_it_was_missed(project, engin
     ticks(project, "02:11", hosts=["web-1", "web-2"])
     assert [run.host for run in project.runs() if run.trigger == "backfill"] == ["web-2"]
     assert find_backfill(engine, 1).state == "succeeded"
+
+
+def test_after_an_outage_every_server_gets_its_slots(project, engine_of):
+    engine, both = engine_of(project, "hourly().on_every_server().catch_up()"), ["web-1", "web-2"]
+    ticks(project, "01:00", hosts=both)
+    project.set_time("03:30")
+    assert len(start_backfill(engine, between("01:00", "03:30"), OPS).slots) == 4
+    ticks(project, "03:31", hosts=both)
+    assert started(project)[2:] == ["catch_up 03:00", "backfill 02:00"] * 2
+    assert find_backfill(engine, 1).tally == "2 succeeded, 2 not needed"
+
+
+def test_its_success_does_not_hide_the_failure_of_a_live_slot(project, engine_of):
+    engine = engine_of(project, "hourly()")
+    project.release("hold 03:00")
+    tick = project.spawn("run")
+    pid = project.lingering()
+    start_backfill(engine, between("01:00", "01:00"), OPS)
+    ticks(project, "03:01")
+    os.kill(pid, signal.SIGKILL)
+    tick.wait(60)
+    assert project.statuses() == ["failed", "succeeded"]
+    assert project.json("list")[0]["state"] == "failed"
 
 
 def test_the_slots_are_those_of_the_schedule_of_their_time(project, engine_of):

@@ -1,3 +1,6 @@
+from scheduler_core.runner.steps import Reporter
+from scheduler_core.scheduling.tick import run_tick
+from tests.support.project import instant
 from tests.support.ticking import minutes, ticks
 from tests.support.waiting import wait_until
 
@@ -140,3 +143,54 @@ def test_the_latest_slot_of_a_rare_task_outlasts_pruning(each_database):
     assert [run.trigger for run in project.runs("rates")] == ["schedule", "one_off"]
     ticks(project, "04:00")
     assert done(project)[-1] == "prices 01 04:00"
+
+
+def test_a_repeat_of_the_upstream_holds_back_only_a_backfill(project):
+    project.define(f"""{WORK}
+    task("rates").hourly()
+    task("prices").hourly_at(2).depends_on("rates")
+    """)
+    ticks(project, "03:00")
+    project.release("hold rates")
+    project.cli("backfill", "rates", "--from", "02:00", "--to", "03:00", "--all")
+    project.set_time("03:02")
+    project.spawn("run")
+    wait_until(lambda: project.statuses("prices") == ["succeeded"])
+
+
+def test_a_slot_that_a_new_schedule_moved_into_the_past_is_the_latest(project):
+    for hour, times in ((6, ["06:00", "2027-03-02 04:59"]), (4, ["2027-03-02 05:00"])):
+        project.define(f"""{WORK}
+    task("create").daily_at({hour})
+    task("digest").daily_at(7).tuesdays().depends_on("create")
+        """)
+        ticks(project, *times)
+    ticks(project, "2027-03-02 07:00")
+    assert project.runs("digest")[0].reason.endswith("03-02 04:00 UTC, which was missed")
+
+
+def test_a_switch_and_an_interrupt_do_not_let_a_request_past_its_upstream(project):
+    project.define(f"""{WORK}
+    task("create").hourly()
+    task("send").on_demand().depends_on("create")
+    """)
+    project.release("hold create")
+    project.release("break create")
+    project.cli("run-later", "send", "--at", "now")
+    first = project.spawn("run")
+    project.lingering()
+    project.cli("pause", "--for", "90s")
+    ticks(project, "03:01")
+    project.release()
+    first.wait(60)
+    assert project.runs("send")[0].waits_for == "switch"
+    # An interrupt that comes while this tick boots.
+    project.set_time("03:02:30")
+    project.cli("interrupt")
+    project.hold_time("03:02:40")
+    engine = project.load_app().extensions["scheduler"].engine()
+    run_tick(engine, Reporter(), started=instant("03:02:20"))
+    engine.store.close()
+    assert project.statuses("send") == ["queued"]
+    ticks(project, "03:03")
+    assert (project.runs("send")[0].cause, done(project)) == ("dependency", [])

@@ -2,9 +2,11 @@ from datetime import date, datetime, timedelta
 
 import pytest
 from flask import Flask
+from sqlalchemy import event
 
 from scheduler_core import Scheduler
 from scheduler_core.errors import SchedulerError
+from scheduler_core.store import one_offs
 from scheduler_core.timing.instants import parse_coming
 from scheduler_core.timing.zones import find_zone
 from tests.support.project import instant
@@ -119,11 +121,32 @@ def test_a_request_outlasts_a_late_deploy_an_invalid_task_and_a_failing_define(
     assert users(project) == [7]
 
 
+def test_one_tick_whose_clock_is_years_ahead_starts_no_request(project, app_of):
+    project.define(REMIND)
+    app_of(project).run_later("remind", timedelta(days=30), {"user": 7})
+    ticks(project, "03:00", "2031-01-01 00:00", "03:01")
+    assert users(project) == []
+    ticks(project, "2027-04-01 00:00")
+    assert users(project) == [7]
+
+
+def test_the_ticks_query_reads_no_request_that_is_still_to_come(project):
+    with project.store.read() as tx:
+        sent = []
+        event.listen(tx.connection, "before_cursor_execute", lambda *call: sent.append(call[2:4]))
+        one_offs.tasks_with_due(tx, tx.now)
+        statement, values = sent[0]
+        plan = tx.connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values).all()
+    assert "due_at<?" in str(plan)
+
+
 def test_a_deploy_that_drops_a_parameter_fails_the_run_and_says_so(project):
     project.define(REMIND)
     project.cli("run-later", "remind", "--at", "in 1m", "--param", "user=7")
     project.define('schedule.call(mark, "ran").name("remind").on_demand()')
     ticks(project, "03:02")
+    assert project.runs() == []  # the ticks may be about to get the code that has it
+    ticks(project, "03:12")
     assert "could not start: remind has no parameter 'user'" in project.runs()[0].reason
     assert project.ledger() == []
 
@@ -175,6 +198,11 @@ def test_a_view_of_a_factorys_app_can_ask_for_a_task_that_data_has_just_added(tm
         ("4:15", "2027-03-01 04:15"),
         ("9pm", "2027-03-01 21:00"),
         ("09:30+02:00", "2027-03-01 07:30"),
+        ("noon", "2027-03-01 12:00"),
+        ("midnight", "2027-03-02 00:00"),
+        ("1 Dec 09:00", "2027-12-01 09:00"),
+        ("1 Mar", "2027-03-01 00:00"),
+        ("5 min ago", "2027-03-01 02:55"),
         ("3d", "2027-03-04 03:00"),
         ("in 90m", "2027-03-01 04:30"),
         ("now", "2027-03-01 03:00"),

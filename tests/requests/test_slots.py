@@ -94,3 +94,24 @@ def test_what_cannot_be_meant_is_refused_before_a_run_exists(project):
     project.lingering()
     assert "Run 1 of slow is live" in refusal("slow", "--slot", "03:00")
     assert len(project.runs()) == 1
+
+
+def test_a_catch_up_waits_for_a_run_of_its_slot_and_starts_if_that_fails(project):
+    project.define("""
+        def work():
+            os.environ["SCHEDULE_TRIGGER"] == "manual" and (linger() or sys.exit(1))
+
+        schedule.call(work).name("t").daily_at("01:00").catch_up().without_overlapping()
+    """)
+    ticks(project, "00:00")
+    project.set_time("09:00")
+    by_hand = project.spawn("test", "t", "--slot", "today")
+    project.lingering()
+    ticks(project, "09:01")
+    assert [run.waits_for for run in project.runs() if run.slot] == ["overlap"]
+    project.release()
+    by_hand.wait(60)
+    ticks(project, "09:02")
+    assert [(run.trigger, run.status) for run in project.runs() if run.slot] == [
+        ("catch_up", "succeeded")
+    ]

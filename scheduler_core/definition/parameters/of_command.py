@@ -63,7 +63,7 @@ def _parameter(
         name=option.name,
         type=value_type,
         is_required=bool(option.required or getattr(option, "prompt", None))
-        and not (has_default or option.envvar or context.command.context_settings),
+        and not (has_default or option.envvar or context.default_map or context.auto_envvar_prefix),
         is_list=option.multiple or option.nargs < 0,
         is_hidden=is_hidden,
         help=getattr(option, "help", None),

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import click
@@ -78,7 +79,7 @@ def params_from_pairs(task: Task, pairs: Iterable[tuple[str, str]]) -> dict[str,
     for name, text in pairs:
         parameter = find_parameter(task, name)
         if parameter.is_list:
-            given.setdefault(parameter.name, []).append(text)
+            given.setdefault(parameter.name, []).extend(_items(text))
         elif given.setdefault(parameter.name, text) != text:
             raise InputError(f"The parameter {parameter.name} is given twice; it takes one value.")
     return given
@@ -87,6 +88,14 @@ def params_from_pairs(task: Task, pairs: Iterable[tuple[str, str]]) -> dict[str,
 def describe_params(params: Mapping[str, Any] | None) -> str:
     """Such as "region=us, dry_run=true"."""
     return ", ".join(f"{name}={as_text(value)}" for name, value in (params or {}).items())
+
+
+def _items(text: str) -> list[Any]:
+    """One item of a list, none if it is empty, or a JSON array of them."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(items := json.loads(text), list):
+            return items
+    return [text] if text else []
 
 
 def _run_check(parameter: Parameter, value: Any) -> None:
