@@ -10,10 +10,10 @@ from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome, Wait
 from scheduler_core.runner.dependencies import Dependencies
-from scheduler_core.store import locks, runs, switches, task_past, transitions
+from scheduler_core.runner.earlier_runs import EarlierRuns, takes_turns
+from scheduler_core.store import locks, runs, switches, transitions
 from scheduler_core.store.models import Ending, Run, Switch
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.store.transitions import NOT_READY
 from scheduler_core.system.processes import ProcessId
 from scheduler_core.time_limits import DEPENDENCY_WAIT, LEASE, UNATTENDED_FOR
 from scheduler_core.timing.durations import format_duration
@@ -80,7 +80,7 @@ class _Turn:
         self._dependent: list[tuple[Run, str]] = []
         self._to_send: list[Run] = []
         self._taken: list[tuple[Task, Run]] = []
-        self._going: set[int] = set()
+        self._earlier = EarlierRuns(tx, waiting, self._ended)
         self._places_taken = 0
 
     def decide(self, run: Run) -> None:
@@ -157,32 +157,15 @@ class _Turn:
         return is_asked
 
     def _wait_for_earlier_runs(self, task: Task, run: Run) -> bool:
-        """Where a slot on time would be skipped, a request or a delayed slot waits."""
-        is_patient = run.is_deferred or run.waits_for in ("dependency", "condition", "overlap")
-        if not is_patient or run.is_retry or run.waits_for == "worker":
+        if not takes_turns(run):
             return False
-        if made_up := run.slot and self._made_up.get((run.name, run.scope, run.slot)):
-            self._end(run, made_up.outcome, made_up.blocked_by)
-            return True
-        # Those that were not ready get their seniority only now, in the order of this turn.
-        seniority = (self._tx.now, run.id) if run.waits_for in NOT_READY else run.seniority
-        ahead = [
-            other
-            for other in self._live_by_task.get((run.task_id, run.scope), ())
-            if other.id != run.id and other.id not in self._ended
-            if other.id in self._going
-            or (other.waits_for not in NOT_READY and other.seniority < seniority)
-            or other.waits_for in (None, "start", "retry", "broker", "worker")
-        ]
-        holder_id = self._holders.get((run.task_id, run.scope), run.id)
-        # A run that works without the lock has lost it, as `without_overlapping(minutes)` means.
-        is_locked = holder_id != run.id or any(not other.started_at for other in ahead)
-        is_blocked = (task.without_overlapping and is_locked) or len(ahead) >= task.max_instances
-        if is_blocked or any(other.is_rerun_of(run.slot) for other in ahead):
+        if skip := self._earlier.made_up(run):
+            self._end(run, skip.outcome, skip.blocked_by)
+        elif self._earlier.admit(task, run, self._holders.get((run.task_id, run.scope))):
+            return False
+        else:
             self._released.append((run, "overlap"))
-            return True
-        self._going.add(run.id)
-        return False
+        return True
 
     def _skip_if_locked(self, task: Task, run: Run) -> bool:
         # A run takes its lock once. It may since have expired, or have been cleared.
@@ -273,17 +256,6 @@ class _Turn:
     @cached_property
     def _dependencies(self) -> Dependencies:
         return Dependencies(self._engine, self._tx, self._asked)
-
-    @cached_property
-    def _made_up(self) -> task_past.MadeUp:
-        return task_past.made_up(self._tx, [run.slot for run in self._asked if run.slot])
-
-    @cached_property
-    def _live_by_task(self) -> dict[tuple[int, str], list[Run]]:
-        found: dict[tuple[int, str], list[Run]] = {}
-        for run in runs.live_of_tasks(self._tx, (run.name for run in self._asked)):
-            found.setdefault((run.task_id, run.scope), []).append(run)
-        return found
 
     @cached_property
     def _lanes(self) -> dict[tuple[str, datetime | None], list[Run]]:
