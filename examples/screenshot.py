@@ -105,6 +105,8 @@ def main(folder: Path | None) -> None:
             if folder:
                 save_every_page(page, address, live_run, folder)
             else:
+                # So that its progress bar has something to show.
+                expect(page.locator("#log")).to_contain_text("batch 45", timeout=120_000)
                 page.goto(address)
                 page.mouse.move(0, 0)
                 page.screenshot(path=README_IMAGE)

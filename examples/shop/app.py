@@ -98,7 +98,7 @@ with schedule.group().tags("billing").without_overlapping():
     )
 
 with schedule.group().tags("catalogue"):
-    schedule.call(work, "products", 600, 1).name("search reindex").every_two_hours(
+    schedule.call(work, "products", 240, 1).name("search reindex").every_two_hours(
         20
     ).without_overlapping().description("Rebuild the product search index")
     schedule.call(work, "articles").name("stock sync").every_five_minutes().without_overlapping(

@@ -89,7 +89,7 @@ def _past(engine: Engine, now: datetime, task: Task, task_id: int, switch: Switc
         run = run._replace(host=engine.settings.host)
         skip = decide(task, engine.settings.environment, [], slot)
         is_in_outage = task.name in _INVOICING and age in _OUTAGE
-        if is_in_outage or timedelta(hours=14) < now - slot < timedelta(hours=15):
+        if is_in_outage or (not skip and timedelta(hours=14) < now - slot < timedelta(hours=15)):
             yield run._replace(**Cause.no_tick.outcome()._asdict(), host=None)
         elif skip:
             yield run._replace(status="skipped", cause=skip.cause, reason=skip.reason)
