@@ -40,16 +40,18 @@ def valid_task(tasks: TaskSet, name: str) -> Task:
 
 def make_request(engine: Engine, task: Task, options: RunOptions, by: str) -> Request:
     """Call this outside a transaction, as a parameter's type may be the app's own code."""
-    request, kept = Request(by), {}
+    request, kept, was_hidden = Request(by), {}, {}
     if options.again:
         run = _run_to_repeat(engine, task, options.again, has_slot=options.slot is not None)
         request = Request(by, run.slot or run.asked_slot, run.asked_time)
         kept = {key: value for key, value in run.all_params.items() if key not in options.resets}
+        # A deploy may have made a parameter visible, but not the value that it had.
+        was_hidden = run.hidden_params or {}
     if options.slot:
         request = Request(by, _find_slot(engine, task, options.slot))
     if not isinstance(options.params, Mapping | None):
         raise InputError("params must map names to values.")
-    params, hidden = check_params(task, {**kept, **(options.params or {})})
+    params, hidden = check_params(task, {**kept, **(options.params or {})}, was_hidden)
     return request._replace(params=params, hidden_params=hidden)
 
 

@@ -48,12 +48,7 @@ def tasks_with_due(tx: Transaction, now: datetime) -> list[str]:
 
 
 def task_names(tx: Transaction) -> list[str]:
-    """It leaps from name to name in the index, however many rows each has."""
-    query = select(func.min(_row.task)).where(tx.ours(one_offs), _row.task > bindparam("after"))
-    names = [""]
-    while name := tx.connection.scalar(query, {"after": names[-1]}):
-        names.append(name)
-    return names[1:]
+    return list(tx.connection.scalars(select(_row.task).where(tx.ours(one_offs)).distinct()))
 
 
 def due(tx: Transaction, name: str, now: datetime, limit: int) -> list[OneOff]:

@@ -64,6 +64,7 @@ def test_run_again_keeps_the_slot_and_the_parameters_and_shows_no_hidden_one(ale
     project.release("broken")
     given = "--param", "region=u=s", "--param", "pin=hunter2"
     project.cli("test", "report", "--slot", "yesterday", *given, code=1)
+    project.define(f"{REPORT.replace(', hide_input=True', '')}\n    task.daily_at('01:00')")
     project.cli("test", "--again", "1", "--param", "region=uk", code=1)
     assert project.ledger() == ["28 01:00 u=s hunter2", "28 01:00 uk hunter2"]
     history = project.json("history")

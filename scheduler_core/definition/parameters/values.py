@@ -1,7 +1,7 @@
 """Checking the values that a request gives to a task's parameters."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -29,7 +29,9 @@ class Params(NamedTuple):
         return {**(self.params or {}), **(self.hidden_params or {})}
 
 
-def check_params(task: Task, given: Mapping[str, Any] | None) -> Params:
+def check_params(
+    task: Task, given: Mapping[str, Any] | None, also_hidden: Collection[str] = ()
+) -> Params:
     """For a new request. Raises InputError, which names the parameter."""
     values = read_params(task, given or {})
     for parameter in task.parameters:
@@ -41,7 +43,8 @@ def check_params(task: Task, given: Mapping[str, Any] | None) -> Params:
         return Params()
     stored = {name: as_json(value) for name, value in values.items()}
     _check_size(stored)
-    hidden = {p.name: stored[p.name] for p in task.parameters if p.is_hidden and p.name in stored}
+    secret = {*also_hidden, *(each.name for each in task.parameters if each.is_hidden)}
+    hidden = {name: value for name, value in stored.items() if name in secret}
     return Params(stored | dict.fromkeys(hidden, MASK), hidden or None)
 
 
