@@ -29,6 +29,8 @@ class RunOptions(NamedTuple):
     ignores_dependencies: bool = False
     # The parameters of that run which are not kept, and so have their defaults again.
     resets: Collection[str] = ()
+    # For a button on a page that may be out of date: refuse a slot that has succeeded.
+    only_if_undone: bool = False
 
 
 def valid_task(tasks: TaskSet, name: str) -> Task:
@@ -63,6 +65,8 @@ def refuse_if_not_ready(
     for record in PastSlots.of(tx, task, slot).records(slot, slot):
         if record.live and record.scope == scope:
             raise RefusedError(f"Run {record.live.id} of {task.name} is live for {when} already.")
+        if options.only_if_undone and record.succeeded and record.scope == scope:
+            raise RefusedError(f"{task.name} has succeeded for {when}, so it was not run again.")
     unmet = (
         None if options.ignores_dependencies else Dependencies(engine, tx).unmet(task, slot, scope)
     )

@@ -231,3 +231,12 @@ def test_the_graph_is_capped_and_keeps_the_tasks_that_are_in_trouble(client_of, 
     graph = re.search("Dependencies (.*) Settings", client.read("/task", name="c5"))[1]
     assert re.match(r"2 tasks further upstream Further upstream c2.*before c3.*This task c5", graph)
     assert (graph.count("leaf"), graph.endswith("leaf 250 Failed and 292 more")) == (8, True)
+
+
+def test_a_button_on_an_old_page_does_not_repeat_a_slot_that_has_been_made_up(client, project):
+    record(project.store, "report", "01:00", "failed")
+    pages = [client.get(path) for path in ("/runs", "/runs/1")]
+    asked(project, "01:00")
+    for page in pages:
+        assert "has succeeded for" in client.act("/task/run", **form_fields(page, "/task/run")).text
+    assert len(project.runs()) == 2

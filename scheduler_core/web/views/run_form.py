@@ -34,7 +34,9 @@ def start() -> Response:
     values, resets = read_fields(task, earlier)
     # Only the form has said that these are left out.
     resets += _obsolete(task, earlier) if params.flag("without_obsolete") else []
-    options = params.run_options(values)._replace(resets=resets)
+    options = params.run_options(values)._replace(
+        resets=resets, only_if_undone=params.flag("undone")
+    )
     return show_started(run_now.run_detached(current.engine, task.name, current.actor, options))
 
 
