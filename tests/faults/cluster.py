@@ -80,7 +80,7 @@ class Cluster:
         self._bulk = bulk
         self._bulk_starts = Counter()
         self._last_slot, self._last_start_at = None, 0
-        for name in ("alive", "instance"):
+        for name in ("alive", "instance", "keys"):
             (self.folder / name).mkdir()
         (self.folder / "ledger").touch()
         self._ledger = (self.folder / "ledger").open("rb")
@@ -90,7 +90,10 @@ class Cluster:
         self.has_own_disk = not subprocess.run(
             mount, cwd=self.folder, capture_output=True
         ).returncode
+        # An older checkout has no runs on request.
+        self.has_requests = not product or (product / "scheduler_core/run_context.py").exists()
         project.env |= {
+            "REQUESTS": "1" if self.has_requests else "",
             "BULK": str(bulk),
             "TEST_CLOCK_SPEED": str(SPEED),
             "SCHEDULE_HOOK_TIMEOUT": "20m",

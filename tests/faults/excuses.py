@@ -1,5 +1,7 @@
 """Why a slot did not start. Its row names the excuse, and the ledger has to bear it out."""
 
+from collections import defaultdict
+
 from tests.faults.ledger import SKEW, Work
 
 START_WITHIN = 300
@@ -17,10 +19,69 @@ KILLS = ("kill", "shutdown", "cut_off")
 DELAYS = (*KILLS, "freeze", "outage")
 
 
+def excuse_for_any_run(ledger, upstream, slot, row):
+    """Those that a run on request may have too. It waits out whatever else skips a slot."""
+    match row.status, row.cause:
+        case "lost", _ if _was_struck(ledger, row, KILLS):
+            return "lost at its start"
+        case "failed", "signal" if _was_struck(ledger, row, KILLS):
+            return "killed at its start"
+        case "stopped", "shutdown" if _was_struck(ledger, row, ["shutdown"]):
+            return "shut down at its start"
+        case "skipped", "dependency" | "upstream_skipped" if upstream.rules_out(slot, row):
+            return "dependency"
+    return None
+
+
+def _was_struck(ledger, row, effects):
+    """On its own host, while its row said that it was running."""
+    if not row.started_at:
+        return False
+    # A clock that is hours ahead does not tell when it started.
+    asked = row.due_at if row.request else row.slot
+    since = asked if row.started_at > asked + HOURS_AHEAD else row.started_at
+    until = row.finished_at or since
+    return ledger.had(effects, since - SLACK, until + SLACK, row.host)
+
+
+class Upstream:
+    """The successes that the history has, of slots and of runs on request."""
+
+    def __init__(self, ledger, rows, tasks):
+        self._ledger, self._tasks = ledger, tasks
+        self._successes = defaultdict(list)
+        for row in rows:
+            request = ledger.requests.get(row.request)
+            if row.status == "succeeded" and not (request and request.kind == "one_off"):
+                self._successes[row.name, row.slot].append(row)
+
+    def successes(self, name, slot):
+        return self._successes[name, slot]
+
+    def may_have_been_lost(self, row):
+        """For a while, before its host came back with the result."""
+        since = row.started_at - SLACK
+        return self._ledger.had(["cut_off", "freeze"], since, row.finished_at + SLACK, row.host)
+
+    def rules_out(self, slot, skip):
+        """A dependent waits for a slot's own run, but not for a backfill that is asked later."""
+
+        def counts(row):
+            is_known = skip.finished_at and skip.slot_count == 1
+            is_earlier = is_known and SLACK < skip.finished_at - row.finished_at < HOURS_AHEAD
+            return (is_earlier or not row.request) and not self.may_have_been_lost(row)
+
+        return any(
+            not any(map(counts, self.successes(name, self._tasks[name].latest_slot(slot))))
+            for name in self._tasks[skip.name].depends_on
+        )
+
+
 class Excuses:
     """For the slots of one task."""
 
-    def __init__(self, ledger, name, task, rows):
+    def __init__(self, ledger, name, task, rows, upstream):
+        self._upstream = upstream
         self._ledger = ledger
         self._name = name
         self._task = task
@@ -37,12 +98,6 @@ class Excuses:
             ended = max(ended, max([following, *slow]) + SLACK)
         since, until = slot - SLACK, ended + SLACK
         match row.status, row.cause:
-            case "lost", _ if self._was_struck(row, KILLS):
-                return "lost at its start"
-            case "failed", "signal" if self._was_struck(row, KILLS):
-                return "killed at its start"
-            case "stopped", "shutdown" if self._was_struck(row, ["shutdown"]):
-                return "shut down at its start"
             case "missed", "superseded" if self._was_superseded(slot, until):
                 if ended > slot + HOURS_AHEAD:
                     return "superseded by a clock that was ahead"
@@ -52,6 +107,8 @@ class Excuses:
                 return "no_tick"
             case "missed", "no_tick" if task.has_condition and self._was_killed_asking(slot):
                 return "killed while asking its condition"
+            case "skipped", "locked" if row.is_blocked_by_request:
+                return None
             case "skipped", "locked" if task.has_lock and self._count_live(slot, since, until):
                 return "locked"
             case "skipped", "max_instances":
@@ -61,21 +118,12 @@ class Excuses:
                 return row.cause if any(since <= at <= until for at in refusals) else None
             case "skipped", switch if switch in SWITCHES and ledger.had([switch], since, until):
                 return switch
-        return None
+        return excuse_for_any_run(ledger, self._upstream, slot, row)
 
     def was_not_in_force(self, slot):
         """Only the new release has the slot, and only the old one ticked in its minute."""
         releases = {tick.release for tick in self._ledger.ticks if 0 <= tick.began - slot < 60}
         return releases == {"old"} and not _is_in_old(self._task, slot)
-
-    def _was_struck(self, row, effects):
-        """On its own host, while its row said that it was running."""
-        if not row.started_at:
-            return False
-        # A clock that is hours ahead does not tell when it started.
-        since = row.slot if row.started_at > row.slot + HOURS_AHEAD else row.started_at
-        until = row.finished_at or since
-        return self._ledger.had(effects, since - SLACK, until + SLACK, row.host)
 
     def _was_killed_asking(self, slot):
         """A slot is claimed only once its conditions have answered, and no tick got that far."""

@@ -5,7 +5,7 @@ One that finds nothing to strike yields nothing, and is not counted.
 
 import os
 import sqlite3
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import timedelta
 
 import psutil
@@ -136,8 +136,10 @@ def no_ticks(cluster, random):
 
 def clock_ahead(cluster, random):
     host = random.choice([host for host in cluster.hosts if not host.is_cut_off])
-    started = cluster.start_ticks([host], times=1, TEST_CLOCK_SKEW=str(2 * 3600))
-    cluster.let_ticks_begin(started, patience=2)
+    # A database server has a clock of its own, which keeps one-off runs from starting early.
+    with nullcontext() if cluster.server else cluster.noting("clock_ahead"):
+        started = cluster.start_ticks([host], times=1, TEST_CLOCK_SKEW=str(2 * 3600))
+        cluster.let_ticks_begin(started, patience=2)
     yield AT_ONCE
 
 

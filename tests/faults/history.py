@@ -1,13 +1,23 @@
-"""What the product stored, read with plain SQL from columns that every schema has."""
+"""What the product stored, read with plain SQL from columns that every schema has.
 
+Those of runs on request are read only if the product has them.
+"""
+
+import json
 from typing import NamedTuple
 
 from sqlalchemy import NullPool, create_engine
 
 _RUNS = """
-    SELECT name, status, cause, slot, due_at, slot_count, host, started_at, finished_at,
-        exit_code, reason
+    SELECT name, status, cause, {slot}, due_at, slot_count, host, started_at, finished_at,
+        exit_code, reason, {params},
+        (SELECT 1 FROM schedule_runs AS other
+            WHERE other.id = schedule_runs.blocked_by AND other.slot IS NULL)
     FROM schedule_runs JOIN schedule_tasks ON schedule_tasks.id = task_id
+"""
+_QUEUED = """
+    SELECT id, params, task, slot, status, asked_at, ended_at
+    FROM schedule_backfills JOIN schedule_backfill_slots ON backfill_id = id
 """
 
 
@@ -26,10 +36,40 @@ class Row(NamedTuple):
     finished_at: int | None = None
     exit_code: int | None = None
     reason: str | None = None
+    # The name of its request in the ledger. Its slot is then the one that was asked for.
+    request: str | None = None
+    is_blocked_by_request: bool = False
 
 
-def read_rows(project, where="slot IS NOT NULL"):
-    return [_tidy(Row(*values)) for values in _select(project, f"{_RUNS} WHERE {where}")]
+class QueuedSlot(NamedTuple):
+    backfill: int
+    request: str
+    name: str
+    slot: int
+    status: str
+    # Of its backfill.
+    asked_at: int
+    ended_at: int | None
+
+
+def read_rows(project, where="slot IS NOT NULL", slot="slot", params="NULL"):
+    query = f"{_RUNS.format(slot=slot, params=params)} WHERE {where}"
+    return [_tidy(Row(*values)) for values in _select(project, query)]
+
+
+def requested_rows(project):
+    return read_rows(project, "slot IS NULL", "COALESCE(asked_slot, asked_time)", "params")
+
+
+def queued_slots(project):
+    found = (QueuedSlot(*values) for values in _select(project, _QUEUED))
+    return [_plain(each, "slot", "asked_at", "ended_at") for each in found]
+
+
+def waiting_requests(project):
+    one_offs = "SELECT 'one-off run', id, task FROM schedule_one_offs"
+    backfills = "SELECT 'backfill', id, task FROM schedule_backfills WHERE ended_at IS NULL"
+    return _select(project, one_offs) + _select(project, backfills)
 
 
 def live_rows(project):
@@ -48,8 +88,14 @@ def _select(project, query):
 
 
 def _tidy(row):
-    times = {name: getattr(row, name) for name in ("slot", "due_at", "started_at", "finished_at")}
     # Schema 0001 has a cause only for a skip, and its other rows get the benefit of the doubt.
     usual = {"missed": "no_tick", "stopped": "shutdown"}.get(row.status)
     cause = row.cause or ("signal" if (row.exit_code or 0) > 128 else usual)
-    return row._replace(cause=cause, **{name: at and at // 10**6 for name, at in times.items()})
+    return _plain(row, "slot", "due_at", "started_at", "finished_at")._replace(cause=cause)
+
+
+def _plain(row, *times):
+    """With these times in seconds, and the request's name in place of the parameters."""
+    params = json.loads(row.request) if isinstance(row.request, str) else row.request
+    seconds = {name: (at := getattr(row, name)) and at // 10**6 for name in times}
+    return row._replace(request=params and params["request"], **seconds)

@@ -2,12 +2,10 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
-from tests.faults.excuses import Excuses
-from tests.faults.ledger import Ledger
-
-NOT_STARTED = ("skipped", "missed")
+from tests.faults.excuses import Excuses, Upstream
+from tests.faults.ledger import Ledger, time_of
+from tests.faults.requests_judge import NOT_STARTED, RequestsJudge
 
 
 @dataclass
@@ -17,6 +15,11 @@ class Verdict:
     # What the rows of the dropped slots say.
     dropped_as: Counter = field(default_factory=Counter)
     started_by_task: Counter = field(default_factory=Counter)
+    # As `outcomes`, with "cancelled", "replaced", "not needed" and "not accepted".
+    one_offs: Counter = field(default_factory=Counter)
+    backfill_slots: Counter = field(default_factory=Counter)
+    # The starts of each task that has dependencies.
+    dependents: Counter = field(default_factory=Counter)
     faults: Counter = field(default_factory=Counter)
     excused_overlaps: int = 0
     twice: list = field(default_factory=list)
@@ -24,6 +27,12 @@ class Verdict:
     overlaps: list = field(default_factory=list)
     out_of_order: list = field(default_factory=list)
     unaccounted: list = field(default_factory=list)
+    dropped_requests: list = field(default_factory=list)
+    withdrawn: list = field(default_factory=list)
+    early: list = field(default_factory=list)
+    backfills_out_of_order: list = field(default_factory=list)
+    queued_twice: list = field(default_factory=list)
+    unmet: list = field(default_factory=list)
     left_behind: list = field(default_factory=list)
     crashes: list = field(default_factory=list)
 
@@ -35,17 +44,23 @@ class Verdict:
             "overlaps": self.overlaps,
             "lanes out of order": self.out_of_order,
             "slots unaccounted for": self.unaccounted,
-            "locks or live rows left": self.left_behind,
+            "requests dropped": self.dropped_requests,
+            "withdrawn requests started": self.withdrawn,
+            "one-off runs started early": self.early,
+            "backfills out of order": self.backfills_out_of_order,
+            "slots backfilled twice": self.queued_twice,
+            "dependents started without a success": self.unmet,
+            "locks, live rows or requests left": self.left_behind,
             "crashes": self.crashes,
         }
 
 
-def judge(entries, rows, tasks, *, start, end):
+def judge(entries, rows, tasks, *, start, end, queued=()):
     """`start` and `end` are in seconds since 1970."""
     verdict, ledger = Verdict(), Ledger(entries)
     for (name, slot), attempts in ledger.starts.items():
         if max(attempts.values()) > 1 or max(attempts) > tasks[name].attempts:
-            verdict.twice.append((name, _time(slot), dict(attempts)))
+            verdict.twice.append((name, time_of(slot), dict(attempts)))
     for group, earlier, later in ledger.overlaps:
         if ledger.was_cut_off(earlier["host"], earlier["since"], later["since"]):
             verdict.excused_overlaps += 1
@@ -54,9 +69,13 @@ def judge(entries, rows, tasks, *, start, end):
     verdict.out_of_order = list(_out_of_order(ledger, tasks))
     rows_of = defaultdict(list)
     for row in rows:
-        rows_of[row.name].append(row)
+        rows_of[None if row.request else row.name].append(row)
+    upstream = Upstream(ledger, rows, tasks)
+    RequestsJudge(ledger, rows_of[None], queued, tasks, upstream, verdict).judge()
     for name, task in tasks.items():
-        excuses = Excuses(ledger, name, task, rows_of[name])
+        if not task.period:
+            continue
+        excuses = Excuses(ledger, name, task, rows_of[name], upstream)
         recorded = _by_slot(rows_of[name], task.period, end, verdict)
         # The first tick came in mid-minute, and the seconds before it are not owed.
         first = start + (60 if task.period < 60 else task.offset)
@@ -73,14 +92,14 @@ def _outcome(name, slot, rows, has_started, excuses, verdict):
     if not (rows or has_started) and excuses.was_not_in_force(slot):
         return "not in force"
     if len(rows) != 1 or rows[0].status in (NOT_STARTED if has_started else ["succeeded"]):
-        verdict.unaccounted.append((name, _time(slot), "started" if has_started else "", rows))
+        verdict.unaccounted.append((name, time_of(slot), "started" if has_started else "", rows))
         return "unaccounted"
     if has_started:
         return "started"
     (row,) = rows
     if excuse := excuses.find(slot, row):
         return excuse
-    verdict.dropped.append((name, _time(slot), row))
+    verdict.dropped.append((name, time_of(slot), row))
     verdict.dropped_as[f"{row.status}/{row.cause}" if row.cause else row.status] += 1
     return "dropped"
 
@@ -90,7 +109,7 @@ def _by_slot(rows, period, end, verdict):
     for row in rows:
         slots = range(row.slot, row.due_at + 1, period)
         if len(slots) != row.slot_count and row.slot < end:
-            verdict.unaccounted.append((row.name, _time(row.slot), "miscounted", [row]))
+            verdict.unaccounted.append((row.name, time_of(row.slot), "miscounted", [row]))
         for slot in slots:
             recorded[slot].append(row)
     return recorded
@@ -103,10 +122,6 @@ def _out_of_order(ledger, tasks):
         if task.lane and task.step < furthest.setdefault((task.lane, slot), task.step):
             work = ledger.work.get((name, slot))
             if not (work and ledger.was_cut_off(work.host, slot, work.since)):
-                yield name, _time(slot)
+                yield name, time_of(slot)
         elif task.lane:
             furthest[task.lane, slot] = task.step
-
-
-def _time(slot):
-    return f"{datetime.fromtimestamp(slot, UTC):%H:%M:%S}"

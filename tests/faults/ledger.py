@@ -1,7 +1,7 @@
 """What the tasks, the ticks and the faults wrote down. Times are true seconds since 1970."""
 
 from collections import Counter, defaultdict
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import pairwise
 from math import inf
 from typing import NamedTuple
@@ -27,6 +27,32 @@ class Work(NamedTuple):
     until: float
 
 
+class Request(NamedTuple):
+    # "one_off", "cancel", "backfill" or "cancel_backfill".
+    kind: str
+    task: str | None = None
+    due: int | None = None
+    # That of a one-off run, or the name of the backfill that it cancels.
+    key: str | None = None
+    answer: object = None
+    answered_at: float | None = None
+
+    @property
+    def slots(self):
+        """Those that a backfill's answer says are queued."""
+        return [_seconds(each["slot"]) for each in self.answer or ()]
+
+
+class RequestedStart(NamedTuple):
+    request: str
+    name: str
+    # For a one-off run, the time that it was asked for.
+    slot: int
+    host: str
+    at: float
+    line: int
+
+
 class Ledger:
     def __init__(self, entries):
         # The attempts of each task and slot, in the order in which the slots first started.
@@ -38,10 +64,29 @@ class Ledger:
         # Also the ticks that gave up on a database that was back within their minute.
         self.chances = []
         self._faults = defaultdict(list)
-        for kind, *fields in entries:
+        self.requests = {}
+        self.requested = []
+        # Lines are in the order in which things happened, whatever the clocks say. These are the
+        # first of each task, slot and request, and the first success of each task and slot.
+        self.first_line = {}
+        self.done = {}
+        for line, (kind, *fields) in enumerate(entries):
             match kind, fields:
                 case "start", [name, slot, attempt]:
                     self.starts[name, _seconds(slot)][attempt] += 1
+                    self.first_line.setdefault((name, _seconds(slot), None), line)
+                case "requested", [request, name, slot, *where]:
+                    start = RequestedStart(request, name, _seconds(slot), *where, line)
+                    self.requested.append(start)
+                    self.first_line.setdefault((name, start.slot, request), line)
+                case "done", [name, slot]:
+                    self.done.setdefault((name, _seconds(slot)), line)
+                case "asking", [name, what, details]:
+                    self.requests[name] = Request(what, **details)
+                case "answer", [name, answer, at]:
+                    self.requests[name] = self.requests[name]._replace(
+                        answer=answer, answered_at=at
+                    )
                 case "work", [name, slot, *work]:
                     self.work[name, _seconds(slot)] = Work(*work)
                 case "overlap", [group, *runs]:
@@ -57,6 +102,11 @@ class Ledger:
                     self.chances += [tick] if tick.began <= tick.at + SKEW + 1 else []
                 case _:
                     raise ValueError(f"unknown entry: {kind} {fields}")
+
+    def followers(self, name, key):
+        """The requests with this key that came after the named one."""
+        later = [*self.requests.values()][[*self.requests].index(name) + 1 :]
+        return [each for each in later if key and each.key == key]
 
     def had(self, effects, since, until, host=None):
         """Whether such a fault was at work, on this host or on all, at some time in between."""
@@ -80,6 +130,10 @@ class Ledger:
             if returned > since and answered:
                 return True
         return False
+
+
+def time_of(slot):
+    return f"{datetime.fromtimestamp(slot, UTC):%H:%M:%S}"
 
 
 def _seconds(slot):

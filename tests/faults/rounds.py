@@ -8,7 +8,14 @@ from random import Random
 
 from tests.faults.cluster import MINUTE, SECOND, START, TICK_SECOND, Cluster
 from tests.faults.faults import AT_SECOND, WEIGHTS, signal_all
-from tests.faults.history import held_locks, live_rows, read_rows
+from tests.faults.history import (
+    held_locks,
+    live_rows,
+    queued_slots,
+    read_rows,
+    requested_rows,
+    waiting_requests,
+)
 from tests.faults.judge import judge
 from tests.faults.ledger import SKEW
 from tests.faults.tasks import expected_tasks
@@ -24,11 +31,15 @@ def play_round(project, server, *, seed, minutes, faults, bulk, queue, product=N
         exit_codes = calm_down(cluster, end)
         cluster.read_ledger()
         assert cluster.reached, "no tick was seen to reach the database"
-        rows = read_rows(project)
-        (project.folder / "history").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        rows, queued = read_rows(project), []
+        if cluster.has_requests:
+            rows, queued = rows + requested_rows(project), queued_slots(project)
+        for name, stored in (("history", rows), ("backfills", queued)):
+            (project.folder / name).write_text("".join(f"{json.dumps(row)}\n" for row in stored))
         span = {"start": int(START.timestamp()), "end": int(end.timestamp())}
-        verdict = judge(cluster.entries, rows, expected_tasks(bulk), **span)
-        verdict.left_behind = live_rows(project) + held_locks(project)
+        tasks = expected_tasks(bulk, cluster.has_requests)
+        verdict = judge(cluster.entries, rows, tasks, queued=queued, **span)
+        verdict.left_behind = unfinished(cluster) + held_locks(project)
         errors = (project.folder / "errors").read_text()
         verdict.crashes = errors.split("Traceback (most recent call last)")[1:]
         verdict.crashes += [f"a calm tick exited with {code}" for code in exit_codes if code]
@@ -121,7 +132,7 @@ def calm_down(cluster, end):
     exit_codes = []
     cluster.let_runs_start()
     cluster.clock.set(end)
-    for number, minutes_on in enumerate((1, 4, 2, 2, 2)):
+    for number, minutes_on in enumerate((1, 4, 2, 2, 2, 2, 2)):
         cluster.start_workers()
         wait_for_ticks()
         # Late in the minute, so that the sub-minute loops are soon over.
@@ -140,4 +151,9 @@ def calm_down(cluster, end):
 def has_drained(cluster):
     """The workers keep real time, and may still be looking for a Redis that has come back."""
     cluster.hold_time(lambda: not live_rows(cluster.project), patience=8)
-    return not live_rows(cluster.project)
+    return not unfinished(cluster)
+
+
+def unfinished(cluster):
+    project = cluster.project
+    return live_rows(project) + (waiting_requests(project) if cluster.has_requests else [])

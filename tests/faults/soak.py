@@ -58,6 +58,9 @@ def soak(databases, queue, **options):
         counts = {
             "slots": verdict.outcomes,
             "dropped, stored as": verdict.dropped_as,
+            "one-off requests": verdict.one_offs,
+            "slots of backfills": verdict.backfill_slots,
+            "starts of dependents": verdict.dependents,
             "faults": verdict.faults,
             "violations": Counter({name: len(found) for name, found in verdict.violations.items()}),
         }

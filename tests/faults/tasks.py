@@ -6,7 +6,7 @@ import os
 import sys
 import time
 import zlib
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import NamedTuple
 
@@ -32,6 +32,24 @@ class Expected(NamedTuple):
     attempts: int = 1
     lane: str | None = None
     step: int = 0
+    depends_on: tuple = ()
+
+    def latest_slot(self, at):
+        return at - (at - self.offset) % self.period
+
+
+# Those of requested_tasks.py. A period of 0 means that it runs on demand.
+REQUESTED = {
+    "asker-0": Expected(),
+    "asker-1": Expected(),
+    "billing": Expected(has_lock=True),
+    "reminder": Expected(0),
+    "reminder-job": Expected(0),
+    "extract": Expected(120),
+    "load": Expected(120, depends_on=("extract",)),
+    "summary": Expected(depends_on=("extract",)),
+    "publish": Expected(180, depends_on=("load", "summary")),
+}
 
 
 def rare_tasks(bulk):
@@ -39,8 +57,9 @@ def rare_tasks(bulk):
     return {f"rare-{n}": ((5, 10)[n % 2], n // 2 % 5) for n in range(10 + bulk // 10)}
 
 
-def expected_tasks(bulk):
+def expected_tasks(bulk, has_requests):
     return {
+        **(REQUESTED if has_requests else {}),
         **{f"bulk-{number}": Expected() for number in range(bulk)},
         **{
             f"guarded-{number}": Expected(has_lock=True, has_condition=bool(number % 2))
@@ -67,43 +86,65 @@ def expected_tasks(bulk):
     }
 
 
-def define(schedule, folder):
-    host, release = os.environ["SCHEDULE_HOST"], os.environ["RELEASE"]
-    bulk = int(os.environ["BULK"])
-    clock = schedule.clock
+class Worker:
+    """What the tasks of one process do."""
 
-    def write(*entry):
-        write_entry(folder, *entry)
+    def __init__(self, folder, clock):
+        self.folder, self._clock = folder, clock
+        self.host = os.environ["SCHEDULE_HOST"]
 
-    def true_time():
-        return clock.now().timestamp() - float(os.environ["TEST_CLOCK_SKEW"])
+    @property
+    def is_finishing(self):
+        return (self.folder / "finish").exists()
 
-    def start():
+    def write(self, *entry):
+        write_entry(self.folder, *entry)
+
+    def true_time(self):
+        return self._clock.now().timestamp() - float(os.environ["TEST_CLOCK_SKEW"])
+
+    def start(self):
         name, slot = os.environ["SCHEDULE_TASK"], os.environ["SCHEDULE_SLOT"]
-        write("start", name, slot, int(os.environ["SCHEDULE_ATTEMPT"]))
+        self.write("start", name, slot, int(os.environ["SCHEDULE_ATTEMPT"]))
         return name, slot
 
-    def work(longest, lane=None):
-        """Holds a file lock while it lives, so an overlap shows whatever our tables say."""
-        name, slot = start()
-        group = f"{lane}@{slot}" if lane else name
-        me = {"pid": os.getpid(), "host": host, "since": true_time()}
-        end = me["since"] + 2 + zlib.crc32(f"{name}{slot}".encode()) % longest
-        write("work", name, slot, host, me["since"], end)
-        draft = folder / "alive" / f"draft-{os.getpid()}"
+    def work(self, longest, lane=None, keeps_apart=True):
+        name, slot = self.start()
+        since = self.true_time()
+        end = since + 2 + zlib.crc32(f"{name}{slot}".encode()) % longest
+        self.write("work", name, slot, self.host, since, end)
+        with self.alive(f"{lane}@{slot}" if lane else name, keeps_apart):
+            self.stay_until(end)
+        self.write("work", name, slot, self.host, since, self.true_time())
+
+    def stay_until(self, end):
+        while self.true_time() < end and not self.is_finishing:
+            print("working")
+            self._clock.sleep(4)
+
+    @contextmanager
+    def alive(self, group, keeps_apart):
+        """Holds a file lock, so faults can find it, and an overlap shows whatever tables say."""
+        me = {"pid": os.getpid(), "host": self.host, "since": self.true_time()}
+        draft = self.folder / "alive" / f"draft-{os.getpid()}"
         with draft.open("w") as own:
             fcntl.flock(own, fcntl.LOCK_EX)
             json.dump(me, own)
             own.flush()
             mine = draft.rename(draft.with_name(f"{group}.{os.getpid()}"))
-            for other in living(folder, group):
+            for other in living(self.folder, group) if keeps_apart else ():
                 if other != me:
-                    write("overlap", group, other, me)
-            while true_time() < end and not (folder / "finish").exists():
-                print("working")
-                clock.sleep(4)
+                    self.write("overlap", group, other, me)
+            yield
             mine.unlink()
-        write("work", name, slot, host, me["since"], true_time())
+
+
+def define(schedule, folder):
+    host, release = os.environ["SCHEDULE_HOST"], os.environ["RELEASE"]
+    bulk = int(os.environ["BULK"])
+    clock = schedule.clock
+    worker = Worker(folder, clock)
+    write, true_time, start, work = worker.write, worker.true_time, worker.start, worker.work
 
     def only_if(task, name, test):
         def condition():
@@ -116,6 +157,8 @@ def define(schedule, folder):
     def plain(name):
         return schedule.exec(RECORD_START).name(name)
 
+    if os.environ["REQUESTS"]:
+        import_module("tests.faults.requested_tasks").define_requested(schedule, worker)
     for number in range(GUARDED):
         name = f"guarded-{number}"
         task = schedule.call(work, 600).name(name).every_minute().without_overlapping()
