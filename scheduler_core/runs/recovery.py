@@ -29,6 +29,7 @@ from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import ProcessId
 from scheduler_core.time_limits import (
     CLAIM_WINDOW,
+    CLOCK_TOLERANCE,
     JOB_START_WITHIN,
     LAPSE_CONFIRMED_AFTER,
     STALLED_AFTER,
@@ -68,6 +69,9 @@ class Recovery:
             supervisor.start(self._stop_orphan(supervisor, run, outcome))
 
     def _check(self, tx: Transaction, run: Run) -> Run:
+        if run.heartbeat_at and run.heartbeat_at > tx.now + CLOCK_TOLERANCE:
+            # It was renewed under a clock that was ahead, and would not lapse until then.
+            runs.renew(tx, [run.id])
         if run.waits_for:
             return self._check_waiting(tx, run)
         supervisor = ProcessId.local(run.supervisor)

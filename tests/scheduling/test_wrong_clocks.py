@@ -7,6 +7,7 @@ import pytest
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import activity, history, switches
 from scheduler_core.store.models import Actor, Switch
+from tests.support.dashboard import record
 from tests.support.project import instant
 from tests.support.ticking import minutes, ticks
 
@@ -135,3 +136,14 @@ def test_a_clock_that_is_set_back_runs_nothing_twice_and_keeps_the_skips(project
     assert "settled already" in ticks(project, "03:01", "03:05", "03:00", "03:12")
     assert project.runs() == before
     assert len(project.ledger()) == 3
+
+
+def test_a_lease_that_was_renewed_under_a_wrong_clock_still_lapses(project):
+    """The clock jumped between two ticks, and the reboot that ended the run put it right."""
+    project.define("schedule.exec('true').name('t').on_demand()")
+    project.tick("03:00")
+    lease = {"supervisor": "elsewhere/1/1", "heartbeat_at": instant("05:00")}
+    record(project.store, "t", "03:00", "running", finished_at=None, **lease)
+    for minute in ("03:01", "03:04", "03:05"):
+        project.tick(minute)
+    assert project.statuses("t") == ["lost"]
