@@ -7,10 +7,10 @@ import tempfile
 
 import click
 
-from benchmarks import across_sizes, against_laravel, page_cost, special_cases
+from benchmarks import across_sizes, against_laravel, on_request, page_cost, special_cases
 from tests.support.databases import PostgreSQL
 
-PARTS = ("laravel", "pages", "sqlite", "postgresql", "special")
+PARTS = ("laravel", "pages", "sqlite", "postgresql", "special", "requests")
 
 
 @click.command(context_settings={"show_default": True})
@@ -33,6 +33,8 @@ def main(parts, pairs, only, seed):
                 page_cost.report()
             elif part == "special":
                 special_cases.report(folder, seed)
+            elif part == "requests":
+                on_request.report(folder)
             elif part == "sqlite":
                 across_sizes.report(folder, None, seed)
             else:

@@ -11,6 +11,8 @@ from scheduler_core import Scheduler
 
 ZONES = ("UTC", "America/New_York", "Europe/Berlin")
 STAMP = os.environ.get("BENCH_STAMP")
+# For more idle minutes in a row than the everyday shapes leave.
+IDLE = os.environ.get("BENCH_IDLE")
 app = Flask(__name__)
 schedule = Scheduler(app, clock=ShiftedClock())
 
@@ -63,7 +65,7 @@ def define(total, due, kind):
             task = schedule.exec(f"{shell} {tag}")
         else:
             task = schedule.command(f"noop {tag}") if kind == "command" else schedule.call(work)
-        expression = "* * * * *" if i < due else idle_expression(i)
+        expression = "* * * * *" if i < due else IDLE or idle_expression(i)
         task.name(tag).cron(expression).timezone(ZONES[i % 3]).without_overlapping().on_one_server()
 
 

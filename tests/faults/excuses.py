@@ -129,7 +129,7 @@ class Excuses:
         """A slot is claimed only once its conditions have answered, and no tick got that far."""
         had = self._ledger.had
         return all(
-            had([*KILLS, "freeze"], tick.at, tick.at + ASKED_WITHIN, tick.host)
+            had(DELAYS, tick.at, tick.at + ASKED_WITHIN, tick.host)
             and had(KILLS, tick.at, tick.at + START_WITHIN, tick.host)
             for tick in _chances(self._ledger, self._task, slot)
         )

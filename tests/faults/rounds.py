@@ -18,7 +18,7 @@ from tests.faults.history import (
 )
 from tests.faults.judge import judge
 from tests.faults.ledger import SKEW
-from tests.faults.tasks import expected_tasks
+from tests.faults.tasks import REQUESTED, expected_tasks
 from tests.support.waiting import wait_until
 
 
@@ -39,7 +39,7 @@ def play_round(project, server, *, seed, minutes, faults, bulk, queue, product=N
         span = {"start": int(START.timestamp()), "end": int(end.timestamp())}
         tasks = expected_tasks(bulk, cluster.has_requests)
         verdict = judge(cluster.entries, rows, tasks, queued=queued, **span)
-        verdict.left_behind = unfinished(cluster) + held_locks(project)
+        verdict.left_behind = unfinished(cluster, end) + held_locks(project)
         errors = (project.folder / "errors").read_text()
         verdict.crashes = errors.split("Traceback (most recent call last)")[1:]
         verdict.crashes += [f"a calm tick exited with {code}" for code in exit_codes if code]
@@ -143,17 +143,27 @@ def calm_down(cluster, end):
         cluster.clock.set(moment)
         exit_codes += [tick.wait(180) for tick in ticks]
         wait_for_ticks()
-        if number >= 2 and has_drained(cluster):
+        if number >= 2 and has_drained(cluster, end):
             break
     return exit_codes
 
 
-def has_drained(cluster):
+def has_drained(cluster, end):
     """The workers keep real time, and may still be looking for a Redis that has come back."""
-    cluster.hold_time(lambda: not live_rows(cluster.project), patience=8)
-    return not unfinished(cluster)
+    cluster.hold_time(lambda: not live_runs(cluster, end), patience=8)
+    return not unfinished(cluster, end)
 
 
-def unfinished(cluster):
-    project = cluster.project
-    return live_rows(project) + (waiting_requests(project) if cluster.has_requests else [])
+def unfinished(cluster, end):
+    waiting = waiting_requests(cluster.project) if cluster.has_requests else []
+    return live_runs(cluster, end) + waiting
+
+
+def live_runs(cluster, end):
+    """Calm ticks leave minutes out, so their dependents may wait for a slot that is still owed."""
+
+    def may_wait(row):
+        is_dependent = row.name in REQUESTED and REQUESTED[row.name].depends_on
+        return is_dependent and row.status == "queued" and (row.slot or 0) >= end.timestamp()
+
+    return [row for row in live_rows(cluster.project) if not may_wait(row)]

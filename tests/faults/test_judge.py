@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.faults.history import Row
+from tests.faults.history import QueuedSlot, Row
 from tests.faults.judge import judge
 from tests.faults.ledger import Ledger
 from tests.faults.tasks import Expected
@@ -111,6 +111,8 @@ TEN_WORKING = [entry for slot in TEN for entry in work(slot, 100)]
         (ASKING, NO_TICK, [tick(5), fault("kill", 30)], None),
         (ASKING, NO_TICK, [tick(5), fault("freeze", 6)], None),
         (ASKING, NO_TICK, [tick(5), fault("freeze", 6), fault("kill", 30)], KILLED_ASKING),
+        (ASKING, NO_TICK, [tick(5), fault("outage", 6, None), fault("kill", 30)], KILLED_ASKING),
+        (ASKING, NO_TICK, [tick(5), fault("outage", 6, None)], None),
         (PLAIN, NO_TICK, [tick(5), fault("kill", 6)], None),
         (RARE, NO_TICK, [tick(305)], "no_tick"),
         (RARE, NO_TICK, [tick(245)], None),
@@ -122,6 +124,8 @@ TEN_WORKING = [entry for slot in TEN for entry in work(slot, 100)]
         (PLAIN, SUPERSEDED[:1], [tick(5), tick(65)], None),
         (RARE, [SUPERSEDED[0], row("succeeded", slot=600)], [tick(65), tick(605)], None),
         (LOCKED, HELD, work(-600, 10), "locked"),
+        (LOCKED, [HELD[0]._replace(is_blocked_by_request=True), HELD[1]], work(-600, 10), None),
+        (LOCKED, HELD[:1], [], None),
         (PLAIN, HELD, work(-600, 10), None),
         (LOCKED, HELD, work(-600, -200), None),
         (LOCKED, HELD, [*work(-600, -200), fault("kill", -300)], "locked"),
@@ -155,3 +159,143 @@ def test_the_judge_excuses_a_cut_off_host_but_not_an_outage_for_all():
     assert was_cut_off([0, 400], steady)
     assert not was_cut_off(steady, steady)
     assert not was_cut_off([0, 401], [0, 400])
+
+
+def asked(name, kind, answer=1, at=-300, **details):
+    """With an `answer` of None, the asker got none."""
+    answered = [] if answer is None else [["answer", name, answer, SLOT + at]]
+    return [["asking", name, kind, details], *answered]
+
+
+def one_off(name="r", answer=1, at=-300):
+    return asked(name, "one_off", answer, at, task="t", due=SLOT, key="k")
+
+
+def ran(request="r", slot=0, at=5, name="t"):
+    return ["requested", request, name, iso(slot), "a", SLOT + at]
+
+
+def row_of(status, cause=None, request="r", slot=0, started=5, finished=6):
+    return row(status, cause, slot, started, finished)._replace(request=request)
+
+
+DROPPED, WITHDRAWN = "requests dropped", "withdrawn requests started"
+UNACCOUNTED, TWICE = "slots unaccounted for", "slots backfilled twice"
+DONE = [row_of("succeeded")]
+CANCEL, LATE_CANCEL = asked("c", "cancel", True, key="k"), asked("c", "cancel", False, key="k")
+NEW, LATE_NEW = (asked("n", "one_off", at=at, task="t", due=1, key="k") for at in (-200, 4))
+NEW_RAN = ran("n", 1 - SLOT), row_of("succeeded", request="n", slot=1 - SLOT)
+
+
+@pytest.mark.parametrize(
+    ("entries", "rows", "found"),
+    [
+        ([*one_off(), ran()], DONE, []),
+        ([*one_off(), ran(), ran()], DONE, ["slots started twice"]),
+        ([*one_off(), ran(at=-60)], DONE, ["one-off runs started early"]),
+        ([*one_off(), ran(at=-60), fault("clock_ahead", -61, None)], DONE, []),
+        ([*one_off(), ran()], [], [UNACCOUNTED]),
+        ([*one_off(), ran()], DONE * 2, [UNACCOUNTED]),
+        (one_off(), [], [DROPPED]),
+        (one_off(), DONE, [DROPPED]),
+        (one_off(answer=None), [], []),
+        (one_off(), [row_of("lost")], [DROPPED]),
+        ([*one_off(), fault("kill", 6)], [row_of("lost")], []),
+        ([*one_off(), fault("paused", 5, None)], [row_of("skipped", "paused")], [DROPPED]),
+        (one_off(), [row_of("skipped", "cancelled")], [DROPPED]),
+        ([*one_off(), *CANCEL], [], []),
+        ([*one_off(), *CANCEL], [row_of("skipped", "cancelled")], []),
+        ([*one_off(), *CANCEL, ran()], DONE, [WITHDRAWN]),
+        ([*one_off(), *LATE_CANCEL, ran()], DONE, []),
+        ([*one_off(), *LATE_CANCEL], [], [DROPPED]),
+        ([*one_off(), *asked("c", "cancel", None, key="k")], [], []),
+        ([*one_off(), *NEW, NEW_RAN[0]], [NEW_RAN[1]], []),
+        ([*one_off(), *NEW], [], [DROPPED]),
+        ([*one_off(), *NEW, NEW_RAN[0], ran()], [NEW_RAN[1], *DONE], [WITHDRAWN]),
+        ([*one_off(), *LATE_NEW, NEW_RAN[0], ran()], [NEW_RAN[1], *DONE], []),
+        (
+            [*one_off(), *LATE_NEW, NEW_RAN[0], ran()],
+            [NEW_RAN[1], row_of("skipped", "replaced")],
+            [WITHDRAWN],
+        ),
+    ],
+)
+def test_the_judge_finds_what_went_wrong_with_a_one_off_run(entries, rows, found):
+    assert violations(verdict_on(entries, rows, Expected(0))) == found
+
+
+def backfill(name="r", slots=(0, 60)):
+    return asked(name, "backfill", [{"slot": iso(slot)} for slot in slots], task="t")
+
+
+def stored(*statuses, number=1, request="r", asked_at=0):
+    return [
+        QueuedSlot(number, request, "t", SLOT + 60 * n, status, SLOT + asked_at, SLOT + 100)
+        for n, status in enumerate(statuses)
+    ]
+
+
+BOTH, BOTH_DONE = stored("succeeded", "succeeded"), [*DONE, row_of("succeeded", slot=60)]
+FIRST, STOP = [*backfill(), ran()], asked("c", "cancel_backfill", "done", at=0, key="r")
+AGAIN = [*backfill(slots=[0]), ran(), *backfill("s", [0]), ran("s")]
+FAILED_TWICE = [row_of("failed"), row_of("failed", request="s")]
+
+
+def second(asked_at):
+    return stored("failed", number=2, request="s", asked_at=asked_at)
+
+
+@pytest.mark.parametrize(
+    ("entries", "rows", "queued", "found"),
+    [
+        ([*FIRST, ran(slot=60)], BOTH_DONE, BOTH, []),
+        ([*FIRST, ran(), ran(slot=60)], BOTH_DONE, BOTH, ["slots started twice"]),
+        ([*backfill(), ran(slot=60), tick(0), ran()], BOTH_DONE, BOTH, ["backfills out of order"]),
+        ([*FIRST, OVERLAP, ran(slot=60)], BOTH_DONE, BOTH, ["overlaps"]),
+        (FIRST, DONE, BOTH, [DROPPED]),
+        (FIRST, DONE, stored("succeeded"), [DROPPED]),
+        (FIRST, DONE, stored("succeeded", "not_needed"), [DROPPED]),
+        (FIRST, [*DONE, row("succeeded", slot=60)], stored("succeeded", "not_needed"), []),
+        (FIRST, DONE, stored("succeeded", "cancelled"), [DROPPED]),
+        ([*FIRST, *STOP], DONE, stored("succeeded", "cancelled"), []),
+        ([*backfill(), *STOP, ran()], DONE, stored("cancelled", "cancelled"), [WITHDRAWN]),
+        ([*backfill(), *STOP, ran(), ran(slot=60)], BOTH_DONE, BOTH, [WITHDRAWN]),
+        (AGAIN, FAILED_TWICE, stored("failed") + second(200), []),
+        (AGAIN, FAILED_TWICE, stored("failed") + second(1), [TWICE]),
+        (AGAIN, [*DONE, FAILED_TWICE[1]], stored("succeeded") + second(200), [TWICE]),
+    ],
+)
+def test_the_judge_finds_what_went_wrong_with_a_backfill(entries, rows, queued, found):
+    verdict = judge(entries, rows, {"t": Expected(0)}, start=SLOT, end=SLOT, queued=queued)
+    assert violations(verdict) == found
+
+
+def upstream(status, slot=-60, request=None, finished=6):
+    return row_of(status, None, request, slot, finished=finished)._replace(name="u")
+
+
+def done(slot=-60):
+    return ["done", "u", iso(slot)]
+
+
+RAN, BLOCKED = row("succeeded"), row("skipped", "dependency", finished=100)
+UNMET = ["dependents started without a success"]
+
+
+@pytest.mark.parametrize(
+    ("entries", "rows", "found"),
+    [
+        ([done(), start()], [RAN, upstream("succeeded")], []),
+        ([start(), done()], [RAN, upstream("succeeded")], UNMET),
+        ([done(), start()], [RAN, upstream("lost")], UNMET),
+        ([done(-180), start()], [RAN, upstream("succeeded", -180), upstream("failed")], UNMET),
+        ([done(), start()], [RAN, upstream("failed"), upstream("succeeded", request="b")], []),
+        ([], [BLOCKED, upstream("failed")], []),
+        ([done()], [BLOCKED, upstream("succeeded", finished=200)], ["slots dropped"]),
+        ([done()], [BLOCKED, upstream("succeeded", request="b")], ["slots dropped"]),
+        ([done()], [BLOCKED, upstream("succeeded", request="b", finished=200)], []),
+    ],
+)
+def test_a_dependent_needs_the_latest_slot_of_its_upstream(entries, rows, found):
+    verdict = verdict_on(entries, rows, Expected(depends_on=("u",)), u=Expected(120, 60))
+    assert violations(verdict) == found

@@ -18,4 +18,6 @@ def test_the_promises_hold_under_faults(make_project, database_servers, database
     assert {name: found for name, found in verdict.violations.items() if found} == {}
     assert verdict.outcomes["started"] >= 10
     assert sum(n for name, n in verdict.started_by_task.items() if "guarded" in name) >= 2
+    assert verdict.one_offs["started"] and verdict.backfill_slots.total()
+    assert verdict.dependents.total() + verdict.outcomes["dependency"]
     assert verdict.faults.total() >= 5
