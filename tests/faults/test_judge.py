@@ -249,7 +249,7 @@ def second(asked_at):
     ("entries", "rows", "queued", "found"),
     [
         ([*FIRST, ran(slot=60)], BOTH_DONE, BOTH, []),
-        ([*FIRST, ran(), ran(slot=60)], BOTH_DONE, BOTH, ["slots started twice"]),
+        ([*FIRST, ran(), ran(slot=60)], BOTH_DONE, BOTH, ["slots started twice", TWICE]),
         ([*backfill(), ran(slot=60), tick(0), ran()], BOTH_DONE, BOTH, ["backfills out of order"]),
         ([*FIRST, OVERLAP, ran(slot=60)], BOTH_DONE, BOTH, ["overlaps"]),
         (FIRST, DONE, BOTH, [DROPPED]),
