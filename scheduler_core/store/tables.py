@@ -12,7 +12,6 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     false,
-    text,
 )
 from sqlalchemy.schema import SchemaItem, UniqueConstraint
 
@@ -179,12 +178,8 @@ runs = _table(
     Column("refused_on", JSON(none_as_null=True)),
     Column("progress", JSON(none_as_null=True)),
     UniqueConstraint("task_id", "scope", "slot", name="schedule_runs_slot"),
-    Index(
-        "schedule_runs_asked_slot",
-        "asked_slot",
-        sqlite_where=text("asked_slot IS NOT NULL"),
-        postgresql_where=text("asked_slot IS NOT NULL"),
-    ),
+    # The migration leaves nulls out of it. Saying so here would load PostgreSQL's dialect always.
+    Index("schedule_runs_asked_slot", "asked_slot"),
     Index("schedule_runs_by_task", "task_id", "due_at", "id"),
     Index("schedule_runs_by_time", "environment_id", "due_at", "id"),
     Index("schedule_runs_by_status", "environment_id", "status", "due_at", "id"),

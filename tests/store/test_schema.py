@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -88,3 +90,9 @@ def test_a_migration_gives_up_waiting_for_a_reader(make_project, database, monke
     engine.migrate()
     engine.store.close()
     assert project.runs() == []
+
+
+def test_a_tick_on_sqlite_loads_no_other_dialect(project):
+    project.tick()
+    imported = project.tick(env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert set(re.findall(r"sqlalchemy\.dialects\.(\w+)\.base", imported)) == {"sqlite"}
