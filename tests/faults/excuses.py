@@ -19,7 +19,7 @@ KILLS = ("kill", "shutdown", "cut_off")
 DELAYS = (*KILLS, "freeze", "outage")
 
 
-def excuse_for_any_run(ledger, upstream, slot, row):
+def excuse_for_any_run(ledger, successes, slot, row):
     """Those that a run on request may have too. It waits out whatever else skips a slot."""
     match row.status, row.cause:
         case "lost", _ if _was_struck(ledger, row, KILLS):
@@ -28,7 +28,7 @@ def excuse_for_any_run(ledger, upstream, slot, row):
             return "killed at its start"
         case "stopped", "shutdown" if _was_struck(ledger, row, ["shutdown"]):
             return "shut down at its start"
-        case "skipped", "dependency" | "upstream_skipped" if upstream.rules_out(slot, row):
+        case "skipped", "dependency" | "upstream_skipped" if successes.rule_out(slot, row):
             return "dependency"
     return None
 
@@ -44,7 +44,7 @@ def _was_struck(ledger, row, effects):
     return ledger.had(effects, since - SLACK, until + SLACK, row.host)
 
 
-class Upstream:
+class Successes:
     """The successes that the history has, of slots and of runs on request."""
 
     def __init__(self, ledger, rows, tasks):
@@ -55,7 +55,7 @@ class Upstream:
             if row.status == "succeeded" and not (request and request.kind == "one_off"):
                 self._successes[row.name, row.slot].append(row)
 
-    def successes(self, name, slot):
+    def of(self, name, slot):
         return self._successes[name, slot]
 
     def may_have_been_lost(self, row):
@@ -63,7 +63,7 @@ class Upstream:
         since = row.started_at - SLACK
         return self._ledger.had(["cut_off", "freeze"], since, row.finished_at + SLACK, row.host)
 
-    def rules_out(self, slot, skip):
+    def rule_out(self, slot, skip):
         """A dependent waits for a slot's own run, but not for a backfill that is asked later."""
 
         def counts(row):
@@ -72,7 +72,7 @@ class Upstream:
             return (is_earlier or not row.request) and not self.may_have_been_lost(row)
 
         return any(
-            not any(map(counts, self.successes(name, self._tasks[name].latest_slot(slot))))
+            not any(map(counts, self.of(name, self._tasks[name].latest_slot(slot))))
             for name in self._tasks[skip.name].depends_on
         )
 
@@ -80,8 +80,8 @@ class Upstream:
 class Excuses:
     """For the slots of one task."""
 
-    def __init__(self, ledger, name, task, rows, upstream):
-        self._upstream = upstream
+    def __init__(self, ledger, name, task, rows, successes):
+        self._successes = successes
         self._ledger = ledger
         self._name = name
         self._task = task
@@ -113,12 +113,14 @@ class Excuses:
                 return "locked"
             case "skipped", "max_instances":
                 return row.cause if self._count_live(slot, since, until) >= MAX_INSTANCES else None
+            case "skipped", "made_up" if self._successes.of(self._name, slot):
+                return "made up by a backfill"
             case "skipped", "condition":
                 refusals = ledger.refusals[self._name]
                 return row.cause if any(since <= at <= until for at in refusals) else None
             case "skipped", switch if switch in SWITCHES and ledger.had([switch], since, until):
                 return switch
-        return excuse_for_any_run(ledger, self._upstream, slot, row)
+        return excuse_for_any_run(ledger, self._successes, slot, row)
 
     def was_not_in_force(self, slot):
         """Only the new release has the slot, and only the old one ticked in its minute."""

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from tests.faults.excuses import Excuses, Upstream
+from tests.faults.excuses import Excuses, Successes
 from tests.faults.ledger import Ledger, time_of
 from tests.faults.requests_judge import NOT_STARTED, RequestsJudge
 
@@ -70,12 +70,12 @@ def judge(entries, rows, tasks, *, start, end, queued=()):
     rows_of = defaultdict(list)
     for row in rows:
         rows_of[None if row.request else row.name].append(row)
-    upstream = Upstream(ledger, rows, tasks)
-    RequestsJudge(ledger, rows_of[None], queued, tasks, upstream, verdict).judge()
+    successes = Successes(ledger, rows, tasks)
+    RequestsJudge(ledger, rows_of[None], queued, tasks, successes, verdict).judge()
     for name, task in tasks.items():
         if not task.period:
             continue
-        excuses = Excuses(ledger, name, task, rows_of[name], upstream)
+        excuses = Excuses(ledger, name, task, rows_of[name], successes)
         recorded = _by_slot(rows_of[name], task.period, end, verdict)
         # The first tick came in mid-minute, and the seconds before it are not owed.
         first = start + (60 if task.period < 60 else task.offset)

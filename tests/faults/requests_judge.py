@@ -10,11 +10,11 @@ NOT_STARTED = ("skipped", "missed")
 
 
 class RequestsJudge:
-    def __init__(self, ledger, rows, queued, tasks, upstream, verdict):
+    def __init__(self, ledger, rows, queued, tasks, successes, verdict):
         """`queued` are the stored slots of backfills."""
         self._ledger, self._tasks, self._verdict = ledger, tasks, verdict
         self._queued = sorted(queued, key=lambda each: (each.backfill, each.slot))
-        self._upstream = upstream
+        self._successes = successes
         self._rows, self._starts = defaultdict(list), defaultdict(list)
         for row in rows:
             self._rows[row.request, row.slot].append(row)
@@ -66,7 +66,7 @@ class RequestsJudge:
             key, status = (name, slot), stored.get(slot)
             if status == "cancelled" and cancels:
                 outcome = self._withdrawn(key, "cancelled")
-            elif status == "not_needed" and self._upstream.successes(request.task, slot):
+            elif status == "not_needed" and self._successes.of(request.task, slot):
                 outcome = self._withdrawn(key, "not needed")
             else:
                 outcome = self._outcome(key)
@@ -97,7 +97,7 @@ class RequestsJudge:
         if has_started or len(rows) > 1:
             self._verdict.unaccounted.append(found)
             return "unaccounted"
-        if excuse := rows and excuse_for_any_run(self._ledger, self._upstream, key[1], rows[0]):
+        if excuse := rows and excuse_for_any_run(self._ledger, self._successes, key[1], rows[0]):
             return excuse
         self._verdict.dropped_requests.append(found)
         return "dropped"
@@ -114,9 +114,9 @@ class RequestsJudge:
                 self._verdict.queued_twice.append((earlier, later))
         for start in ledger.requested:
             if ledger.requests[start.request].kind == "backfill":
-                for row in self._upstream.successes(start.name, start.slot):
+                for row in self._successes.of(start.name, start.slot):
                     began = ledger.first_line.get((row.name, row.slot, row.request), start.line)
-                    if began < start.line and not self._upstream.may_have_been_lost(row):
+                    if began < start.line and not self._successes.may_have_been_lost(row):
                         self._verdict.queued_twice.append((start, row))
 
     def _check_dependents(self):
@@ -125,7 +125,7 @@ class RequestsJudge:
             for upstream in self._tasks[name].depends_on:
                 needed = self._tasks[upstream].latest_slot(slot)
                 is_done = ledger.done.get((upstream, needed), line) < line
-                if not (is_done and self._upstream.successes(upstream, needed)):
+                if not (is_done and self._successes.of(upstream, needed)):
                     self._verdict.unmet.append((name, time_of(slot), upstream, time_of(needed)))
             counts[name] += bool(self._tasks[name].depends_on)
         self._verdict.dependents = +counts

@@ -138,6 +138,7 @@ TEN_WORKING = [entry for slot in TEN for entry in work(slot, 100)]
         (PLAIN, [row("skipped", "paused", finished=5)], [fault("paused", 80, None)], None),
         (PLAIN, [row("skipped", "interrupted")], [fault("paused", 5, None)], None),
         (PLAIN, [row("skipped", "invalid")], [], None),
+        (PLAIN, [row("skipped", "made_up")], [], None),
     ],
 )
 def test_an_excuse_counts_only_if_the_ledger_supports_it(task, rows, entries, outcome):
