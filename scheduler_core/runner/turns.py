@@ -10,10 +10,10 @@ from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome, Wait
 from scheduler_core.runner.dependencies import Dependencies
+from scheduler_core.runner.earlier_runs import EarlierRuns, takes_turns
 from scheduler_core.store import locks, runs, switches, transitions
 from scheduler_core.store.models import Ending, Run, Switch
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.store.transitions import NOT_READY
 from scheduler_core.system.processes import ProcessId
 from scheduler_core.time_limits import DEPENDENCY_WAIT, LEASE, UNATTENDED_FOR
 from scheduler_core.timing.durations import format_duration
@@ -80,7 +80,7 @@ class _Turn:
         self._dependent: list[tuple[Run, str]] = []
         self._to_send: list[Run] = []
         self._taken: list[tuple[Task, Run]] = []
-        self._going: set[int] = set()
+        self._earlier = EarlierRuns(tx, waiting, self._ended)
         self._places_taken = 0
 
     def decide(self, run: Run) -> None:
@@ -134,12 +134,13 @@ class _Turn:
         """Or end it, if that will not succeed. Returns whether it did either."""
         if not (task.depends_on and _is_unchecked(run)):
             return False
-        unmet = self._dependencies.unmet(task, run.for_slot or run.due_at, run.scope)
+        slot, is_backfill = run.for_slot or run.due_at, run.trigger == "backfill"
+        unmet = self._dependencies.unmet(task, slot, run.scope, awaits_repeats=is_backfill)
         if unmet is None:
             return False
         if unmet.skip:
             self._end(run, unmet.skip.outcome, unmet.skip.blocked_by)
-        elif self._tx.now - (run.asked_at or self._tx.now) > DEPENDENCY_WAIT:
+        elif run.waits_for == "dependency" and self._tx.now - run.seniority[0] > DEPENDENCY_WAIT:
             limit = format_duration(DEPENDENCY_WAIT)
             self._end(run, Cause.upstream_late.outcome(need=unmet.need, limit=limit))
         else:
@@ -151,33 +152,20 @@ class _Turn:
         is_unasked = run.waits_for == "condition" or (
             _is_unchecked(run) and (run.is_deferred or not task.asks_before_claim)
         )
-        if is_asked := is_unasked and task.has_callable_conditions:
+        if is_asked := is_unasked and task.may_refuse:
             self._waiting.append((run, "condition"))
         return is_asked
 
     def _wait_for_earlier_runs(self, task: Task, run: Run) -> bool:
-        """Where a slot on time would be skipped, a request or a delayed slot waits."""
-        is_patient = run.is_deferred or run.waits_for in ("dependency", "condition", "overlap")
-        if not is_patient or run.is_retry or run.waits_for == "worker":
+        if not takes_turns(run):
             return False
-        # Those that were not ready get their seniority only now, in the order of this turn.
-        seniority = (self._tx.now, run.id) if run.waits_for in NOT_READY else run.seniority
-        ahead = [
-            other
-            for other in self._live_by_task.get((run.task_id, run.scope), ())
-            if other.id != run.id and other.id not in self._ended
-            if other.id in self._going
-            or (other.waits_for not in NOT_READY and other.seniority < seniority)
-            or other.waits_for in (None, "start", "retry", "broker", "worker")
-        ]
-        holder_id = self._holders.get((run.task_id, run.scope), run.id)
-        # A run that works without the lock has lost it, as `without_overlapping(minutes)` means.
-        is_locked = holder_id != run.id or any(not other.started_at for other in ahead)
-        if (task.without_overlapping and is_locked) or len(ahead) >= task.max_instances:
+        if skip := self._earlier.made_up(run):
+            self._end(run, skip.outcome, skip.blocked_by)
+        elif self._earlier.admit(task, run, self._holders.get((run.task_id, run.scope))):
+            return False
+        else:
             self._released.append((run, "overlap"))
-            return True
-        self._going.add(run.id)
-        return False
+        return True
 
     def _skip_if_locked(self, task: Task, run: Run) -> bool:
         # A run takes its lock once. It may since have expired, or have been cleared.
@@ -268,13 +256,6 @@ class _Turn:
     @cached_property
     def _dependencies(self) -> Dependencies:
         return Dependencies(self._engine, self._tx, self._asked)
-
-    @cached_property
-    def _live_by_task(self) -> dict[tuple[int, str], list[Run]]:
-        found: dict[tuple[int, str], list[Run]] = {}
-        for run in runs.live_of_tasks(self._tx, (run.name for run in self._asked)):
-            found.setdefault((run.task_id, run.scope), []).append(run)
-        return found
 
     @cached_property
     def _lanes(self) -> dict[tuple[str, datetime | None], list[Run]]:

@@ -17,7 +17,8 @@ _IS_OURS = _row.environment_id == bindparam("environment")
 _BY_KEY = select(*(_row[field] for field in OneOff._fields)).where(
     _IS_OURS, _row.key == bindparam("key")
 )
-_DUE_TASKS = select(_row.task).where(_IS_OURS, _row.due_at <= bindparam("now")).distinct()
+# Joined with text, or SQLite would take the index by task, and read every row.
+_DUE_TASKS = select(_row.task + "").where(_IS_OURS, _row.due_at <= bindparam("now")).distinct()
 _INSERT = one_offs.insert()
 _IN_ORDER = (_row.due_at, _row.id)
 
@@ -44,6 +45,15 @@ def remove(tx: Transaction, ids: Collection[int]) -> None:
 
 def tasks_with_due(tx: Transaction, now: datetime) -> list[str]:
     return list(tx.connection.scalars(_DUE_TASKS, {"environment": tx.environment_id, "now": now}))
+
+
+def task_names(tx: Transaction) -> list[str]:
+    """It leaps from name to name in the index, however many rows each has."""
+    query = select(func.min(_row.task)).where(tx.ours(one_offs), _row.task > bindparam("after"))
+    names = [""]
+    while name := tx.connection.scalar(query, {"after": names[-1]}):
+        names.append(name)
+    return names[1:]
 
 
 def due(tx: Transaction, name: str, now: datetime, limit: int) -> list[OneOff]:
