@@ -23,7 +23,7 @@ from scheduler_core.store.tables import environments, one_offs
 from tests.support.databases import MariaDB, PostgreSQL, find_program
 
 WAITING, TASKS = 100_000, 100
-PROCESS_PAIRS, CALL_PAIRS = 21, 301
+PROCESS_PAIRS, CALL_PAIRS = 11, 301
 LATER = NOON + timedelta(days=3650)
 PARAMS = {"customer": 42, "template": "trial"}
 COUNT_WRITES = """

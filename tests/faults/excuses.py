@@ -111,6 +111,8 @@ class Excuses:
                 return None
             case "skipped", "locked" if task.has_lock and self._count_live(slot, since, until):
                 return "locked"
+            case "skipped", "locked" if task.has_lock and self._was_held_up(slot, since, until):
+                return "locked"
             case "skipped", "max_instances":
                 return row.cause if self._count_live(slot, since, until) >= MAX_INSTANCES else None
             case "skipped", "made_up" if self._successes.of(self._name, slot):
@@ -145,6 +147,13 @@ class Excuses:
         minute = following // 60 * 60
         had_a_tick = any(minute - SLACK <= tick.at <= until for tick in self._ledger.ticks)
         return was_asked_for and had_a_tick and following <= until
+
+    def _was_held_up(self, slot, since, until):
+        """An earlier slot may have had the lock, and been kept from its start by a fault."""
+        waited = (row.started_at or row.finished_at for row in self._rows if row.slot < slot)
+        return any(at and at > until for at in waited) and any(
+            self._ledger.had(DELAYS, since, until, tick.host) for tick in self._ledger.ticks
+        )
 
     def _count_live(self, slot, since, until):
         """The task's other runs that were working, or that a fault kept from being seen to end."""

@@ -86,6 +86,7 @@ KILLED_ASKING = "killed while asking its condition"
 NO_TICK = [row("missed", "no_tick")]
 SUPERSEDED = [row("missed", "superseded", finished=65), row("succeeded", slot=60)]
 HELD = [row("skipped", "locked"), row("lost", slot=-600, started=-600)]
+HELD_UP = [HELD[0], row("succeeded", slot=-60, started=240)]
 TEN = range(-600, 0, 60)
 CROWDED = [row("skipped", "max_instances"), *(row("lost", slot=s, started=s) for s in TEN)]
 TEN_WORKING = [entry for slot in TEN for entry in work(slot, 100)]
@@ -126,6 +127,8 @@ TEN_WORKING = [entry for slot in TEN for entry in work(slot, 100)]
         (LOCKED, HELD, work(-600, 10), "locked"),
         (LOCKED, [HELD[0]._replace(is_blocked_by_request=True), HELD[1]], work(-600, 10), None),
         (LOCKED, HELD[:1], [], None),
+        (LOCKED, HELD_UP, [tick(-5), fault("kill", 6)], "locked"),
+        (LOCKED, HELD_UP, [tick(-5), fault("kill", 200)], None),
         (PLAIN, HELD, work(-600, 10), None),
         (LOCKED, HELD, work(-600, -200), None),
         (LOCKED, HELD, [*work(-600, -200), fault("kill", -300)], "locked"),
