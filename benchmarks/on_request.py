@@ -28,7 +28,7 @@ LATER = NOON + timedelta(days=3650)
 PARAMS = {"customer": 42, "template": "trial"}
 COUNT_WRITES = """
 CREATE TABLE writes (at);
-CREATE TRIGGER counted AFTER UPDATE ON schedule_runs WHEN new.status = 'running'
+CREATE TRIGGER counted AFTER UPDATE ON schedule_runs WHEN new.progress IS NOT old.progress
 BEGIN INSERT INTO writes VALUES (0); END
 """
 
@@ -188,10 +188,7 @@ def progress(folder):
     pairs = json.loads(next(line for line in printed.splitlines() if line.startswith("[[")))
     require(app.json("history")[0]["progress"], "no progress was stored")
     show("SQLite", "A million calls of `progress()`", "an empty function", pairs)
-    print(
-        f"\n{len(pairs)} million calls in a run of {elapsed / 1000:.1f} s: {writes} writes of its "
-        "row while it was running, with the one for its start"
-    )
+    print(f"\n{len(pairs)} million calls in {elapsed / 1000:.1f} s were stored in {writes} writes")
 
 
 def show(database, title, beside, pairs):
