@@ -83,16 +83,19 @@ class Asker:
             with suppress(FileNotFoundError):
                 path.unlink()
                 self._withdraw(path.name)
-        self._run_later(random.choice(["billing", "reminder-job"]), random.uniform(-30, 30))
+        self._run_later(self._any_task(), random.uniform(-30, 30))
         self._run_later("reminder", random.uniform(-30, 90))
         # One is withdrawn long before its time, and the next asker races with the other's start.
         self._withdraw(self._run_later("reminder", random.uniform(60, 120), has_key=True))
-        task = random.choice(["billing", "reminder", "reminder-job"])
-        if key := self._run_later(task, random.uniform(0, 70), has_key=True):
+        if key := self._run_later(self._any_task(), random.uniform(0, 70), has_key=True):
             (self._keys / key).touch()
         if queued[0] and random.random() < 0.2:
             self._worker.stay_until(self._worker.true_time() + random.uniform(0, 60))
             self._cancel_backfill(*queued[0])
+
+    def _any_task(self):
+        """Seldom a job, since each boots the app on its worker."""
+        return self._random.choices(["billing", "reminder", "reminder-job"], [4, 5, 1])[0]
 
     def _withdraw(self, key):
         if key and self._random.random() < 0.5:
