@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from tests.faults.ledger import SKEW, Work
+from tests.faults.ledger import LEASE, SKEW, Work
 
 START_WITHIN = 300
 ASKED_WITHIN = 20
@@ -61,7 +61,9 @@ class Successes:
     def may_have_been_lost(self, row):
         """For a while, before its host came back with the result."""
         since = row.started_at - SLACK
-        return self._ledger.had(["cut_off", "freeze"], since, row.finished_at + SLACK, row.host)
+        # After an outage, others may reach the database well before its supervisor does.
+        effects = ["cut_off", "freeze", *(["outage"] if row.finished_at - since > LEASE else [])]
+        return self._ledger.had(effects, since, row.finished_at + SLACK, row.host)
 
     def rule_out(self, slot, skip):
         """A dependent waits for a slot's own run, but not for a backfill that is asked later."""

@@ -295,6 +295,8 @@ UNMET = ["dependents started without a success"]
         ([done(-180), start()], [RAN, upstream("succeeded", -180), upstream("failed")], UNMET),
         ([done(), start()], [RAN, upstream("failed"), upstream("succeeded", request="b")], []),
         ([], [BLOCKED, upstream("failed")], []),
+        ([fault("outage", 6, None)], [BLOCKED, upstream("succeeded", finished=200)], []),
+        ([fault("outage", 6, None)], [BLOCKED, upstream("succeeded")], ["slots dropped"]),
         ([done()], [BLOCKED, upstream("succeeded", finished=200)], ["slots dropped"]),
         ([done()], [BLOCKED, upstream("succeeded", request="b")], ["slots dropped"]),
         ([done()], [BLOCKED, upstream("succeeded", request="b", finished=200)], []),
