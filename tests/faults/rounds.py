@@ -8,10 +8,17 @@ from random import Random
 
 from tests.faults.cluster import MINUTE, SECOND, START, TICK_SECOND, Cluster
 from tests.faults.faults import AT_SECOND, WEIGHTS, signal_all
-from tests.faults.history import held_locks, live_rows, read_rows
+from tests.faults.history import (
+    held_locks,
+    live_rows,
+    queued_slots,
+    read_rows,
+    requested_rows,
+    waiting_requests,
+)
 from tests.faults.judge import judge
 from tests.faults.ledger import SKEW
-from tests.faults.tasks import expected_tasks
+from tests.faults.tasks import REQUESTED, expected_tasks
 from tests.support.waiting import wait_until
 
 
@@ -24,11 +31,15 @@ def play_round(project, server, *, seed, minutes, faults, bulk, queue, product=N
         exit_codes = calm_down(cluster, end)
         cluster.read_ledger()
         assert cluster.reached, "no tick was seen to reach the database"
-        rows = read_rows(project)
-        (project.folder / "history").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        rows, queued = read_rows(project), []
+        if cluster.has_requests:
+            rows, queued = rows + requested_rows(project), queued_slots(project)
+        for name, stored in (("history", rows), ("backfills", queued)):
+            (project.folder / name).write_text("".join(f"{json.dumps(row)}\n" for row in stored))
         span = {"start": int(START.timestamp()), "end": int(end.timestamp())}
-        verdict = judge(cluster.entries, rows, expected_tasks(bulk), **span)
-        verdict.left_behind = live_rows(project) + held_locks(project)
+        tasks = expected_tasks(bulk, cluster.has_requests)
+        verdict = judge(cluster.entries, rows, tasks, queued=queued, **span)
+        verdict.left_behind = unfinished(cluster, end) + held_locks(project)
         errors = (project.folder / "errors").read_text()
         verdict.crashes = errors.split("Traceback (most recent call last)")[1:]
         verdict.crashes += [f"a calm tick exited with {code}" for code in exit_codes if code]
@@ -121,7 +132,7 @@ def calm_down(cluster, end):
     exit_codes = []
     cluster.let_runs_start()
     cluster.clock.set(end)
-    for number, minutes_on in enumerate((1, 4, 2, 2, 2)):
+    for number, minutes_on in enumerate((1, 4, 2, 2, 2, 2, 2)):
         cluster.start_workers()
         wait_for_ticks()
         # Late in the minute, so that the sub-minute loops are soon over.
@@ -132,12 +143,27 @@ def calm_down(cluster, end):
         cluster.clock.set(moment)
         exit_codes += [tick.wait(180) for tick in ticks]
         wait_for_ticks()
-        if number >= 2 and has_drained(cluster):
+        if number >= 2 and has_drained(cluster, end):
             break
     return exit_codes
 
 
-def has_drained(cluster):
+def has_drained(cluster, end):
     """The workers keep real time, and may still be looking for a Redis that has come back."""
-    cluster.hold_time(lambda: not live_rows(cluster.project), patience=8)
-    return not live_rows(cluster.project)
+    cluster.hold_time(lambda: not live_runs(cluster, end), patience=8)
+    return not unfinished(cluster, end)
+
+
+def unfinished(cluster, end):
+    waiting = waiting_requests(cluster.project) if cluster.has_requests else []
+    return live_runs(cluster, end) + waiting
+
+
+def live_runs(cluster, end):
+    """Calm ticks leave minutes out, so their dependents may wait for a slot that is still owed."""
+
+    def may_wait(row):
+        is_dependent = row.name in REQUESTED and REQUESTED[row.name].depends_on
+        return is_dependent and row.status == "queued" and (row.slot or 0) >= end.timestamp()
+
+    return [row for row in live_rows(cluster.project) if not may_wait(row)]
