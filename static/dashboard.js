@@ -170,6 +170,14 @@ document.addEventListener("input", ({ target: { form } }) => {
   typing = setTimeout(applyFilters, TYPING_MS, form);
 });
 
+// A new page would lose what has been typed into its other forms.
+document.addEventListener("submit", (event) => {
+  if (!event.target.matches("[data-instant]")) return;
+  event.preventDefault();
+  clearTimeout(typing);
+  applyFilters(event.target);
+});
+
 // Browsers slow the timers of a hidden tab, and stop them while a laptop sleeps.
 document.addEventListener("visibilitychange", () => {
   if (!document.hidden) refresh();

@@ -25,7 +25,7 @@ def retry_job(engine: Engine, run_id: int, actor: Actor) -> Run:
     The result is skipped if the task is locked, and the failed job then stays on the list.
     """
     task = valid_task(engine.tasks, _failed_job(find_run(engine, run_id)).name)
-    turns, options = turns_without_supervisor(engine), RunOptions(again=run_id)
+    turns, options = turns_without_supervisor(engine), RunOptions(again=run_id, only_if_undone=True)
     request = make_request(engine, task, options, actor.name)
     with engine.store.write() as tx:
         failure = _failed_job(require_run(tx, run_id))

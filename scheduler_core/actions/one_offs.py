@@ -29,6 +29,8 @@ def run_later(
     actor: Actor | None = None,
 ) -> OneOff:
     """Without an `actor` it is the app that asks, and Activity is not filled with that."""
+    if not isinstance(name, str):
+        raise InputError(f"Give the task's name, and not a {type(name).__name__}.")
     tasks = engine.tasks
     if engine.schedule.is_dynamic and not tasks.get(name):
         # A `define` function may add it from data that is newer than the last reading.

@@ -74,7 +74,7 @@ def refuse_if_not_ready(
         cause = unmet.skip.reason if unmet.skip else f"{unmet.need}, which has not ended yet"
         raise RefusedError(
             f"{task.name} was not started for {when}: {cause}. Once that slot has succeeded, ask "
-            "again, or choose to ignore the dependencies."
+            "again. Or use --ignore-dependencies, which the form for a run has too."
         )
 
 

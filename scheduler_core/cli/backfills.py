@@ -99,7 +99,7 @@ def _report(engine: Engine, status: BackfillStatus) -> list[str]:
             _failure(engine, status, each) for each in backfill_slots(engine, backfill, FAILED)
         ]
     if backfill.ended_at:
-        found = offers(engine, backfill.task, backfill.first_slot, backfill.last_slot)
+        found = offers(engine, backfill.task, (backfill.first_slot, backfill.last_slot))
         lines += describe_offers(found, zone)
     return lines
 
@@ -111,4 +111,6 @@ def _failure(engine: Engine, status: BackfillStatus, each: SlotStatus) -> str:
     line += f"{outcome(run)}; run {run.id}" if run else each.slot.status.replace("_", " ")
     if each.made_up_by:
         return f"{line}; made up by run {each.made_up_by.id}"
+    if each.slot.status == "blocked" or each.slot.scope not in ("", engine.settings.host):
+        return line
     return f"{line}\n    {run_slot_command(status.backfill.task, each.slot.slot, zone, run)}"

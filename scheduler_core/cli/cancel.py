@@ -28,7 +28,8 @@ def cancel(engine: Engine, key: str | None, request: int | None, backfill: int |
         return
     found = cancel_id(engine, request, actor()) if request else cancel_key(engine, key, actor())
     if found is None:
-        raise click.ClickException("No such request is waiting. It may have started already.")
+        hint = f" For request {key}, write --request {key}." if key and key.isdecimal() else ""
+        raise click.ClickException(f"No such request is waiting. It may have started.{hint}")
     click.echo(
         f"The run of {found.task} at {when(found.due_at, engine.settings.zone)} is cancelled."
     )

@@ -8,6 +8,8 @@ from scheduler_core.cli.printing import print_json, print_table, report_invalid,
 from scheduler_core.engine import Engine
 from scheduler_core.status.as_json import task_json
 from scheduler_core.status.tasks import TaskStatus, task_statuses, unshared_store_warning
+from scheduler_core.store.models import TROUBLE
+from scheduler_core.text import listed
 from scheduler_core.timing.durations import format_duration
 
 
@@ -47,12 +49,15 @@ def _row(status: TaskStatus, zone: tzinfo, now: datetime) -> tuple[str, ...]:
     task = status.task
     states = [
         "invalid" if task.error else status.skip and status.skip.reason,
+        # The last row may be a later slot of a backfill, or a skip.
+        status.state in TROUBLE and status.last != status.outcome and status.state,
         status.current and status.current.state,
         *(
             f"locked by a {each.liveness} run" if each.is_stuck else "locked"
             for each in status.locks
         ),
         task.has_callable_conditions and "conditional",
+        task.depends_on and f"after {listed(task.depends_on)}",
     ]
     if task.timetable:
         schedule = task.timetable.signature.replace(f" {zone}", "", 1)

@@ -7,7 +7,7 @@ from scheduler_core.actions.run_now import wait_until_sent
 from scheduler_core.cli.options import Parsed, actor, json_option, number_option, pass_engine
 from scheduler_core.cli.printing import TickPrinter, outcome, print_json, print_table, warn, when
 from scheduler_core.engine import Engine
-from scheduler_core.errors import NotFoundError, RefusedError
+from scheduler_core.errors import InputError, NotFoundError, RefusedError
 from scheduler_core.queues import overview, workers
 from scheduler_core.queues.receive import supervise_job
 from scheduler_core.queues.worker_protocol import send_result
@@ -121,7 +121,7 @@ def _run_id(word: str, failures: list[Run]) -> int:
 def _retry_one(engine: Engine, run_id: int) -> bool:
     try:
         run = wait_until_sent(engine, failed_jobs.retry_job(engine, run_id, actor()))
-    except (NotFoundError, RefusedError) as error:
+    except (InputError, NotFoundError, RefusedError) as error:
         warn(f"Run {run_id} was not retried: {error}")
         return False
     if run.is_live or run.started_at:

@@ -28,4 +28,6 @@ def run_later(
     if as_json:
         print_json([one_off_json(added, zone)])
     else:
-        click.echo(f"Request {added.id} runs {added.task} at {when(added.due_at, zone)}.")
+        at = when(added.due_at, zone)
+        at = at if added.due_at > added.asked_at else f"the next tick, since {at} has passed"
+        click.echo(f"Request {added.id} runs {added.task} at {at}.")

@@ -80,7 +80,7 @@ def test(
     if not run.succeeded:
         raise SystemExit(1)
     with suppress(StoreError):
-        for line in describe_offers(offers_after(engine, run.name, [run]), engine.settings.zone):
+        for line in describe_offers(offers_after(engine, run.name, run), engine.settings.zone):
             warn(line)
 
 

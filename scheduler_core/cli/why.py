@@ -1,6 +1,6 @@
 import click
 
-from scheduler_core.cli.options import instant_option, json_option, pass_engine
+from scheduler_core.cli.options import json_option, pass_engine, period_option
 from scheduler_core.cli.printing import print_json
 from scheduler_core.diagnosis.answers import Fix, explanation_json
 from scheduler_core.diagnosis.why import explain
@@ -14,7 +14,7 @@ from scheduler_core.engine import Engine
 @pass_engine
 def why(engine: Engine, name: str, at: str | None, as_json: bool) -> None:
     """Say why the task NAME did or did not run, at its latest slot or at a given time."""
-    found = explain(engine, name, None if at is None else instant_option(engine, "--at", at))
+    found = explain(engine, name, *() if at is None else period_option(engine, "--at", at))
     if as_json:
         print_json([explanation_json(found, engine.settings.zone)])
         return

@@ -150,6 +150,11 @@ class Compiler:
         except ValueError as problem:
             error = f"it takes its slots from {upstream.name!r}, and {problem}"
             return task._replace(error=task.error or error)
+        if not task.catch_up:
+            # A slot that its upstream catches up on is its slot too.
+            task = task._replace(
+                catch_up=upstream.catch_up, catch_up_within=upstream.catch_up_within
+            )
         return task._replace(timetable=timetable, timezone=upstream.timezone)
 
     def _with_parameters(self, task: Task, names: tuple[str, ...]) -> Task:

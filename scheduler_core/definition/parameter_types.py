@@ -35,6 +35,8 @@ class Parameter(NamedTuple):
     takes_none: bool = False
     is_hidden: bool = False
     help: str | None = None
+    # Its other names, such as those of its option without the dashes.
+    aliases: tuple[str, ...] = ()
     # Where the definition passes it, if that is by position.
     position: int | None = None
     # The app's own check of one value, such as a range. It raises click.BadParameter.
@@ -57,6 +59,11 @@ def as_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [*map(as_json, value)]
     return str(value) if isinstance(value, Decimal | UUID | PathLike) else value
+
+
+def plain_name(typed: str) -> str:
+    """`--dry-run` is `dry_run`."""
+    return typed.strip().lstrip("-").replace("-", "_")
 
 
 def as_text(value: Any) -> str:

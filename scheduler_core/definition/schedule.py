@@ -193,7 +193,7 @@ class Schedule:
         check_command: CommandCheck,
         find_command: CommandFinder = lambda _line: None,
         hidden_options: HiddenOptions = lambda _line: (),
-        split_command: CommandSplitter = lambda _line: None,
+        split_command: CommandSplitter = lambda _line, _names: None,
         app: int = 0,
         calls: DefineCalls | None = None,
         static_only: bool = False,

@@ -22,8 +22,8 @@ from scheduler_core.errors import NotFoundError
 CommandLine = tuple[Any, ...]
 CommandCheck = Callable[[CommandLine], str | None]
 CommandFinder = Callable[[CommandLine], click.Command | None]
-# That command, and the words that are left for it.
-CommandSplitter = Callable[[CommandLine], tuple[click.Command, Sequence[str]] | None]
+# That command, and the words that are left for it. It is also given the parameters that are wanted.
+CommandSplitter = Callable[[CommandLine, Sequence[str]], tuple[click.Command, Sequence[str]] | None]
 # The options of that command whose values are secret. None if there is no such command.
 HiddenOptions = Callable[[CommandLine], Collection[str] | None]
 

@@ -17,9 +17,11 @@ from scheduler_core.store.transitions import NOT_READY
 _UNDER_WAY = (None, "start", "retry", "broker", "worker")
 
 
-def takes_turns(run: Run) -> bool:
-    is_patient = run.is_deferred or run.waits_for in ("dependency", "condition", "overlap")
-    return is_patient and not (run.is_retry or run.waits_for == "worker")
+def has_waited(run: Run) -> bool:
+    """A slot that waits only for a place was on time, or has been admitted already."""
+    if run.is_retry or run.is_test_run or run.waits_for == "worker":
+        return False
+    return run.is_deferred or run.waits_for in (*NOT_READY, "condition", "overlap")
 
 
 class EarlierRuns:
@@ -39,7 +41,9 @@ class EarlierRuns:
         # A run that works without the lock has lost it, as `without_overlapping(minutes)` means.
         is_locked = holder_id not in (None, run.id) or any(not each.started_at for each in ahead)
         is_full = (task.without_overlapping and is_locked) or len(ahead) >= task.max_instances
-        if is_full or any(each.is_rerun_of(run.slot) for each in ahead):
+        # After a wait for its lane or its hours alone, the lock still skips a slot.
+        takes_turns = run.is_deferred or task.depends_on or run.waits_for == "overlap"
+        if (is_full and takes_turns) or any(each.is_rerun_of(run.slot) for each in ahead):
             return False
         self._admitted.add(run.id)
         return True

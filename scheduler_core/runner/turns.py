@@ -10,7 +10,7 @@ from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome, Wait
 from scheduler_core.runner.dependencies import Dependencies
-from scheduler_core.runner.earlier_runs import EarlierRuns, takes_turns
+from scheduler_core.runner.earlier_runs import EarlierRuns, has_waited
 from scheduler_core.store import locks, runs, switches, transitions
 from scheduler_core.store.models import Ending, Run, Switch
 from scheduler_core.store.transaction import Transaction
@@ -157,7 +157,7 @@ class _Turn:
         return is_asked
 
     def _wait_for_earlier_runs(self, task: Task, run: Run) -> bool:
-        if not takes_turns(run):
+        if not has_waited(run):
             return False
         if skip := self._earlier.made_up(run):
             self._end(run, skip.outcome, skip.blocked_by)

@@ -11,7 +11,7 @@ from scheduler_core.runner.hooks import hooks_for
 from scheduler_core.runner.spool import Spool
 from scheduler_core.runner.steps import Reporter
 from scheduler_core.runner.supervisor import SendJobs, Supervisor
-from scheduler_core.store import backfills, one_offs, owed_hooks, transitions
+from scheduler_core.store import backfills, jobs, one_offs, owed_hooks, transitions
 from scheduler_core.store.models import NOT_STARTED, Ending, Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.processes import this_process
@@ -32,6 +32,7 @@ class Finisher:
 
     def finish(self, tx: Transaction, endings: Sequence[Ending]) -> list[Run]:
         ended = transitions.finish(tx, endings)
+        jobs.dismiss_made_up(tx, ended)
         self.note_owed(tx, ended)
         return ended
 

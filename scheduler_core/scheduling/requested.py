@@ -70,8 +70,7 @@ class RequestedRuns:
             run.trigger == "one_off" for run in live
         )
         room = _ENDED_AT_ONCE if skip else room
-        due = one_offs.due(tx, name, self._now, room) if room > 0 else []
-        due = [each for each in due if not self._may_be_for_newer_code(task, each, each.due_at)]
+        due = self._due(task, room) if room > 0 else []
         unfinished = [b for b in unfinished if not self._may_be_for_newer_code(task, b, b.asked_at)]
         wanted = [_one_off_claim(task, each, skip) for each in due]
         scope = plans.scope_of(task, engine.settings.host)
@@ -79,6 +78,15 @@ class RequestedRuns:
         if unfinished and not is_busy and (found := self._next_slot(task, scope, unfinished)):
             wanted.append(_backfill_claim(task, *found, skip))
         return wanted
+
+    def _due(self, task: Task, room: int) -> list[OneOff]:
+        """One that waits for a deploy does not hold up those behind it."""
+        for limit in (room, room + _ENDED_AT_ONCE):
+            found = one_offs.due(self._tx, task.name, self._now, limit)
+            ready = [e for e in found if not self._may_be_for_newer_code(task, e, e.due_at)]
+            if len(ready) == len(found):
+                break
+        return ready[:room]
 
     def _next_slot(
         self, task: Task, scope: str, unfinished: list[Backfill]

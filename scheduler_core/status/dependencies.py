@@ -1,5 +1,6 @@
 """A task's upstream and downstream tasks, and the slots that a late success has made runnable."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -11,9 +12,10 @@ from scheduler_core.engine import Engine
 from scheduler_core.runner.dependencies import Dependencies
 from scheduler_core.store.models import Run
 from scheduler_core.store.past_slots import MOST_SLOTS, PastSlots, SlotRecord
+from scheduler_core.store.transaction import Transaction
 
-# Beyond this, a backfill finds out for each slot whether all its upstream tasks have succeeded.
-_MOST_CHECKED = 20
+# For more slots than this, reading each upstream task's whole period is quicker.
+_CHECKED_SINGLY = 20
 _FOR_WANT_OF_UPSTREAM = ("dependency", "upstream_skipped")
 
 
@@ -34,32 +36,53 @@ def downstream_levels(tasks: TaskSet, task: Task) -> list[list[Task]]:
     return _levels(task, lambda each: tasks.downstream.get(each.name, ()))
 
 
-def offers_after(engine: Engine, name: str, runs: Iterable[Run]) -> list[Offer]:
-    """For those of the task's runs that made up a slot."""
-    slots = [run.asked_slot for run in runs if run.succeeded and run.asked_slot]
-    return offers(engine, name, min(slots), max(slots)) if slots else []
+def offers_after(engine: Engine, name: str, run: Run) -> list[Offer]:
+    """If this run has made up a slot."""
+    slot = run.asked_slot if run.succeeded else None
+    return offers(engine, name, (slot, slot)) if slot else []
 
 
-def offers(engine: Engine, name: str, first: datetime, last: datetime) -> list[Offer]:
-    """What depends on the slots of this task from `first` to `last`."""
+def offers(engine: Engine, name: str, *periods: tuple[datetime, datetime]) -> list[Offer]:
+    """What depends on the slots of this task in these periods, each with both its ends."""
     task = engine.tasks.get(name)
     dependents = [each for each in engine.tasks.downstream.get(name, ()) if not each.error]
     if not (task and dependents):
         return []
-    found = []
+    found: dict[str, set[datetime]] = {each.name: set() for each in dependents}
     with engine.store.read() as tx:
-        following = PastSlots.of(tx, task, last).next_after(last)
-        end = min(following - JUST if following else tx.now, tx.now)
+        for first, last in periods:
+            following = PastSlots.of(tx, task, last).next_after(last)
+            end = min(following - JUST if following else tx.now, tx.now)
+            for each in dependents:
+                wanted = [r for r in _records(tx, each, first, end) if _wants_a_run(r)]
+                found[each.name] |= {r.slot for r in _with_upstream(engine, tx, each, wanted)}
+    return [Offer(each, sorted(found[each.name])) for each in dependents if found[each.name]]
+
+
+def _records(tx: Transaction, task: Task, first: datetime, last: datetime) -> list[SlotRecord]:
+    """It is empty if there are too many."""
+    past = PastSlots.of(tx, task, first)
+    return past.records(first, last) if past.count(first, last) <= MOST_SLOTS else []
+
+
+def _with_upstream(
+    engine: Engine, tx: Transaction, task: Task, wanted: list[SlotRecord]
+) -> list[SlotRecord]:
+    """Those whose upstream slots have succeeded."""
+    if len(wanted) <= _CHECKED_SINGLY:
         upstream = Dependencies(engine, tx)
-        for each in dependents:
-            past = PastSlots.of(tx, each, first)
-            records = past.records(first, end) if past.count(first, end) <= MOST_SLOTS else []
-            wanted = [record for record in records if _wants_a_run(record)]
-            if len(wanted) <= _MOST_CHECKED:
-                wanted = [r for r in wanted if not upstream.unmet(each, r.slot, r.scope)]
-            if wanted:
-                found.append(Offer(each, sorted({record.slot for record in wanted})))
-    return found
+        return [each for each in wanted if not upstream.unmet(task, each.slot, each.scope)]
+    first, last = wanted[0].slot, wanted[-1].slot
+    for needed in map(engine.tasks.get_or_invalid, task.depends_on):
+        start = PastSlots.of(tx, needed, first).latest_through(first) or first
+        records = _records(tx, needed, start, last)
+        slots, undone = [r.slot for r in records], {r.slot for r in records if not r.succeeded}
+        wanted = [
+            each
+            for each in wanted
+            if (at := bisect_right(slots, each.slot)) and slots[at - 1] not in undone
+        ]
+    return wanted
 
 
 def _wants_a_run(record: SlotRecord) -> bool:

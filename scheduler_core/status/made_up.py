@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from scheduler_core.engine import Engine
-from scheduler_core.store import task_past
+from scheduler_core.store import runs, task_past
 from scheduler_core.store.models import Run
 
 
@@ -26,10 +26,15 @@ def made_up_rows(engine: Engine, rows: Iterable[Run]) -> dict[int, MadeUp]:
         return {}
     with engine.store.read() as tx:
         reruns = task_past.reruns_within(tx, {period for _, period in periods.values()})
+        # The slot of a run that was asked for may also have been done by a tick.
+        keys = {row.id: (row.task_id, row.scope, row.asked_slot) for row, _ in periods.values()}
+        own_rows = runs.at_slots(tx, keys.values())
     found = {}
     for row, (task_id, first, last) in periods.values():
         own = [r for r in reruns if r.task_id == task_id and first <= r.asked_slot <= last]
-        if made_up := _made_up(row, own):
+        if (by_tick := own_rows.get(keys[row.id])) and by_tick.succeeded and by_tick.id > row.id:
+            found[row.id] = MadeUp(1, by_tick.id)
+        elif made_up := _made_up(row, own):
             found[row.id] = made_up
     return found
 

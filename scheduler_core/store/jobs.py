@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import func, select
 
-from scheduler_core.store import runs
+from scheduler_core.store import runs, task_past
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.store.tables import runs as table
 from scheduler_core.store.transaction import Transaction, Where
@@ -26,6 +26,15 @@ def count_failed(tx: Transaction) -> int:
 def dismiss_failed(tx: Transaction, failures: Iterable[Run]) -> None:
     """Take them off the list of failed jobs. They stay in the history."""
     runs.change(tx, {run.id: {"is_dismissed": True} for run in failures})
+
+
+def dismiss_made_up(tx: Transaction, ended: Iterable[Run]) -> None:
+    """A job whose slot has succeeded since is not to be retried."""
+    for run in ended:
+        if run.succeeded and (slot := run.asked_slot) and run.is_rerun_of(slot):
+            own = runs.at_slots(tx, [(run.task_id, run.scope, slot)]).values()
+            earlier = (*own, *task_past.reruns(tx, run.task_id, slot, slot))
+            dismiss_failed(tx, (r for r in earlier if r.is_job and r.status in FAILURES))
 
 
 def _failed(tx: Transaction) -> Where:

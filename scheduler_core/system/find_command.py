@@ -71,12 +71,15 @@ class Commands:
 
     def find(self, line: CommandLine) -> click.Command | None:
         """The command that takes this line's last words. None if only the launcher has it."""
-        return found[0] if (found := self.split(line)) else None
+        return None if self._is_only_in_launcher(line) else self.resolve(line).path[-1]
 
-    def split(self, line: CommandLine) -> tuple[click.Command, Sequence[str]] | None:
-        """The same command, and those words."""
-        if self._is_only_in_launcher(line):
-            return None
+    def split(
+        self, line: CommandLine, names: Sequence[str]
+    ) -> tuple[click.Command, Sequence[str]] | None:
+        """The same command and those words, or a stand-in that has these parameters."""
+        if self._elsewhere and self._is_only_in_launcher(line):
+            command = self._elsewhere.stand_in(line, names)
+            return (command, ()) if command else None
         _, _, path, rest = self._resolve_once(line)
         return path[-1], rest
 

@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import click
 from flask import Flask
 
 from scheduler_core.definition.task_set import TaskSet
@@ -30,6 +31,13 @@ class Launcher(NamedTuple):
     has: list[str] | None = None
     # The options that take a secret, by the words that come before a command's first option.
     hidden: dict[str, list[str]] | None = None
+    # By the same words, the parameters that requests may set. See `describe_for_stand_in`.
+    parameters: dict[str, dict[str, Any]] | None = None
+
+    def stand_in(self, line: Sequence[str], names: Sequence[str]) -> click.Command | None:
+        from scheduler_core.definition.parameters.of_command import stand_in
+
+        return stand_in((self.parameters or {}).get(_command_of(line), {}), names)
 
     def may_have(self, name: str) -> bool:
         return self.has is None or name in self.has
@@ -49,8 +57,8 @@ def known_launcher(flask_command: FlaskCommand, settings: Settings) -> Launcher 
     ):
         return None
     if settings.launcher:
-        hidden = note.hidden if (note := _read_note(_note_path(settings))) else None
-        return Launcher(launcher_command(settings.launcher), flask_command.directory, None, hidden)
+        known = (note.hidden, note.parameters) if (note := _read_note(_note_path(settings))) else ()
+        return Launcher(launcher_command(settings.launcher), flask_command.directory, None, *known)
     return None if settings.app else _read_note(_note_path(settings))
 
 
@@ -67,14 +75,26 @@ def remember_launcher(
             lines = {t.target: t.hidden_options for t in valid if isinstance(t.target, tuple)}
             has = sorted({line[0] for line in lines})
             hidden = {_command_of(line): sorted(each) for line, each in lines.items() if each}
-            if _read_note(path) != Launcher(command, directory, has, hidden):
+            parameters = _parameters_of(tasks)
+            if _read_note(path) != Launcher(command, directory, has, hidden, parameters):
                 settings.make_state_dir()
                 draft = path.with_suffix(f".{os.getpid()}")
                 draft.touch(mode=0o600)
-                draft.write_text(json.dumps([command, str(directory), has, hidden]))
+                draft.write_text(json.dumps([command, str(directory), has, hidden, parameters]))
                 draft.replace(path)
         elif flask_command.program:
             path.unlink(missing_ok=True)
+
+
+def _parameters_of(tasks: TaskSet) -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for task in tasks:
+        if task.parameters and isinstance(task.target, tuple):
+            from scheduler_core.definition.parameters.of_command import describe_for_stand_in
+
+            described = {each.name: describe_for_stand_in(each) for each in task.parameters}
+            found.setdefault(_command_of(task.target), {}).update(described)
+    return found
 
 
 def _read_note(path: Path) -> Launcher | None:

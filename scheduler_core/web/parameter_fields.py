@@ -40,7 +40,8 @@ class Field(NamedTuple):
         # A browser would empty a date field that has a time in it.
         if kind == "date" and len(self.value) in (0, 10):
             return "date"
-        return "number" if kind in ("integer", "number") else "text"
+        # A number field drops the comma of 1,50 without a word.
+        return "number" if kind == "integer" else "text"
 
     @property
     def options(self) -> list[str]:
@@ -94,9 +95,12 @@ def read_fields(task: Task, earlier: Run | None = None) -> Sent:
         parameter = find_parameter(task, key.removeprefix(_PREFIX))
         # A checkbox follows a field that says "false", since a browser sends none that is off.
         name, text = parameter.name, _with_plain_newlines(request.form.getlist(key)[-1])
-        if text == at_first[name]:
+        if text and parameter.type.kind in ("date", "datetime") and not parameter.is_list:
+            # A default such as today's date is that of the day on which this process started.
+            pairs.append((name, text))
+        elif text == at_first[name]:
             continue
-        if text == _typed(parameter, parameter.default):
+        elif text == _typed(parameter, parameter.default) or _means_default(parameter, text):
             resets.append(name)
         elif not parameter.is_list:
             pairs.append((name, text))
@@ -105,6 +109,11 @@ def read_fields(task: Task, earlier: Run | None = None) -> Sent:
         else:
             emptied[name] = []
     return Sent(params_from_pairs(task, pairs) | emptied, resets)
+
+
+def _means_default(parameter: Parameter, text: str) -> bool:
+    """An empty field does, unless that is a value."""
+    return not (text or parameter.is_list or parameter.takes_none or _is_text(parameter))
 
 
 def _typed(parameter: Parameter, value: Any) -> str:

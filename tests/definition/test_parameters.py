@@ -1,7 +1,8 @@
 """Reading parameters from a signature or from click, checking values, and passing them on."""
 
 import enum
-from datetime import date, datetime
+import math
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -104,10 +105,11 @@ def test_a_value_arrives_with_the_type_of_its_annotation(app, annotation, given,
         (date, datetime(2027, 3, 14, 9), "a date such as"),
         (Literal["eu", "us"], "asia", "one of eu, us, not 'asia'"),
         (Literal["eu", "us"], ["eu"], "one of eu, us"),
-        (list[int], ["1", "x"], "a list, each item a whole number"),
+        (list[int], ["1", "x"], "a list, .* each a whole number"),
         (dict, "[]", "a JSON object"),
         (None, date(2027, 3, 14), "a value that JSON can hold"),
         (None, {1: "a"}, "a value that JSON can hold"),
+        (list, "[" * 40 + "]" * 40, "nested more than 20"),
         (str, "\ud800", "valid Unicode"),
         (str, "x" * 9000, "too long"),
     ],
@@ -141,6 +143,27 @@ def test_a_value_replaces_what_the_definition_passes(app):
         (3, "us", 5, {}, {}),
         (4, "us", 6, {"extra": "x"}, {"month": 4, "limit": 6, "extra": "x"}),
     ]
+
+
+def test_a_default_that_is_secret_or_no_json_is_not_shown_and_a_secret_value_is_hidden(app):
+    def sync(dsn, window=timedelta(days=1), most=math.inf, options: dict = {"d": ID}): ...  # noqa: B006
+
+    chain = app.schedule.call(sync, "postgresql://app:s3cretpw@db/x").name("t").daily()
+    chain.parameters("dsn", "window", "most", "options")
+    assert [each.default for each in task_of(app).parameters] == [None] * 4
+    run = run_task(app, "t", params={"dsn": "postgresql://app:otherpw@db/y"})
+    assert run.params == {"dsn": "***"}
+
+
+def test_an_option_goes_by_any_of_its_names_and_a_variable_hides_its_default(app):
+    @app.cli.command()
+    @click.option("--count", "n", default=1, envvar="COUNT")
+    def bill(n):
+        app.got.append(n)
+
+    app.schedule.command("bill").name("t").daily().parameters("--count")
+    assert run_task(app, "t", params={"count": "5"}).params == {"n": 5}
+    assert (app.got, task_of(app).parameters[0].default) == ([5], None)
 
 
 def test_another_arguments_annotation_need_not_exist(app):

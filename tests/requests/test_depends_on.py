@@ -84,9 +84,11 @@ def test_it_waits_for_a_slot_that_is_owed_and_not_for_one_that_is_missed(project
     task("other").daily_at("07:00").depends_on("missed")
     task("caught").daily_at("01:00").catch_up()
     task("missed").daily_at("01:00")
+    task("follows").depends_on("caught")
     """)
     ticks(project, "00:00", "07:00")
-    assert done(project) == ["caught 01 01:00", "digest 01 07:00"]
+    assert done(project)[0] == "caught 01 01:00"
+    assert sorted(done(project)[1:]) == ["digest 01 07:00", "follows 01 01:00"]
     assert project.runs("other")[0].reason.endswith("01:00 UTC, which was missed")
 
 
@@ -194,3 +196,30 @@ def test_a_switch_and_an_interrupt_do_not_let_a_request_past_its_upstream(projec
     assert project.statuses("send") == ["queued"]
     ticks(project, "03:03")
     assert (project.runs("send")[0].cause, done(project)) == ("dependency", [])
+
+
+def test_slots_that_have_waited_in_a_lane_too_do_not_skip_each_other(project):
+    project.define(f"""{WORK}
+    task("up").hourly()
+    with schedule.group().every_minute().depends_on("up").in_sequence():
+        task("first")
+        task("second").without_overlapping()
+    """)
+    project.release("hold up")
+    tick = project.spawn("run")
+    project.lingering()
+    ticks(project, "03:01", "03:02")
+    project.release()
+    tick.wait(60)
+    ticks(project, "03:02")
+    assert project.statuses("second") == ["succeeded"] * 3
+
+
+def test_only_the_slots_whose_upstream_has_succeeded_are_offered(project):
+    project.define(f"""{WORK}
+    task("up").every_minute().when(lambda: current_run.slot.minute == 7)
+    task("down").depends_on("up")
+    """)
+    project.cli("backfill", "up", "--from", "02:00", "--to", "02:24")
+    ticks(project, "03:01")
+    assert "test down --slot 2027-03-01T02:07" in project.cli("backfills", "1").stdout

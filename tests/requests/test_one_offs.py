@@ -143,18 +143,21 @@ def test_the_ticks_query_reads_no_request_that_is_still_to_come(project):
 def test_a_deploy_that_drops_a_parameter_fails_the_run_and_says_so(project):
     project.define(REMIND)
     project.cli("run-later", "remind", "--at", "in 1m", "--param", "user=7")
-    project.define('schedule.call(mark, "ran").name("remind").on_demand()')
+    project.define('schedule.call(mark, "ran").name("remind").on_demand().without_overlapping()')
+    project.cli("run-later", "remind", "--at", "in 90s")
     ticks(project, "03:02")
-    assert project.runs() == []  # the ticks may be about to get the code that has it
+    # The ticks may be about to get the code that has it.
+    assert [run.params for run in project.runs()] == [None]
     ticks(project, "03:12")
     assert "could not start: remind has no parameter 'user'" in project.runs()[0].reason
-    assert project.ledger() == []
+    assert project.ledger() == ["ran"]
 
 
 @pytest.mark.parametrize(
     ("arguments", "error"),
     [
         (("remnid", timedelta(0)), "Did you mean 'remind'"),
+        ((print, timedelta(0)), "Give the task's name"),
         (("remind", timedelta(0)), "needs the parameter user"),
         (("remind", timedelta(0), {"user": "x"}), "user must be a whole number"),
         (("remind", timedelta(0), [("user", 1)]), "params must map names"),

@@ -53,6 +53,7 @@ def test_missed_slots_are_backfilled_and_their_dependents_follow(project):
     assert re.search(r"2027-03-03 01:00 UTC +failed .*no rates for eu", watched)
     assert project.ledger()[2:] == ["report 2 eu", "report 4 eu"]
 
+    assert re.search(r"report .* succeeded +failed", project.cli("list").stdout)
     run_printed(project, watched, "backfill send")
     ticks(project, "2027-03-04 12:02")
     assert project.ledger()[4:] == ["send 2", "send 4"]

@@ -1,5 +1,7 @@
 """Running one past slot."""
 
+import pytest
+
 from scheduler_core.store import activity
 from tests.support.ticking import ticks
 
@@ -24,7 +26,7 @@ def test_only_a_success_for_the_failed_slot_ends_the_alert(alerted, webhook):
     ticks(project, "01:00")
     (project.folder / "broken").unlink()
     project.set_time("02:00")
-    (why,) = project.json("why", "report")
+    (why,) = project.json("why", "report", "--at", "today")
     assert why["run_slot"]["command"] == "flask schedule test report --slot 2027-03-01T01:00+00:00"
 
     project.cli("test", "report", "--slot", "2027-02-27")
@@ -116,3 +118,31 @@ def test_a_catch_up_waits_for_a_run_of_its_slot_and_starts_if_that_fails(project
     assert [(run.trigger, run.status) for run in project.runs() if run.slot] == [
         ("catch_up", "succeeded")
     ]
+
+
+@pytest.mark.parametrize("waits", ["in_sequence()", 'between("00:00", "02:00")'])
+def test_a_catch_up_that_waits_for_its_lane_or_hours_does_not_repeat_a_rerun(project, waits):
+    project.define(f"""
+        with schedule.group().monthly_on(1, "01:00").catch_up().{waits}:
+            schedule.exec("true").name("first")
+            schedule.call(linger).name("t")
+    """)
+    ticks(project, "00:00")
+    project.set_time("09:00")
+    by_hand = project.spawn("test", "t", "--slot", "today")
+    project.lingering()
+    ticks(project, "09:01")
+    project.release()
+    by_hand.wait(60)
+    ticks(project, "2027-03-02 00:30")
+    assert [run.cause for run in project.runs("t") if run.slot] == ["made_up"]
+
+
+def test_a_job_whose_slot_has_been_made_up_is_not_retried(rq):
+    rq.define('schedule.job(lambda: (HERE / "go").stat()).name("t").hourly()')
+    rq.worker()
+    rq.tick()
+    assert rq.ended("t").status == "failed"
+    rq.release()
+    rq.cli("test", "t", "--slot", "03:00", "--here")
+    assert rq.json("queue", "failed") == []

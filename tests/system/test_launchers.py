@@ -7,6 +7,8 @@ import sys
 import pytest
 
 from scheduler_core.actions.run_now import run_detached
+from scheduler_core.definition.parameters.values import check_params
+from scheduler_core.errors import InputError
 from scheduler_core.store.models import Actor
 from scheduler_core.system.launcher import known_launcher
 from tests.support.project import BIN
@@ -123,6 +125,20 @@ def test_a_web_server_knows_the_launchers_commands_and_runs_them(project, monkey
         project.tick("03:01", code=1)
         engine.refresh_tasks()
         assert [task.name for task in engine.tasks.invalid] == ["own"]
+
+
+def test_a_web_server_checks_the_parameters_of_a_launchers_command(project, monkeypatch):
+    write_launcher(project)
+    script = project.folder / "manage.py"
+    options = '@click.option("--count", "n", type=int)\n@click.option("--pin", hide_input=True)\n'
+    script.write_text(script.read_text().replace("def own():", f"{options}def own(n, pin):"))
+    project.define('schedule.command("own").on_demand().parameters("--count", "pin")')
+    run(project, "./manage.py", "--config", "prod.cfg", "schedule", "run")
+    monkeypatch.chdir(project.folder)
+    task = project.load_app().extensions["scheduler"].engine().tasks.find("own")
+    assert check_params(task, {"count": "5", "pin": "x"}).params == {"n": 5, "pin": "***"}
+    with pytest.raises(InputError, match="n must be a whole number"):
+        check_params(task, {"count": "many"})
 
 
 def test_what_a_launcher_cleans_up_is_not_shared_between_runs(project):

@@ -19,6 +19,14 @@ def test_missed_slots_are_backfilled_and_their_dependents_follow(page, project):
         ["Tue 2 Mar 01:00", "Yesterday 01:00", "Today 01:00"]
     )
     expect(page.locator("#preview")).to_contain_text("3 missed")
+    page.get_by_label("region").select_option("us")
+    page.get_by_label("From", exact=True).fill("yesterday")
+    expect(button(page, "Backfill 2 slots")).to_be_visible()
+    page.get_by_label("From", exact=True).fill("2027-03-02")
+    button(page, "Preview").click()
+    expect(page.locator("#preview")).to_contain_text("3 missed")
+    expect(page.get_by_label("region")).to_have_value("us")
+    page.get_by_label("region").select_option("eu")
     button(page, "Backfill 3 slots").click()
     expect(state).to_contain_text("0 of 3 slots done")
     backfill = page.url

@@ -94,7 +94,6 @@ def test_an_earlier_runs_values_are_kept_changed_or_put_back(client, project, se
 def test_what_is_wrong_is_named_and_no_run_is_made(client, project, send):
     for typed, words in (
         ({"param.slot": "1.5"}, "parameter slot must be a whole number"),
-        ({"param.slot": ""}, "parameter slot must be a whole number"),
         ({"param.ids": "1\nx"}, "parameter ids must be a list"),
         ({"param.extra": "{"}, "parameter extra must be a JSON object"),
         ({"param.name": "x" * 9000}, "parameter name is too long"),

@@ -1,6 +1,6 @@
 """The parameters of a command, from its click options and arguments."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from enum import Enum
@@ -10,7 +10,7 @@ import click
 from click import types
 
 from scheduler_core.definition.command_options import find_parameter
-from scheduler_core.definition.masking import secret_options
+from scheduler_core.definition.masking import looks_secret, secret_options
 from scheduler_core.definition.parameter_types import (
     BY_CLASS,
     UNTYPED,
@@ -19,9 +19,12 @@ from scheduler_core.definition.parameter_types import (
     as_json,
     as_text,
     one_of,
+    plain_name,
 )
 
 _CLASSES = {types.BoolParamType: bool, types.IntParamType: int, types.FloatParamType: float}
+_CLICK_TYPES: dict[str, Any] = {"flag": click.BOOL, "integer": click.INT, "number": click.FLOAT}
+_CLICK_TYPES |= {"date": click.DateTime(), "datetime": click.DateTime(["%Y-%m-%dT%H:%M:%S"])}
 # The text is checked where the command runs. To check it here would open a file on this host.
 _FILES = (click.File, click.Path)
 _PLAIN = (str, int, float, date, Enum, list, tuple)
@@ -38,9 +41,31 @@ def command_parameters(
 
 
 def unseen_parameters(names: Sequence[str], hidden: Collection[str]) -> list[Parameter]:
-    """For a command that only the app's launcher has. click checks the values when it runs."""
-    names = [name.lstrip("-").replace("-", "_") for name in names]
-    return [Parameter(name, UNTYPED, is_hidden=name in hidden) for name in names]
+    """For a command of the app's launcher that no tick has described. Its run checks the values."""
+    secret = {*map(plain_name, hidden)}
+    return [
+        Parameter(name, UNTYPED, is_hidden=name in secret or looks_secret(name))
+        for name in map(plain_name, names)
+    ]
+
+
+def describe_for_stand_in(parameter: Parameter) -> list[Any]:
+    """As JSON has it. A tick leaves this for the processes that cannot see the launcher."""
+    kind, _, _, choices = parameter.type
+    aliases = [*parameter.aliases]
+    return [kind, [*choices], aliases, parameter.is_list, parameter.is_hidden, parameter.help]
+
+
+def stand_in(described: Mapping[str, list[Any]], names: Sequence[str]) -> click.Command | None:
+    """A command with options of the same types. None unless it has all these names."""
+    options, known = list[click.Parameter](), set(described)
+    for name, (kind, choices, aliases, is_list, is_hidden, help_text) in described.items():
+        known.update(aliases)
+        declared = [name, *(f"--{each.replace('_', '-')}" for each in aliases or [name])]
+        as_click = click.Choice(choices) if kind == "choice" else _CLICK_TYPES.get(kind)
+        settings = {"multiple": is_list, "hide_input": is_hidden, "help": help_text}
+        options.append(click.Option(declared, type=as_click, **settings))
+    return click.Command(None, params=options) if known >= {*map(plain_name, names)} else None
 
 
 def _parameter(
@@ -57,6 +82,8 @@ def _parameter(
     if not isinstance(default, _PLAIN) or default == () or _is_unset(default):
         default = None if is_switch else option.default
         default = False if is_flag and _is_unset(default) else default
+        # Where the command runs, these may give it another.
+        default = None if option.envvar or context.default_map else default
     has_default = not (default is None or _is_unset(default))
     is_hidden = option.name in hidden
     parameter = Parameter(
@@ -67,6 +94,7 @@ def _parameter(
         is_list=option.multiple or option.nargs < 0,
         is_hidden=is_hidden,
         help=getattr(option, "help", None),
+        aliases=() if is_switch else tuple(map(plain_name, option.opts)),
     )
     if has_default and isinstance(default, _PLAIN) and not is_hidden:
         with suppress(LookupError, TypeError, ValueError, click.BadParameter):

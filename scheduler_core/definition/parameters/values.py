@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import click
 
-from scheduler_core.definition.masking import MASK
-from scheduler_core.definition.parameter_types import Parameter, as_json, as_text
+from scheduler_core.definition.masking import MASK, mask
+from scheduler_core.definition.parameter_types import Parameter, as_json, as_text, plain_name
 from scheduler_core.definition.task import Task
 from scheduler_core.errors import InputError
 
 _MOST_BYTES = 8 * 1024
+# MariaDB takes JSON of up to 31 levels.
+_DEEPEST = 20
 _LONGEST_QUOTED = 60
 _UNREADABLE = (LookupError, TypeError, ValueError, ArithmeticError, click.BadParameter)
 
@@ -44,6 +46,8 @@ def check_params(
     stored = {name: as_json(value) for name, value in values.items()}
     _check_size(stored)
     secret = {*also_hidden, *(each.name for each in task.parameters if each.is_hidden)}
+    # Such as a URL with a password in it.
+    secret |= {name for name, value in stored.items() if mask(text := as_text(value)) != text}
     hidden = {name: value for name, value in stored.items() if name in secret}
     return Params(stored | dict.fromkeys(hidden, MASK), hidden or None)
 
@@ -58,7 +62,7 @@ def read_params(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
         try:
             values[parameter.name] = parameter.read(value)
         except (*_UNREADABLE, RecursionError):
-            many = "a list, each item " if parameter.is_list else ""
+            many = "a list, given one item at a time, each " if parameter.is_list else ""
             quoted = "" if parameter.is_hidden else f", not {_shortened(repr(value))}"
             raise InputError(
                 f"The parameter {parameter.name} must be {many}{parameter.type.expected}{quoted}."
@@ -68,10 +72,11 @@ def read_params(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def find_parameter(task: Task, name: object) -> Parameter:
     """An option may be named as it is typed: `--dry-run` is `dry_run`."""
-    plain = str(name).strip().lstrip("-").replace("-", "_")
-    for parameter in task.parameters:
-        if parameter.name in (name, plain):
-            return parameter
+    plain = plain_name(str(name))
+    by_alias = {alias: each for each in task.parameters for alias in each.aliases}
+    by_name = by_alias | {each.name: each for each in task.parameters}
+    if parameter := by_name.get(str(name)) or by_name.get(plain):
+        return parameter
     takes = ", ".join(each.name for each in task.parameters) or "none"
     raise InputError(f"{task.name} has no parameter {_shortened(repr(name))}; it takes {takes}.")
 
@@ -118,10 +123,17 @@ def _check_size(stored: Mapping[str, Any]) -> None:
             left -= len(json.dumps(value, ensure_ascii=False).encode())
         except UnicodeError:
             raise InputError(f"The parameter {name} is not valid Unicode text.") from None
+        if _is_deeper(value, _DEEPEST):
+            raise InputError(f"The parameter {name} is nested more than {_DEEPEST} deep.")
         if left < 0:
             raise InputError(
                 f"The parameter {name} is too long: all of them get {_MOST_BYTES // 1024} KiB."
             )
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(not levels or _is_deeper(each, levels - 1) for each in items)
 
 
 def _shortened(text: str, longest: int = _LONGEST_QUOTED) -> str:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation
 from scheduler_core.diagnosis.why.context import WhyContext
@@ -10,6 +11,7 @@ from scheduler_core.diagnosis.why.requests import add_waiting_requests
 from scheduler_core.diagnosis.why.slot import explain_time
 from scheduler_core.engine import Engine
 from scheduler_core.queues import overview
+from scheduler_core.store.past_slots import PastSlots
 from scheduler_core.store.plans import stored_task_ids
 from scheduler_core.timing.describe import describe
 from scheduler_core.timing.timetable import Timetable
@@ -17,8 +19,13 @@ from scheduler_core.timing.timetable import Timetable
 __all__ = ["Explanation", "explain"]
 
 
-def explain(engine: Engine, name: str, at: datetime | None = None) -> Explanation:
-    """What happened at that time; without one, what blocks the task now, or its latest slot."""
+def explain(
+    engine: Engine, name: str, at: datetime | None = None, through: datetime | None = None
+) -> Explanation:
+    """What happened at that time; without one, what blocks the task now, or its latest slot.
+
+    If `through` makes a whole day of it, that day's first slot is meant.
+    """
     tasks = engine.tasks
     with engine.store.read() as tx:
         task_id = stored_task_ids(tx, [name]).get(name, 0)
@@ -28,6 +35,9 @@ def explain(engine: Engine, name: str, at: datetime | None = None) -> Explanatio
             task = tasks.find(name)
             task_id = stored_task_ids(tx, [task.name]).get(task.name, 0)
         now = engine.clock.now()
+        if at and through and through - at > MINUTE:
+            first = PastSlots(tx, task, task_id, at).next_after(at - JUST)
+            at = first if first and first <= through else at
         context = WhyContext(engine, tx, task, task_id, now, at or now)
         found = explain_time(context, at) if at else explain_present(context)
         schedules = _describe_schedules(context, found.slot or at or now)

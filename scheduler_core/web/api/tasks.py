@@ -22,7 +22,7 @@ def show() -> JsonObject:
 
 
 def why() -> JsonObject:
-    found = explain(current.engine, params.required("name"), params.instant("at"))
+    found = explain(current.engine, params.required("name"), *params.period("at") or ())
     return explanation_json(found, current.zone)
 
 

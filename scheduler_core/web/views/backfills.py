@@ -67,7 +67,7 @@ def show(backfill_id: int) -> Response:
         task=engine.tasks.get(asked.task),
         failed=failed,
         made_up=made_up_rows(engine, (each.run for each in failed if each.run)),
-        offers=offers(engine, asked.task, asked.first_slot, asked.last_slot) if is_of_use else [],
+        offers=offers(engine, asked.task, (asked.first_slot, asked.last_slot)) if is_of_use else [],
     )
 
 

@@ -66,9 +66,9 @@ def show(run_id: int) -> Response:
     snapshot = read_snapshot(current.engine)
     made_up = made_up_rows(current.engine, [run]).get(run.id)
     if made_up and made_up.slots == 1 == run.slot_count:
-        offered = offers(current.engine, run.name, run.last_slot, run.last_slot)
+        offered = offers(current.engine, run.name, (run.last_slot, run.last_slot))
     else:
-        offered = offers_after(current.engine, run.name, [run])
+        offered = offers_after(current.engine, run.name, run)
     return page(
         "run",
         snapshot,

@@ -96,16 +96,20 @@ def show() -> Response:
 
 def _offers(name: str, history: Sequence[Run], backfills: Sequence[BackfillStatus]) -> list[Offer]:
     """For the slots that were made up lately. A backfill counts as a whole, once it has ended."""
-    by_id, slots = {each.backfill.id: each.backfill for each in backfills}, []
+    by_id, periods = {each.backfill.id: each.backfill for each in backfills}, []
     for run in history:
         if run.succeeded and run.asked_slot:
             if not (backfill := by_id.get(run.request_id or 0)):
-                slots.append(run.asked_slot)
+                periods.append((run.asked_slot, run.asked_slot))
             elif backfill.ended_at:
-                slots += [backfill.first_slot, backfill.last_slot]
-    return offers(current.engine, name, min(slots), max(slots)) if slots else []
+                periods.append((backfill.first_slot, backfill.last_slot))
+    return (
+        offers(current.engine, name, *[*dict.fromkeys(periods)][:_REQUESTS_LISTED])
+        if periods
+        else []
+    )
 
 
 def _why(name: str) -> Explanation | str:
     """Or what is wrong with the time that was typed, which should not cost the whole page."""
-    return params.time_problem("at") or explain(current.engine, name, params.instant("at"))
+    return params.time_problem("at") or explain(current.engine, name, *params.period("at") or ())
