@@ -86,7 +86,7 @@ def test_a_row_of_many_slots_leads_to_their_preview(client, project):
     address = link(client.get("/runs"), "Backfill")
     assert address == link(client.get(f"/runs/{row.id}"), "Backfill")
     preview = client.get(address)
-    alone = re.findall(r"/task/run\?name=report&amp;slot=[\d-]+T(\d\d)", preview.text)
+    alone = re.findall(r"/task/run\?name=report&amp;slot=[\d-]+.(\d\d)", preview.text)
     assert alone == ["01", "03", "04"]
     assert "So far: 3 missed. Left out: 1 succeeded already." in text_of(preview)
     for hour in ("01:00", "03:00", "04:00"):
