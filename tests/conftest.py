@@ -1,11 +1,13 @@
 import os
+from functools import cache
 
 import pytest
 
+from tests.support import templates
 from tests.support.cron import Cron
 from tests.support.databases import SERVERS, find_program
 from tests.support.project import Project
-from tests.support.selections import goes_first, markers
+from tests.support.selections import begins_empty, goes_first, markers
 from tests.support.services import Webhook, http_server, smtp_server
 
 
@@ -26,14 +28,32 @@ def database_servers():
         each.remove()
 
 
+@pytest.fixture(scope="session")
+def template_of(tmp_path_factory, database_servers):
+    @cache
+    def template(kind):
+        if kind == "sqlite":
+            return templates.sqlite_template(
+                tmp_path_factory.mktemp("template") / "schedule.sqlite"
+            )
+        return templates.migrated(database_servers(kind).new_database())
+
+    return template
+
+
 @pytest.fixture
-def make_project(tmp_path, database_servers):
-    made = []
+def make_project(request, tmp_path, database_servers, template_of):
+    made, is_empty = [], begins_empty(request.node.nodeid)
 
     def make(database="sqlite"):
-        folder = tmp_path / f"project{len(made)}"
+        folder, url = tmp_path / f"project{len(made)}", None
         folder.mkdir()
-        url = None if database == "sqlite" else database_servers(database).new_database()
+        if database != "sqlite" and is_empty:
+            url = database_servers(database).new_database()
+        elif database != "sqlite":
+            url = templates.copy_on_server(database_servers(database), template_of(database))
+        elif not is_empty:
+            templates.copy_sqlite(template_of(database), folder)
         made.append(Project(folder, url))
         return made[-1]
 

@@ -3,7 +3,7 @@
 import re
 
 from tests.support.project import CHECKOUT
-from tests.support.selections import REPEATED
+from tests.support.selections import EMPTY, REPEATED
 
 
 def test_each_entry_names_a_test():
@@ -13,5 +13,5 @@ def test_each_entry_names_a_test():
         for path in folder.rglob("test_*.py")
         for name in re.findall(r"^def (test_\w+)", path.read_text(), re.MULTILINE)
     ]
-    entries = {entry.partition("[")[0] for each in REPEATED.values() for entry in each}
+    entries = {entry.partition("[")[0] for each in (*REPEATED.values(), EMPTY) for entry in each}
     assert [entry for entry in entries if not any(id_.startswith(entry) for id_ in ids)] == []

@@ -1,4 +1,5 @@
-"""Which tests are repeated at the lowest versions, on the newest Python, and with both.
+"""Which tests are repeated at the lowest versions, on the newest Python, and with both, and
+which begin without a database.
 
 Each entry is the start of a test's id, below tests/. A test that is not listed runs once. CI's time
 is limited, so list a new test only if it asks something new of a library or of the interpreter.
@@ -121,6 +122,30 @@ REPEATED = {
 }
 # These take long, and would leave the other cores idle if they came last.
 _FIRST = ("faults/", "web/test_browser_")
+# These begin with no database and no state folder. The others get a copy that has the tables.
+EMPTY = (
+    "cli/test_serve",
+    "crontab/",
+    "diagnosis/test_doctor",
+    "faults/",
+    "packaging/",
+    "requests/test_one_offs.py::test_a_wrong_call",
+    "runner/test_output",
+    "scheduling/test_claims.py::test_ten_hosts",
+    "scheduling/test_minute_loop",
+    "scheduling/test_outages",
+    "scheduling/test_run_or_skip",
+    "store/connection/",
+    "store/test_apps",
+    "store/test_schema",
+    "store/test_text",
+    "system/test_releases",
+    "upgrade/",
+)
+
+
+def begins_empty(test_id):
+    return _is_in(test_id, EMPTY)
 
 
 def markers(test_id, parameters):
