@@ -162,7 +162,7 @@ class RequestedRuns:
 
     @cached_property
     def _switches(self) -> list[Switch]:
-        return [each for each in switches.active(self._tx) if each.kind != "interrupted"]
+        return switches.lasting(self._tx)
 
     @cached_property
     def _in_service(self) -> set[str]:

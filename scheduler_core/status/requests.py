@@ -43,7 +43,7 @@ class Obstacles:
 
     @cached_property
     def _switches(self) -> list[Switch]:
-        return [each for each in switches.active(self._tx) if each.kind != "interrupted"]
+        return switches.lasting(self._tx)
 
     @cached_property
     def _is_ticking(self) -> bool:

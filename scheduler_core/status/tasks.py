@@ -117,7 +117,7 @@ def task_state(snapshot: Snapshot, task: Task, skip: Skip | None, outcome: Run |
 
 def read_snapshot(engine: Engine) -> Snapshot:
     with engine.store.read() as tx:
-        in_force = [switch for switch in switches.active(tx) if switch.kind != "interrupted"]
+        in_force = switches.lasting(tx)
         bad_outcomes = history.outcomes(tx, TROUBLE)
         snapshot = Snapshot(engine, tx.now, TickHealth.read(tx), bad_outcomes, {}, {}, in_force)
         live = {run.id: with_liveness(run, tx.now) for run in runs.live(tx)}

@@ -32,6 +32,11 @@ def active(tx: Transaction) -> list[Switch]:
     return since(tx, tx.now)
 
 
+def lasting(tx: Transaction) -> list[Switch]:
+    """Those that are on, without an interrupt, which concerns only the ticks that are running."""
+    return [switch for switch in active(tx) if switch.kind != "interrupted"]
+
+
 def turn_on(tx: Transaction, switch: Switch) -> None:
     turn_off(tx, switch.kind, switch.task)
     tx.insert(switches, switch._asdict())

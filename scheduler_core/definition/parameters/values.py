@@ -26,10 +26,6 @@ class Params(NamedTuple):
     params: dict[str, Any] | None = None
     hidden_params: dict[str, Any] | None = None
 
-    @property
-    def values(self) -> dict[str, Any]:
-        return {**(self.params or {}), **(self.hidden_params or {})}
-
 
 def check_params(
     task: Task, given: Mapping[str, Any] | None, also_hidden: Collection[str] = ()
@@ -47,7 +43,7 @@ def check_params(
     _check_size(stored)
     secret = {*also_hidden, *(each.name for each in task.parameters if each.is_hidden)}
     # Such as a URL with a password in it.
-    secret |= {name for name, value in stored.items() if mask(text := as_text(value)) != text}
+    secret |= {name for name, value in stored.items() if _holds_secret(as_text(value))}
     hidden = {name: value for name, value in stored.items() if name in secret}
     return Params(stored | dict.fromkeys(hidden, MASK), hidden or None)
 
@@ -129,6 +125,10 @@ def _check_size(stored: Mapping[str, Any]) -> None:
             raise InputError(
                 f"The parameter {name} is too long: all of them get {_MOST_BYTES // 1024} KiB."
             )
+
+
+def _holds_secret(text: str) -> bool:
+    return (":" in text or "=" in text) and mask(text) != text
 
 
 def _is_deeper(value: Any, levels: int) -> bool:

@@ -5,8 +5,7 @@ from werkzeug.wrappers import Response
 from scheduler_core.actions import run_now
 from scheduler_core.actions.requests import valid_task
 from scheduler_core.definition.task import Task
-from scheduler_core.errors import InputError
-from scheduler_core.runs.history import find_run
+from scheduler_core.runs.history import run_of
 from scheduler_core.store.models import Run
 from scheduler_core.web import params
 from scheduler_core.web.context import current
@@ -42,10 +41,7 @@ def start() -> Response:
 
 def _earlier_run(task: Task) -> Run | None:
     run_id = params.number("again", least=1)
-    run = find_run(current.engine, run_id) if run_id else None
-    if run and run.name != task.name:
-        raise InputError(f"Run {run_id} is one of {run.name}, not of {task.name}.")
-    return run
+    return run_of(current.engine, task.name, run_id) if run_id else None
 
 
 def _obsolete(task: Task, earlier: Run | None) -> list[str]:
