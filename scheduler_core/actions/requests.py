@@ -11,7 +11,7 @@ from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
 from scheduler_core.errors import InputError, RefusedError
 from scheduler_core.runner.dependencies import Dependencies
-from scheduler_core.runs.history import run_of
+from scheduler_core.runs.history import find_run
 from scheduler_core.store.models import Request, Run
 from scheduler_core.store.past_slots import PastSlots
 from scheduler_core.store.plans import scope_of
@@ -78,8 +78,15 @@ def refuse_if_not_ready(
         )
 
 
+def earlier_run(engine: Engine, task: Task, run_id: int) -> Run:
+    run = find_run(engine, run_id)
+    if run.name != task.name:
+        raise InputError(f"Run {run_id} is one of {run.name}, not of {task.name}.")
+    return run
+
+
 def _run_to_repeat(engine: Engine, task: Task, run_id: int, *, has_slot: bool) -> Run:
-    run = run_of(engine, task.name, run_id)
+    run = earlier_run(engine, task, run_id)
     if run.slot_count > 1 and not has_slot:
         raise InputError(
             f"Entry {run_id} stands for {counted(run.slot_count, 'slot')}. Name one, or backfill "

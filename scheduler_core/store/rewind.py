@@ -74,7 +74,9 @@ def remove_unstarted(tx: Transaction, after: datetime, skips: Collection[str] | 
     rows = [
         row
         for row in runs.fetch(tx, query)
-        if (skips is None or row.status == "missed" or row.cause in skips)
+        # No tick would write the row of a run on request again.
+        if not row.is_requested
+        and (skips is None or row.status == "missed" or row.cause in skips)
         and not (row.finished_at and abs(tx.now - row.finished_at) < MINUTE)
     ]
     shortened = _parts_through(tx, [row for row in rows if row.slot and row.slot <= after], after)

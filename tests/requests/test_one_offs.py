@@ -130,6 +130,14 @@ def test_one_tick_whose_clock_is_years_ahead_starts_no_request(project, app_of):
     assert users(project) == [7]
 
 
+def test_a_request_that_was_skipped_under_a_clock_that_was_ahead_keeps_its_row(project):
+    project.define('schedule.exec("true").name("t").every_minute().when(False)')
+    ticks(project, "03:00")
+    project.cli("run-later", "t", "--at", "04:00")
+    ticks(project, "05:00", "03:01", "03:02")
+    assert [run.cause for run in project.runs() if run.trigger == "one_off"] == ["condition"]
+
+
 def test_the_ticks_query_reads_no_request_that_is_still_to_come(project):
     with project.store.read() as tx:
         sent = []

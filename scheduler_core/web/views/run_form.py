@@ -3,9 +3,8 @@
 from werkzeug.wrappers import Response
 
 from scheduler_core.actions import run_now
-from scheduler_core.actions.requests import valid_task
+from scheduler_core.actions.requests import earlier_run, valid_task
 from scheduler_core.definition.task import Task
-from scheduler_core.runs.history import run_of
 from scheduler_core.store.models import Run
 from scheduler_core.web import params
 from scheduler_core.web.context import current
@@ -41,7 +40,7 @@ def start() -> Response:
 
 def _earlier_run(task: Task) -> Run | None:
     run_id = params.number("again", least=1)
-    return run_of(current.engine, task.name, run_id) if run_id else None
+    return earlier_run(current.engine, task, run_id) if run_id else None
 
 
 def _obsolete(task: Task, earlier: Run | None) -> list[str]:
