@@ -55,10 +55,12 @@ def _reopen(tx: Transaction, minute: datetime, known: list[Host], *, has_jumped:
     last_right = max((n for host in known for n in host.recent_minutes if n <= now + 1), default=0)
     # The slots that no tick with the right time has seen can still start late.
     after = minute - min(CLAIM_WINDOW, (now - last_right - 1) * MINUTE) - JUST
-    rewind.remove_unstarted(tx, after, None if has_jumped else _REPEATABLE_SKIPS)
+    # This tick claims the slots of its own minute, even if another host has been there.
+    mark = min(after, minute - JUST)
+    rewind.remove_unstarted(tx, mark, None if has_jumped else _REPEATABLE_SKIPS, seen=after)
     if has_jumped:
         rewind.remove_requests(tx, minute + CLOCK_TOLERANCE)
-    rewind.reopen_slots(tx, after, minute)
+    rewind.reopen_slots(tx, mark, minute)
     # Before every tick on record, this one would begin the tasks before they existed.
     if last_right:
         beyond = minute + (CLOCK_TOLERANCE if has_jumped else CLOCK_CORRECTION)

@@ -171,7 +171,7 @@ def unsettled_rows(
         for run in runs.fetch(tx, query.where(plans.c.id.in_(batch), _row.slot <= through)):
             found.setdefault(run.task_id, []).append(run)
     for rows in found.values():
-        rows.sort(key=lambda run: run.due_at)
+        rows.sort(key=lambda run: run.slot or run.due_at)
     return found
 
 

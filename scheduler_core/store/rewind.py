@@ -48,9 +48,8 @@ def has_claims(tx: Transaction, after: datetime, through: datetime) -> bool:
 
 def reopen_slots(tx: Transaction, after: datetime, minute: datetime) -> None:
     """Slots after this are no longer settled."""
-    mark = min(after, minute - JUST)
-    tx.update(plans, _our_plans(tx), plans.c.settled_through > mark, settled_through=mark)
-    tx.update(hosts, hosts.c.settled_through > mark, settled_through=None)
+    tx.update(plans, _our_plans(tx), plans.c.settled_through > after, settled_through=after)
+    tx.update(hosts, hosts.c.settled_through > after, settled_through=None)
     if tx.settled_through and tx.settled_through > minute - CLAIM_WINDOW:
         tx.update_ids(environments, [tx.environment_id], settled_through=None)
         tx.settled_through = None
@@ -66,8 +65,14 @@ def rewind_plans(tx: Transaction, beyond: datetime, minute: datetime) -> None:
     tx.update(plans, _our_plans(tx), plans.c.ended_at > beyond, ended_at=minute)
 
 
-def remove_unstarted(tx: Transaction, after: datetime, skips: Collection[str] | None) -> None:
-    """Remove the misses and skips after an instant. `skips` limits the latter to these causes."""
+def remove_unstarted(
+    tx: Transaction, after: datetime, skips: Collection[str] | None, *, seen: datetime
+) -> None:
+    """Remove the misses and skips after an instant. `skips` limits the latter to these causes.
+
+    Ticks with the right time got as far as `seen`, so the rows that they wrote stay. A series does
+    not: only its first slot is claimed, and any other would get a second row.
+    """
     query = runs.select_runs.where(
         tx.ours(tables.runs), _row.status.in_(NOT_STARTED), _row.due_at > after
     )
@@ -76,6 +81,7 @@ def remove_unstarted(tx: Transaction, after: datetime, skips: Collection[str] | 
         for row in runs.fetch(tx, query)
         # No tick would write the row of a run on request again.
         if not row.is_requested
+        and (row.due_at > seen or row.slot_count > 1 or row.cause == "no_tick")
         and (skips is None or row.status == "missed" or row.cause in skips)
         and not (row.finished_at and abs(tx.now - row.finished_at) < MINUTE)
     ]

@@ -147,3 +147,20 @@ def test_a_lease_that_was_renewed_under_a_wrong_clock_still_lapses(project):
     for minute in ("03:01", "03:04", "03:05"):
         project.tick(minute)
     assert project.statuses("t") == ["lost"]
+
+
+@pytest.mark.parametrize("right", [("03:02", "03:03"), ("03:02", "03:03", "03:04")])
+def test_a_clock_that_is_put_right_within_the_minute_leaves_each_slot_one_row(project, right):
+    project.define('schedule.exec("true").name("t").every_minute().environments("staging")')
+    ticks(project, *right, "05:02", "03:03", "03:04", "03:11")
+    assert rows(project, "t") == [("03:02", "skipped", 5), ("03:11", "skipped", 1)]
+
+
+def test_a_row_inside_a_series_does_not_stop_later_slots_from_being_recorded(project):
+    project.define('schedule.exec("true").name("t").every_minute()')
+    project.tick("03:00")
+    series = {"cause": "no_tick", "due_at": instant("03:03"), "slot_count": 3}
+    record(project.store, "t", "03:01", "missed", **series)
+    record(project.store, "t", "03:02", "succeeded")
+    project.tick("03:12")
+    assert max(row.due_at for row in project.runs() if row.status == "missed") == instant("03:07")
