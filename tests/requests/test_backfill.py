@@ -121,8 +121,8 @@ def test_it_asks_the_conditions_for_each_slot_on_every_host(project, engine_of, 
     engine = engine_of(project, f"hourly_at(30).{here}.when(lambda: current_run.slot.hour)")
     ticks(project, "03:00", hosts=["web-2"])
     start_backfill(engine, between("00:00", "02:00"), OPS)
-    for host in ("web-1", "web-2"):
-        project.tick("03:01", env={"SCHEDULE_HOST": host})
+    for host, time in (("web-1", "03:01"), ("web-2", "03:01:30")):
+        project.tick(time, env={"SCHEDULE_HOST": host})
     assert [(run.cause, run.host) for run in project.runs()] == [
         ("condition", "web-2"),
         (None, "web-2"),
