@@ -15,14 +15,16 @@ from flask import Flask, has_request_context
 
 from scheduler_core.clock import Clock
 from scheduler_core.definition import masking
+from scheduler_core.definition.adjustments import Adjustments
 from scheduler_core.definition.define_timeout import DefineCalls
 from scheduler_core.definition.schedule import Schedule
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.run_context import secrets_of_current_run
 from scheduler_core.settings import load_settings
-from scheduler_core.store import renames
+from scheduler_core.store import adjustments, renames
 from scheduler_core.store.database import Store
+from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.app_traits import Traits, traits_of
 from scheduler_core.system.find_command import Commands
 from scheduler_core.system.flask_command import FlaskCommand
@@ -48,11 +50,18 @@ class Engine:
         self.settings = load_settings(app)
         self.clock = clock
         self.store = Store(
-            self.settings, clock, lambda: self.traits, lambda: {task.name for task in self.tasks}
+            self.settings,
+            clock,
+            lambda: self.traits,
+            lambda: {task.name for task in self.tasks},
+            self.take_up_adjustments,
         )
         self.flask_command = flask_command
         self.schedule = schedule
         self._app_number = app_number
+        # None until a transaction has read them.
+        self.adjustments: Adjustments | None = None
+        # As the code has them.
         self._tasks: TaskSet | None = None
         self._launcher: Launcher | None = None
         self._read_at = 0.0
@@ -66,24 +75,41 @@ class Engine:
 
     @property
     def tasks(self) -> TaskSet:
+        """With the overrides, names and spread that the latest transaction saw."""
         if self._tasks is None:
             with self._reading:
                 if self._tasks is None and self.reread_tasks().by_former_name:
                     # A tick does this as it registers its tasks, but none may have come yet.
                     self.store.do_first = self._follow_renames
-        return cast(TaskSet, self._tasks)
+        return cast(TaskSet, self._tasks).adjusted(self.adjustments)
+
+    def current_tasks(self) -> TaskSet:
+        """For a command that goes by a task's name or times before its first transaction."""
+        len(self.tasks)  # now, and not inside the transaction
+        with self.store.read():
+            return self.tasks
+
+    def take_up_adjustments(self, tx: Transaction) -> None:
+        """Every transaction begins with this. Call it again after changing them."""
+        known = self.adjustments
+        if known is None or (known.seed, known.stamp) != (tx.seed, tx.stamp):
+            self.adjustments = adjustments.read(tx)
+
+    def follow_renames(self, tx: Transaction) -> None:
+        renames.follow_renames(tx, self.tasks)
+        self.take_up_adjustments(tx)
 
     def tasks_with(self, name: str) -> TaskSet:
         """For a child that works for one task. It calls no `define` function for a static task."""
         if self._tasks is None:
-            self._static_tasks = self._compile(static_only=True)
+            self._static_tasks = self._compile(static_only=True).adjusted(self.adjustments)
             task = self._static_tasks.get(name)
             if task and not task.error:
                 return self._static_tasks
             # In place, since the task may use a connection that its function opens.
             self._define_calls.begin(in_place=True, if_stuck=_exit_as_stuck)
             self._tasks = self._compile()
-        return self._tasks
+        return self.tasks
 
     def mask(self, text: str, task: Task | None = None) -> str:
         """An error's text without the app's secrets, and those of this task or else of all."""
@@ -140,7 +166,7 @@ class Engine:
                 self._define_calls.begin(in_place=not (command.program or has_request_context()))
             self._tasks = self._compile()
             self._read_at = self.clock.monotonic()
-            return self._tasks
+            return self.tasks
 
     def refresh_tasks(self) -> None:
         """For a long-lived process: `define` functions, or the ticks' launcher, may be others."""
@@ -171,6 +197,7 @@ class Engine:
                 calls=self._define_calls,
                 static_only=static_only,
                 secrets=self._secrets,
+                now=self.clock.now(),
             )
 
     def _restart(self) -> None:
@@ -192,10 +219,10 @@ class Engine:
 
     def _follow_renames(self) -> None:
         with self.store.read() as tx:
-            is_owed = bool(renames.owed(tx, self.tasks))
+            is_owed = renames.are_owed(tx, self.tasks)
         if is_owed:
             with self.store.write() as tx:
-                renames.follow_renames(tx, self.tasks)
+                self.follow_renames(tx)
 
 
 def _exit_as_stuck() -> None:

@@ -104,6 +104,7 @@ class Cause(Enum):
     dependency = "skipped", "{need}, which {ending}"
     upstream_skipped = "skipped", "{need}, and that {ending}"
     made_up = "skipped", "run {blocked_by}, which {who} asked for, has done its work"
+    ran_earlier = "skipped", "run {blocked_by} did its work, before its spread moved it later"
     cancelled = "skipped", "cancelled by {who}"
     replaced = "skipped", "a new request with its key replaced it"
     removed = "skipped", "its task has been removed, and is no longer defined"

@@ -13,6 +13,7 @@ from unittest.mock import patch
 from flask import Flask
 
 from scheduler_core.clock import JUST
+from scheduler_core.definition.adjustments import Adjustments
 from scheduler_core.definition.parameters.values import check_params
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
@@ -102,6 +103,8 @@ def _is_refused(task: Task, slot: datetime) -> bool:
 def _engine(app: Flask) -> Engine:
     """A new one each time, because tests change settings."""
     engine: Engine = app.extensions["scheduler"].new_engine()
+    # No database is read, so a spread draws its offset from the task's name alone.
+    engine.adjustments = Adjustments()
     return engine
 
 

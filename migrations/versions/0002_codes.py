@@ -1,4 +1,4 @@
-"""Runs as requests, backfills, one-off runs, owed hooks, apps, and codes beside sentences."""
+"""Runs as requests, backfills, one-off runs, owed hooks, apps, overrides, renames and codes."""
 
 import os
 from typing import Any
@@ -132,6 +132,39 @@ def create_requests() -> None:
     add_index("schedule_backfill_slots_status", table, "backfill_id", "status", "slot")
 
 
+def create_adjustments(connection: sa.Connection) -> None:
+    create(
+        "schedule_overrides",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("environment_id", ID, nullable=False),
+        sa.Column("task", sa.String(255), nullable=False),
+        sa.Column("expression", sa.String(1000), nullable=False),
+        sa.Column("reason", sa.String(500)),
+        sa.Column("set_by", sa.String(255), nullable=False),
+        sa.Column("set_at", sa.BigInteger, nullable=False),
+        sa.Column("replaced", sa.String(32), nullable=False),
+        sa.Column("replaced_words", sa.String(1000), nullable=False),
+        sa.UniqueConstraint("environment_id", "task", name="schedule_overrides_task"),
+    )
+    create(
+        "schedule_renames",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("environment_id", ID, nullable=False),
+        sa.Column("old", sa.String(255), nullable=False),
+        sa.Column("new", sa.String(255), nullable=False),
+        sa.Column("at", sa.BigInteger, nullable=False),
+        sa.Column("is_reversal", sa.Boolean, nullable=False),
+        sa.UniqueConstraint("environment_id", "old", name="schedule_renames_old"),
+    )
+    add_column("schedule_tasks", sa.Column("target", sa.String(16)))
+    add_column("schedule_environments", sa.Column("seed", sa.String(32)))
+    add_column("schedule_environments", sa.Column("stamp", sa.String(16)))
+    environments = sa.table("schedule_environments", sa.column("id"), sa.column("seed"))
+    for number in connection.scalars(sa.select(environments.c.id)).all():
+        update = sa.update(environments).where(environments.c.id == number)
+        connection.execute(update.values(seed=os.urandom(16).hex()))
+
+
 def upgrade_runs(connection: sa.Connection) -> None:
     add_column("schedule_runs", sa.Column("token", sa.String(32)))
     add_column("schedule_runs", sa.Column("waits_for", sa.String(16)))
@@ -170,6 +203,7 @@ def upgrade() -> None:
         op.execute("LOCK TABLE schedule_environments")
     create_tables()
     create_requests()
+    create_adjustments(connection)
     add_column("schedule_runs", sa.Column("error_type", sa.String(255)))
     upgrade_runs(connection)
     add_column("schedule_outbox", sa.Column("task", sa.String(255)))

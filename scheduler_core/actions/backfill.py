@@ -100,7 +100,7 @@ def cancel_backfill(engine: Engine, backfill_id: int, actor: Actor) -> int:
 
 
 def _task_for(engine: Engine, wanted: Range) -> Task:
-    task, zone = valid_task(engine.tasks, wanted.name), engine.settings.zone
+    task, zone = valid_task(engine.current_tasks(), wanted.name), engine.settings.zone
     if task.timetable is None:
         raise RefusedError(f"{task.name} runs on demand, so it has no slots to backfill.")
     if skip := environment_skip(task, engine.settings.environment):

@@ -43,9 +43,10 @@ def run_later(
         if earlier and not _withdraw(engine, tx, earlier, Cause.replaced.skip()):
             # Its run has started, and needs the key no longer.
             one_offs.remove(tx, [earlier.id])
-        added = one_offs.add(tx, OneOff(0, task.name, checked_key, due_at, tx.now, by, *stored))
+        name = engine.tasks.current_name(task.name)
+        added = one_offs.add(tx, OneOff(0, name, checked_key, due_at, tx.now, by, *stored))
         if actor:
-            activity.log(tx, actor, "run-later", task=task.name, detail=_describe(engine, added))
+            activity.log(tx, actor, "run-later", task=name, detail=_describe(engine, added))
     return added
 
 

@@ -57,7 +57,7 @@ def run_in_foreground(
 
     Given `on_queued`, a job goes to its queue and is followed there.
     """
-    task = valid_task(engine.tasks, name)
+    task = valid_task(engine.current_tasks(), name)
     request = make_request(engine, task, options, actor.name)
     with new_supervisor(engine, reporter, send_jobs) as supervisor:
         with engine.store.write() as tx:
@@ -101,7 +101,7 @@ def run_in_foreground(
 
 def run_detached(engine: Engine, name: str, actor: Actor, options: RunOptions = _PLAIN) -> Run:
     """Start a test-run in a `flask` process of its own. The result is skipped if it is locked."""
-    task, turns = valid_task(engine.tasks, name), turns_without_supervisor(engine)
+    task, turns = valid_task(engine.current_tasks(), name), turns_without_supervisor(engine)
     request = make_request(engine, task, options, actor.name)
     with engine.store.write() as tx:
         if repeated := _repeated_request(tx, task, request):

@@ -48,9 +48,7 @@ def set_switch(
                 switches.turn_off(tx, verb.kind, task)
                 activity.log(tx, actor, verb.word, task=task)
         return Result(None, on is not None)
-    reason = " ".join((reason or "").split()) or None
-    if reason and len(reason) > _LONGEST_REASON:
-        raise RefusedError(f"A reason can be {_LONGEST_REASON} characters long at most.")
+    reason = read_reason(reason)
     if duration is not None and not timedelta(0) < duration <= _LONGEST_SWITCH:
         raise RefusedError("The duration must be more than zero, and ten years at most.")
     length = f"for {format_duration(duration)}" if duration else None
@@ -66,6 +64,13 @@ def set_switch(
         switches.turn_on(tx, switch)
         activity.log(tx, actor, verb.word, task=task, detail=detail or None)
     return Result(switch, replaced=replaced)
+
+
+def read_reason(typed: str | None) -> str | None:
+    reason = " ".join((typed or "").split()) or None
+    if reason and len(reason) > _LONGEST_REASON:
+        raise RefusedError(f"A reason can be {_LONGEST_REASON} characters long at most.")
+    return reason
 
 
 def describe_switch(engine: Engine, switch: Switch) -> str:
@@ -92,7 +97,7 @@ def _task_name(engine: Engine, verb: Verb, typed: str) -> str:
         with engine.store.read() as tx:
             if any(switch.task == typed for switch in switches.active(tx)):
                 return typed
-    return engine.tasks.find(typed).name
+    return engine.current_tasks().find(typed).name
 
 
 def interrupt(engine: Engine, actor: Actor) -> list[Run]:

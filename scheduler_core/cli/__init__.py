@@ -16,7 +16,7 @@ ENGINE_KEY = "scheduler_core.engine"
 
 _COMMANDS = (
     *("run", "work", "serve", "list", "upcoming", "test", "history", "logs", "stop", "clear-cache"),
-    *("backfill", "backfills", "run-later", "waiting", "cancel"),
+    *("backfill", "backfills", "run-later", "waiting", "cancel", "reschedule"),
     *(*VERBS, "interrupt", "why", "doctor", "test-alert", "crontab", "queue", "user", "token"),
     *("prune", "migrate", "child"),
 )

@@ -4,8 +4,10 @@ from itertools import islice, repeat
 import click
 
 from scheduler_core.cli.options import instant_option, json_option, number_option, pass_engine
-from scheduler_core.cli.printing import print_json, print_table, report_invalid, when
+from scheduler_core.cli.printing import print_json, print_table, report_invalid, warn, when
+from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
+from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.status.as_json import iso
 
 
@@ -20,11 +22,13 @@ def upcoming(
 ) -> None:
     """Show the next slots of the task NAME, or of all tasks.
 
-    Times are in the app's timezone. Needs no database, so it does not know of disabled tasks.
+    Times are in the app's timezone. Switches are ignored. It works without the database, but then
+    knows of no override, and of no spread.
     """
     zone = engine.settings.zone
     after = instant_option(engine, "--from", start) if start else engine.clock.now()
-    tasks = list(engine.tasks) if name is None else [engine.tasks.find(name)]
+    defined = _tasks(engine)
+    tasks = list(defined) if name is None else [defined.find(name)]
     # In order of time, and then of definition.
     of_tasks = (zip(task.slots_after(after), repeat(task)) for task in tasks)
     slots = list(islice(merge(*of_tasks, key=lambda pair: pair[0]), count))
@@ -36,3 +40,13 @@ def upcoming(
     report_invalid(tasks)
     if name is not None and tasks[0].error:
         raise SystemExit(1)
+
+
+def _tasks(engine: Engine) -> TaskSet:
+    has_spread = any(timetable.extras.spread for timetable in engine.tasks.by_timetable)
+    try:
+        return engine.tasks if engine.store.is_absent and not has_spread else engine.current_tasks()
+    except (StoreError, SettingError) as error:
+        unknown = "any override, and before spread() moves them" if has_spread else "any override"
+        warn(f"Warning: these are the code's times, without {unknown}. {error}")
+        return engine.tasks

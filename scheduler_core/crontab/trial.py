@@ -104,7 +104,7 @@ def _setting_digests(engine: Engine) -> dict[str, str]:
         **settings,
         "SQLALCHEMY_DATABASE_URI": engine.app.config.get("SQLALCHEMY_DATABASE_URI"),
         **_options_from_variables(engine),
-        "the tasks or their times": engine.tasks.fingerprint,
+        "the tasks or their times": engine.tasks.in_code.fingerprint,
         "which tasks are invalid": [task.name for task in engine.tasks.invalid],
     }
     return {name: sha256(ascii(value).encode()).hexdigest() for name, value in facts.items()}

@@ -12,6 +12,7 @@ from scheduler_core.definition.frequencies import Frequencies
 from scheduler_core.definition.options import Options
 from scheduler_core.definition.output_and_hooks import OutputAndHooks
 from scheduler_core.definition.task import Kind
+from scheduler_core.definition.timetables import Timetables
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,7 +24,7 @@ UNBOUND = object()
 Work = tuple[Kind, Any, tuple[Any, ...], Mapping[str, Any]]
 
 
-class Chain(Frequencies, Constraints, Options, OutputAndHooks):
+class Chain(Frequencies, Timetables, Constraints, Options, OutputAndHooks):
     """Every builder method. `schedule.defaults()` returns one."""
 
     __slots__ = ()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
 
-from scheduler_core.definition.combine_timing import InvalidTerm, Term
+from scheduler_core.definition.timing_terms import InvalidTerm, Term
 from scheduler_core.text import message_of
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])

@@ -4,79 +4,85 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from scheduler_core.definition.combine_extras import with_extras
+from scheduler_core.definition.timing_terms import (
+    ELAPSED,
+    NO_HOUR,
+    ONCE,
+    SECOND,
+    STARTUP_HOUR,
+    Bound,
+    Choice,
+    Frequency,
+    InvalidTerm,
+    Levels,
+    Spread,
+    Term,
+)
+from scheduler_core.timing.excepted_days import ExceptedDays
 from scheduler_core.timing.expression_advice import time_fields
 from scheduler_core.timing.expressions import normalize_expression
 from scheduler_core.timing.fields import DAY, FIELDS, HOUR, MINUTE, MONTH, WEEKDAY
 from scheduler_core.timing.times_of_day import Window
 from scheduler_core.timing.timetable import Timetable
 
-# A sixth position, after those of cron's five fields.
-SECOND = 5
-# The hour of a task that runs on demand.
-NO_HOUR = "none"
 # These methods run in the first month of their period. On a last day, they use these months.
 _LAST_MONTHS = {"quarterly": "3-12/3", "quarterly_on": "3-12/3", "yearly": "12"}
-
-Values = tuple[tuple[int, str], ...]
-
-
-class Frequency(NamedTuple):
-    """The values that one call, such as `daily_at("3:00")`, gives to cron's fields."""
-
-    method: str
-    # Methods with different periods exclude each other; one with none can join any.
-    period: str | None = None
-    explicit: Values = ()
-    defaults: Values = ()
-    weekdays: frozenset[int] = frozenset()
-    # at() and the weekday methods adjust an outer level's frequency; the rest replace it.
-    adjusts: bool = False
+_TIME_OF_DAY = (SECOND, MINUTE, HOUR, ELAPSED)
 
 
-class InvalidTerm(NamedTuple):
-    """A timing call whose arguments could not be read."""
-
-    problem: str
-
-
-# A string is the argument of cron(), not yet read.
-Term = Frequency | Window | InvalidTerm | str
+class Timing(NamedTuple):
+    # None for a task that runs on demand or at startup.
+    timetable: Timetable | None = None
+    # For a task that runs at startup: the minutes in which it may.
+    startup: Timetable | None = None
 
 
-class _Choice(NamedTuple):
-    value: str
-    source: Frequency
-
-
-def resolve(levels: tuple[tuple[Term, ...], ...], zone: ZoneInfo) -> Timetable | None:
-    """The timetable, or None for a task on demand. Raises ValueError.
-
-    The levels are the defaults, then each group from the outermost, and last the task itself.
-    """
+def resolve(levels: Levels, zone: ZoneInfo) -> Timing:
+    """Raises ValueError."""
     if len(levels) == 1 and len(levels[0]) == 1 and isinstance(levels[0][0], str):
         # A lone cron() needs no combining, which makes a large schedule much quicker to read.
         try:
-            return Timetable.of(levels[0][0], zone)
+            return Timing(Timetable.of(levels[0][0], zone))
         except ValueError:
             # The code below raises it again, with more advice.
             pass
-    chosen: dict[int, _Choice] = {}
-    defaults: dict[int, _Choice] = {}
+    chosen = _choose(levels)
+    hour = chosen[HOUR]
+    if hour.value in (NO_HOUR, STARTUP_HOUR):
+        _refuse_useless_terms(levels[-1], hour.source.method)
+    if hour.value == NO_HOUR:
+        return Timing()
+    fields, extras = with_extras(chosen, levels, zone)
+    if hour.value == STARTUP_HOUR:
+        fields, extras = fields | {HOUR: "*"}, extras._replace(spread=0)
+    expression = " ".join(fields.get(position, "*") for position in range(5))
+    seconds = int(fields[SECOND]) if SECOND in fields else None
+    timetable = Timetable.of(expression, zone, seconds, _windows(levels), extras)
+    if (extras.step or extras.ending is not None) and not timetable.has_slots:
+        raise ValueError(f"{_limiting_methods(chosen, levels)} leave it no slot; change one")
+    return Timing(startup=timetable) if hour.value == STARTUP_HOUR else Timing(timetable)
+
+
+def _choose(levels: Levels) -> dict[int, Choice]:
+    """By position, the value that the innermost level gives."""
+    chosen: dict[int, Choice] = {}
+    defaults: dict[int, Choice] = {}
     for level in levels:
         calls = _frequencies(level)
         own = _combine(calls)
         if not all(call.adjusts for call in calls):
             chosen = {field: kept for field, kept in chosen.items() if kept.source.adjusts}
-            defaults = {f: _Choice(value, call) for call in calls for f, value in call.defaults}
+            defaults = {f: Choice(value, call) for call in calls for f, value in call.defaults}
         if HOUR in own or SECOND in own:
-            chosen = {f: kept for f, kept in chosen.items() if f not in (SECOND, MINUTE, HOUR)}
+            chosen = {f: kept for f, kept in chosen.items() if f not in _TIME_OF_DAY}
         chosen |= own
     chosen = defaults | chosen
 
     if HOUR not in chosen:
         raise ValueError("it has no frequency; add one such as daily() or hourly(), or on_demand()")
     if chosen[HOUR].value == NO_HOUR:
-        return None
+        return chosen
     if DAY in chosen and MONTH in chosen and chosen[MONTH].source.method in _LAST_MONTHS:
         chosen[MONTH] = _months_for(chosen[DAY].value, chosen[MONTH])
     if DAY in chosen and WEEKDAY in chosen and chosen[DAY].source != chosen[WEEKDAY].source:
@@ -86,23 +92,47 @@ def resolve(levels: tuple[tuple[Term, ...], ...], zone: ZoneInfo) -> Timetable |
             ' keep one and test the other in when(), or use cron(): "0 0 * * 1#1" is a month\'s'
             ' first Monday, "0 0 * * 5L" its last Friday and "0 0 LW * *" its last working day'
         )
-    expression = " ".join(chosen[f].value if f in chosen else "*" for f in range(5))
-    seconds = int(chosen[SECOND].value) if SECOND in chosen else None
-    return Timetable.of(expression, zone, seconds, _windows(levels))
+    return chosen
 
 
-def only_adjusts(levels: tuple[tuple[Term, ...], ...]) -> bool:
-    """Whether there is no frequency, but at most a time of day, weekdays and windows."""
+def _method_of(term: Term) -> str | None:
+    """For the terms that are no frequency."""
+    if isinstance(term, Window):
+        return "between" if term.inside else "unless_between"
+    if isinstance(term, Bound):
+        return term.method
+    return {Spread: "spread", ExceptedDays: "except_dates"}.get(type(term))
+
+
+def _refuse_useless_terms(own: Sequence[Term], frequency: str) -> None:
+    """Those of a group are for its other tasks."""
+    useless = (Spread, Bound, ExceptedDays) if frequency == "on_demand" else (Spread,)
+    for term in own:
+        if isinstance(term, useless) and term != Spread(0):
+            raise ValueError(
+                f"{frequency}() has no times for {_method_of(term)}() to act on; drop one of them"
+            )
+
+
+def _limiting_methods(chosen: dict[int, Choice], levels: Levels) -> str:
+    terms = (term for level in levels for term in level if not isinstance(term, Spread))
+    methods = [*(choice.source.method for choice in chosen.values()), *map(_method_of, terms)]
+    *first, last = (f"{method}()" for method in sorted(set(filter(None, methods))))
+    return f"{', '.join(first)} and {last}"
+
+
+def only_adjusts(levels: Levels) -> bool:
+    """Whether there is no frequency, but at most a time of day, and limits on the slots."""
     terms = (term for level in levels for term in level)
-    return all(isinstance(t, Window) or (isinstance(t, Frequency) and t.adjusts) for t in terms)
+    return all(_method_of(t) or (isinstance(t, Frequency) and t.adjusts) for t in terms)
 
 
-def _months_for(days: str, months: _Choice) -> _Choice:
+def _months_for(days: str, months: Choice) -> Choice:
     """The last day of a quarter or a year is in its last month; other days are in its first."""
     method = months.source.method
     from_the_end = [day.startswith("L") for day in days.split(",")]
     if all(from_the_end):
-        return _Choice(_LAST_MONTHS[method], months.source)
+        return Choice(_LAST_MONTHS[method], months.source)
     if any(from_the_end):
         raise ValueError(
             f"{method}() has days from the start of its period and from the end; use two tasks"
@@ -141,7 +171,7 @@ def _read_cron(expression: str) -> Frequency:
     return Frequency("cron", normalized, tuple((f, v) for f, v in fields if f <= HOUR or v != "*"))
 
 
-def _combine(calls: list[Frequency]) -> dict[int, _Choice]:
+def _combine(calls: list[Frequency]) -> dict[int, Choice]:
     """The explicit values of one level."""
     if any(call.method == "cron" for call in calls):
         # An expression has no seconds, so a sub-minute method adds just those.
@@ -154,14 +184,16 @@ def _combine(calls: list[Frequency]) -> dict[int, _Choice]:
     periods = {call.period: call.method for call in calls if call.period}
     if len(periods) > 1:
         first, second, *_ = sorted(periods.values())
+        if first == second == "every":
+            raise ValueError("every() is given two different values; keep one")
         raise ValueError(
             f"{first}() and {second}() are two different frequencies; keep one, or use two tasks"
         )
-    choices = [(f, _Choice(value, call)) for call in calls for f, value in call.explicit]
+    choices = [(f, Choice(value, call)) for call in calls for f, value in call.explicit]
     if named := [call for call in calls if call.weekdays]:
         weekdays = _weekday_field(sorted({day for call in named for day in call.weekdays}))
-        choices += [(WEEKDAY, _Choice(weekdays, call)) for call in named]
-    chosen: dict[int, _Choice] = {}
+        choices += [(WEEKDAY, Choice(weekdays, call)) for call in named]
+    chosen: dict[int, Choice] = {}
     # Where calls agree, the one that adjusts is kept, so that their order does not matter.
     for field, choice in sorted(choices, key=lambda item: not item[1].source.adjusts):
         earlier = chosen.setdefault(field, choice)
@@ -172,8 +204,12 @@ def _combine(calls: list[Frequency]) -> dict[int, _Choice]:
 
 def _conflict_message(field: int, *calls: Frequency) -> str:
     first, second = sorted(calls, key=lambda frequency: frequency.method)
+    if field == ONCE:
+        return "once_at() is given two different values; keep one, or use two tasks"
     label = "second" if field == SECOND else FIELDS[field].label
     advice = "keep one, or use two tasks"
+    if any(ELAPSED in dict(call.explicit) for call in calls):
+        advice = "give the first time to starting(), or count in days, which keep a time of day"
     if first.method == "at" and (second.period or "").startswith("hours"):
         # Both at(10) and at("00:10") were meant as ten past.
         time = dict(first.explicit)
@@ -189,7 +225,7 @@ def _weekday_field(days: list[int]) -> str:
     return ",".join(map(str, days))
 
 
-def _windows(levels: tuple[tuple[Term, ...], ...]) -> tuple[Window, ...]:
+def _windows(levels: Levels) -> tuple[Window, ...]:
     """The innermost between(), and every unless_between()."""
     inside: set[Window] = set()
     outside: set[Window] = set()

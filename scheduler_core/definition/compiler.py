@@ -5,6 +5,7 @@ Every tick compiles every task, so each step is skipped for a task that does not
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import datetime
 from functools import cache
 from types import MappingProxyType
 from typing import Any
@@ -13,9 +14,11 @@ import click
 
 from scheduler_core.definition import targets, validation
 from scheduler_core.definition.builders import Chain, Group, TaskBuilder
-from scheduler_core.definition.combine_timing import Term, only_adjusts, resolve
+from scheduler_core.definition.combine_timing import Timing, only_adjusts, resolve
 from scheduler_core.definition.line_numbers import LineNumbers
+from scheduler_core.definition.linker import Linker
 from scheduler_core.definition.masking import mask_words
+from scheduler_core.definition.renames import with_checked_renames
 from scheduler_core.definition.targets import (
     CommandCheck,
     CommandFinder,
@@ -23,14 +26,15 @@ from scheduler_core.definition.targets import (
     HiddenOptions,
 )
 from scheduler_core.definition.task import MAX_NAME_LENGTH, Task
+from scheduler_core.definition.task_set import TaskSet
+from scheduler_core.definition.timing_terms import Levels, Spread
 from scheduler_core.text import message_of
+from scheduler_core.timing.timetable import Timetable
 from scheduler_core.timing.zones import find_zone
 
 _CONCATENATED = ("tags", "conditions", "hooks", "notify", "depends_on", "parameters")
-_WITHOUT_REPEATS = ("tags", "environments", "notify", "depends_on", "parameters")
+_WITHOUT_REPEATS = ("tags", "environments", "notify", "depends_on", "parameters", "renamed_from")
 _FROZEN = frozenset((*_WITHOUT_REPEATS, "env"))
-
-_Levels = tuple[tuple[Term, ...], ...]
 
 
 class Compiler:
@@ -45,6 +49,7 @@ class Compiler:
         hidden_options: HiddenOptions,
         split_command: CommandSplitter,
         mask_error: Callable[[Task, str], str],
+        now: datetime,
     ) -> None:
         self._defaults = defaults
         self._timezone = find_zone(timezone).key
@@ -53,13 +58,14 @@ class Compiler:
         self._hidden_options = hidden_options
         self._split_command = split_command
         self._mask_error = mask_error
+        self._now = now
         # The timing calls of each task, and the names of those that have no frequency among them.
-        self._levels: dict[str, _Levels] = {}
+        self._levels: dict[str, Levels] = {}
         self._derived: set[str] = set()
-        self._has_dependencies = False
+        self._has_dependencies = self._has_spread = self._has_renames = False
         self._lines = LineNumbers()
         self._inherited = cache(self._inherit)
-        self._timetable = cache(lambda levels, timezone: resolve(levels, find_zone(timezone)))
+        self._timing = cache(self._resolve)
 
     def compile(self, builder: TaskBuilder) -> Task:
         inherited, levels = self._inherited(builder._groups)
@@ -88,7 +94,7 @@ class Compiler:
                 name, problem = _name_by_default(*named)
                 if masked := _without_secrets(*named, name, hidden):
                     # A guess about a command that is missing must not take its history.
-                    settings["former_names"] = () if hidden is None else (name,)
+                    settings["unmasked_name"] = None if hidden is None else name
                     name, problem = _name_by_default(kind, masked, ())
                 error = error or problem
         except Exception as problem:
@@ -99,15 +105,21 @@ class Compiler:
             own = builder._settings.get("depends_on", ())
             settings["depends_on"] = [n for n in settings["depends_on"] if n != name or n in own]
             self._has_dependencies = True
+        self._has_renames |= "renamed_from" in settings
         levels = (*levels, builder._terms)
         self._levels.setdefault(name, levels)
         timetable = None
         if settings.get("depends_on") and only_adjusts(levels):
             self._derived.add(name)
             settings["own_timezone"] = own_timezone
+            self._note_spread(levels)
         else:
             try:
-                timetable = self._timetable(levels, timezone)
+                timetable, startup = self._timing(levels, timezone)
+                if startup:
+                    error = error or _make_startup(settings, builder._settings, startup)
+                if (times := timetable or startup) and times.extras.excepted:
+                    error = error or self._calendar_problem(times)
             except Exception as problem:
                 error = error or _describe(problem)
 
@@ -127,35 +139,34 @@ class Compiler:
             task = self._with_parameters(task, parameters)
         return task._replace(error=self._mask_error(task, task.error)) if task.error else task
 
-    def link(self, tasks: list[Task], *, complete: bool) -> list[Task]:
-        """Call this with all the tasks, once each has its name."""
-        if not self._has_dependencies:
-            return tasks
-        from scheduler_core.definition.dependencies import link_dependencies
+    def link(
+        self, tasks: list[Task], failures: Mapping[str, str], dynamic: Mapping[int, tuple[str, ...]]
+    ) -> TaskSet:
+        """Call this with all the tasks. The other two are as in `TaskSet`."""
+        tasks = with_unique_names(tasks, dynamic)
+        return Linker(
+            with_checked_renames(tasks) if self._has_renames else tasks,
+            self._levels,
+            self._derived,
+            self._timing,
+            self._has_dependencies,
+            self._has_spread,
+            failures,
+            dynamic,
+        ).in_code
 
-        return link_dependencies(tasks, self._derive, complete=complete)
+    def _resolve(self, levels: Levels, timezone: str) -> Timing:
+        self._note_spread(levels)
+        return resolve(levels, find_zone(timezone))
 
-    def _derive(self, task: Task, upstream: Task) -> Task:
-        """Its own timing calls, such as between(), apply as they would inside a group."""
-        if task.name not in self._derived or upstream.name not in self._levels:
-            return task
-        own, theirs = self._levels[task.name], upstream.timetable
-        levels = self._levels[task.name] = self._levels[upstream.name] + own
-        try:
-            timetable = theirs and self._timetable(levels, upstream.timezone)
-            if own[-1] and task.timezone != upstream.timezone:
-                raise ValueError(f"its times are in {upstream.timezone}; add that timezone()")
-            if theirs and timetable and theirs.days not in (timetable.days, "* * *"):
-                raise ValueError("its days are set already; give this task a frequency")
-        except ValueError as problem:
-            error = f"it takes its slots from {upstream.name!r}, and {problem}"
-            return task._replace(error=task.error or error)
-        if not task.catch_up:
-            # A slot that its upstream catches up on is its slot too.
-            task = task._replace(
-                catch_up=upstream.catch_up, catch_up_within=upstream.catch_up_within
-            )
-        return task._replace(timetable=timetable, timezone=upstream.timezone)
+    def _note_spread(self, levels: Levels) -> None:
+        self._has_spread |= any(isinstance(term, Spread) for level in levels for term in level)
+
+    def _calendar_problem(self, timetable: Timetable) -> str | None:
+        """Asked now, so that a calendar that raises makes only its own tasks invalid."""
+        excepted = timetable.extras.excepted
+        problem = excepted and excepted.problem_around(self._now.astimezone(timetable.zone).date())
+        return f"except_dates(): {problem}" if problem else None
 
     def _with_parameters(self, task: Task, names: tuple[str, ...]) -> Task:
         from scheduler_core.definition.parameters.of_task import parameters_of
@@ -172,7 +183,7 @@ class Compiler:
             return self._check_command(targets.command_line(target, args))
         return None if kind == "exec" else targets.why_call_does_nothing(target)
 
-    def _inherit(self, groups: tuple[Chain, ...]) -> tuple[dict[str, Any], _Levels]:
+    def _inherit(self, groups: tuple[Chain, ...]) -> tuple[dict[str, Any], Levels]:
         settings: dict[str, Any] = {}
         # Every group overrides the defaults of a `define` function, even one around it.
         chains = (self._defaults, *sorted(groups, key=lambda each: isinstance(each, Group)))
@@ -198,6 +209,14 @@ def _merge(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> dict[str, Any]
     elif "on_every_server" in inner:
         merged.pop("on_one_server", None)
     return merged
+
+
+def _make_startup(settings: dict[str, Any], own: Mapping[str, Any], hours: Timetable) -> str | None:
+    """Returns why it cannot run at startup, if so. A group's on_one_server() gives way."""
+    settings |= {"startup": hours, "on_every_server": True, "on_one_server": False}
+    if "on_one_server" in own:
+        return "at_startup() runs on each server that starts; drop on_one_server()"
+    return None
 
 
 def _useless_callback(settings: Mapping[str, Any]) -> str | None:
@@ -272,12 +291,12 @@ def with_unique_names(tasks: Iterable[Task], dynamic: Collection[int]) -> list[T
         return tasks
     firsts: dict[str, int] = {}
     repeats: Counter[str] = Counter()
-    unmasked: dict[tuple[str, ...], int] = {}
+    unmasked: dict[str, int] = {}
     for position, task in sorted(enumerate(tasks), key=lambda each: each[0] in dynamic):
         first = firsts.setdefault(task.name, position)
-        if task.former_names:
+        if task.unmasked_name:
             # Lines that differ only in a secret are different tasks.
-            first = unmasked.setdefault(task.former_names, position)
+            first = unmasked.setdefault(task.unmasked_name, position)
         if firsts[task.name] == position:
             continue
         name = task.name
@@ -292,5 +311,7 @@ def with_unique_names(tasks: Iterable[Task], dynamic: Collection[int]) -> list[T
             f"the task at {tasks[first].location} is also named {task.name!r};"
             " give this one its own .name(...)"
         )
-        tasks[position] = task._replace(name=name, error=task.error or clash, former_names=())
+        tasks[position] = task._replace(
+            name=name, error=task.error or clash, unmasked_name=None, renamed_from=()
+        )
     return tasks

@@ -7,8 +7,8 @@ from typing import Literal, Self
 
 from scheduler_core.definition import validation
 from scheduler_core.definition.chain import ChainBase, checked, checked_timing
-from scheduler_core.definition.combine_timing import Frequency
 from scheduler_core.definition.task import Condition
+from scheduler_core.definition.timing_terms import Frequency
 from scheduler_core.definition.validation import FieldValues, Texts
 from scheduler_core.definition.weekday_constants import constants_to_names
 from scheduler_core.timing.times_of_day import TimeOfDay, parse_window

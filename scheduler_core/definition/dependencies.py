@@ -13,7 +13,7 @@ Derive = Callable[[Task, Task], Task]
 def link_dependencies(tasks: Sequence[Task], derive: Derive, *, complete: bool) -> list[Task]:
     """The tasks, with each one invalid whose dependencies could never be met."""
     by_name = {task.name: task for task in tasks}
-    renamed = {former: task.name for task in tasks for former in task.former_names}
+    renamed = {former: task.name for task in tasks for former in task.old_names}
     graph: dict[str, list[str]] = {}
 
     def mark_invalid(name: str, problem: str) -> None:
@@ -81,7 +81,8 @@ def _unknown(name: str, known: Mapping[str, Task], complete: bool) -> str:
 def _lacks_slots(task: Task, upstream: Sequence[Task]) -> str | None:
     for each in upstream:
         if not (each.timetable or each.error):
-            return f"{each.name!r} runs on demand, so it has no slot to wait for"
+            how = "at startup" if each.startup else "on demand"
+            return f"{each.name!r} runs {how}, so it has no slot to wait for"
     if not (task.timetable or upstream[0].timetable):
         return f"it takes its slots from {upstream[0].name!r}, which is invalid"
     return None

@@ -4,14 +4,13 @@ import sys
 from typing import Self
 
 from scheduler_core.definition.chain import ChainBase, checked_timing
-from scheduler_core.definition.combine_timing import NO_HOUR, SECOND, Frequency, Values
+from scheduler_core.definition.timing_terms import MIDNIGHT, NO_HOUR, SECOND, Frequency, Values
 from scheduler_core.definition.validation import FieldValues, cron_field, weekday_numbers
 from scheduler_core.definition.weekday_constants import constants_to_names
 from scheduler_core.timing.fields import DAY, HOUR, MINUTE, MONTH, WEEKDAY
 from scheduler_core.timing.times_of_day import TimeOfDay, parse_time_of_day
 
-_MIDNIGHT = ((MINUTE, "0"), (HOUR, "0"))
-_FIRST = (*_MIDNIGHT, (DAY, "1"))
+_FIRST = (*MIDNIGHT, (DAY, "1"))
 _QUARTERS = (MONTH, "1-12/3")
 
 
@@ -122,7 +121,7 @@ class Frequencies(ChainBase):
 
     def daily(self) -> Self:
         """Run every day, at midnight unless `at` says otherwise."""
-        return self._add_timing(Frequency("daily", "day", (), _MIDNIGHT))
+        return self._add_timing(Frequency("daily", "day", (), MIDNIGHT))
 
     @checked_timing
     def daily_at(self, time: TimeOfDay) -> Self:
@@ -148,14 +147,14 @@ class Frequencies(ChainBase):
 
     def weekly(self) -> Self:
         """Run every week, on Sunday at midnight unless told otherwise."""
-        return self._add_timing(Frequency("weekly", "week", (), (*_MIDNIGHT, (WEEKDAY, "0"))))
+        return self._add_timing(Frequency("weekly", "week", (), (*MIDNIGHT, (WEEKDAY, "0"))))
 
     @checked_timing
     def weekly_on(self, day: FieldValues, time: TimeOfDay | None = None) -> Self:
         """Run every week on this day or these days: names, or 0 (Sunday) to 7 (Sunday)."""
         weekdays = weekday_numbers(*constants_to_names("weekly_on", (day,), sys._getframe(2)))
         return self._add_timing(
-            Frequency("weekly_on", "week", _time_if_any(time), _MIDNIGHT, weekdays)
+            Frequency("weekly_on", "week", _time_if_any(time), MIDNIGHT, weekdays)
         )
 
     def monthly(self) -> Self:
@@ -221,7 +220,7 @@ class Frequencies(ChainBase):
     def _dates(
         self, method: str, period: str | None, time: TimeOfDay | None, *date: tuple[int, str]
     ) -> Self:
-        return self._add_timing(Frequency(method, period, date + _time_if_any(time), _MIDNIGHT))
+        return self._add_timing(Frequency(method, period, date + _time_if_any(time), MIDNIGHT))
 
 
 def _time_if_any(value: TimeOfDay | None) -> Values:

@@ -29,6 +29,14 @@ class Options(ChainBase):
             return self._mark_invalid(f"name(): {error}")
 
     @checked
+    def renamed_from(self, *names: Texts) -> Self:
+        """Take over the history, lock and switch of the task's earlier names, oldest first."""
+        given = [validation.label(name, "the old name") for name in validation.flatten(names)]
+        if not given:
+            raise ValueError("give the task's old name")
+        return self._add("renamed_from", *given)
+
+    @checked
     def description(self, text: str | None) -> Self:
         """Say what the task is for, in lists and on the dashboard."""
         return self._set(

@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from traceback import walk_tb
 from types import FrameType
@@ -23,7 +23,7 @@ from scheduler_core.definition.builders import (
     TaskDecorator,
     Work,
 )
-from scheduler_core.definition.compiler import Compiler, fit_name, requested_name, with_unique_names
+from scheduler_core.definition.compiler import Compiler, fit_name, requested_name
 from scheduler_core.definition.define_timeout import DefineCalls, DefineTimeout
 from scheduler_core.definition.factories import Addition, Factories, Origin
 from scheduler_core.definition.masking import mask, secrets_of_task
@@ -198,6 +198,7 @@ class Schedule:
         calls: DefineCalls | None = None,
         static_only: bool = False,
         secrets: Callable[[], Iterable[str]] = tuple,
+        now: datetime | None = None,
     ) -> TaskSet:
         """Call the `define` functions and build every task. A mistake makes its task invalid.
 
@@ -217,7 +218,14 @@ class Schedule:
             return on_one_line(mask(text, (*app_secrets(), *secrets_of_task(task))))
 
         compiler = Compiler(
-            own, timezone, check_command, find_command, hidden_options, split_command, mask_error
+            own,
+            timezone,
+            check_command,
+            find_command,
+            hidden_options,
+            split_command,
+            mask_error,
+            now or datetime.now(UTC),
         )
         tasks = [
             _task_for_failure(*entry, calls.limit, app_secrets())
@@ -225,9 +233,7 @@ class Schedule:
             else compiler.compile(entry)
             for entry in reading.entries
         ]
-        tasks = with_unique_names(tasks, reading.dynamic)
-        tasks = compiler.link(tasks, complete=not reading.failures)
-        return TaskSet(tasks, failures=reading.failures, dynamic=reading.dynamic)
+        return compiler.link(tasks, reading.failures, reading.dynamic)
 
     def _add_app(self, caller: FrameType) -> int:
         return self._factories.add_app(caller) if self._factories else 0

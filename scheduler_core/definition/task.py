@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from scheduler_core.definition.adjustments import Override
 from scheduler_core.timing.timetable import Timetable
 
 if TYPE_CHECKING:
@@ -38,6 +39,14 @@ class OutputFile(NamedTuple):
     append: bool
 
 
+class Overridden(NamedTuple):
+    """A task's override, and what the code has in its place."""
+
+    override: Override
+    timetable: Timetable | None
+    startup: Timetable | None
+
+
 class Task(NamedTuple):
     """A compiled definition. A tuple, because every tick builds all of them."""
 
@@ -51,7 +60,7 @@ class Task(NamedTuple):
     line: int
     args: tuple[Any, ...] = ()
     kwargs: Mapping[str, Any] = MappingProxyType({})
-    # None when on demand. An invalid task keeps its timetable if that part of it is valid.
+    # None when on demand or at startup. An invalid task keeps it if that part of it is valid.
     timetable: Timetable | None = None
     timezone: str = "UTC"
     error: str | None = None
@@ -83,14 +92,30 @@ class Task(NamedTuple):
     notify: tuple[str, ...] = ()
     # For alerts, where `error` quotes an exception's message, which may hold a secret.
     safe_error: str | None = None
-    # What is stored under one of these names moves to `name`.
-    former_names: tuple[str, ...] = ()
+    # Its default name with the secrets still in it, which is not to be stored.
+    unmasked_name: str | None = None
+    renamed_from: tuple[str, ...] = ()
+    # Set if another release has renamed it, so that `name` is the new name.
+    name_in_code: str | None = None
     # The options of its command whose values are secret.
     hidden_options: tuple[str, ...] = ()
     parameters: "tuple[Parameter, ...]" = ()
     depends_on: tuple[str, ...] = ()
     # Its own zone, where `timezone` is that of the task whose slots it has.
     own_timezone: str | None = None
+    # For a task that runs at startup: the minutes in which it may.
+    startup: Timetable | None = None
+    overridden: Overridden | None = None
+
+    @property
+    def override(self) -> Override | None:
+        return self.overridden.override if self.overridden else None
+
+    @property
+    def old_names(self) -> tuple[str, ...]:
+        """What is stored under one of these moves to `name`."""
+        others = filter(None, (self.unmasked_name, self.name_in_code))
+        return tuple(old for old in (*self.renamed_from, *others) if old != self.name)
 
     @property
     def location(self) -> str:
@@ -130,6 +155,16 @@ class Task(NamedTuple):
     @property
     def is_sub_minute(self) -> bool:
         return self.timetable is not None and self.timetable.every_seconds is not None
+
+    @property
+    def is_off_the_minute(self) -> bool:
+        return self.timetable is not None and self.timetable.is_off_the_minute
+
+    def is_finished(self, now: datetime) -> bool:
+        """Whether its last slot has passed."""
+        timetable = None if self.error else self.timetable
+        has_end = timetable is not None and timetable.extras.ending is not None
+        return has_end and next(self.slots_after(now), None) is None
 
     def slots_after(self, instant: datetime) -> Iterator[datetime]:
         """An invalid or on-demand task has none."""

@@ -1,11 +1,12 @@
 """All the tasks of an app."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from hashlib import blake2b
 from types import MappingProxyType
 
+from scheduler_core.definition.adjustments import Adjustments, Rename
 from scheduler_core.definition.task import Task
 from scheduler_core.errors import NotFoundError
 from scheduler_core.timing.timetable import Timetable
@@ -20,13 +21,31 @@ class TaskSet:
         *,
         failures: Mapping[str, str] = MappingProxyType({}),
         dynamic: Mapping[int, tuple[str, ...]] = MappingProxyType({}),
+        adjust: "Callable[[Adjustments], TaskSet] | None" = None,
+        in_code: "TaskSet | None" = None,
+        renames: Mapping[str, Rename] = MappingProxyType({}),
     ) -> None:
+        """The code's tasks come with `adjust`, and what that makes of them with the last two."""
         self._tasks = tuple(tasks)
         # By name, what each failing `define` function did, such as "raised KeyError". No secrets.
         self.failures = failures
         # False when a `define` function failed, so a task that is absent may still exist.
         self.complete = not failures
         self._dynamic = dynamic
+        self._adjust = adjust
+        self._adjusted: tuple[Adjustments | None, TaskSet] = None, self
+        self._renames = renames
+        self.in_code = self if in_code is None else in_code
+
+    def adjusted(self, stored: Adjustments | None) -> "TaskSet":
+        """The code's tasks as they are in force. The answer is kept."""
+        last, tasks = self._adjusted
+        if stored is not last and stored:
+            self._adjusted = stored, (tasks := self.as_with(stored))
+        return tasks
+
+    def as_with(self, stored: Adjustments) -> "TaskSet":
+        return self._adjust(stored) if self._adjust else self
 
     def __iter__(self) -> Iterator[Task]:
         return iter(self._tasks)
@@ -35,6 +54,7 @@ class TaskSet:
         return len(self._tasks)
 
     def get(self, name: str) -> Task | None:
+        """A name from before a rename will do, as a live run may still have it."""
         position = self._positions.get(name)
         return None if position is None else self._tasks[position]
 
@@ -57,6 +77,15 @@ class TaskSet:
         error = "a fresh start of the app does not define it; restart the app, or set SCHEDULE_APP"
         return self.get(name) or Task(name, "call", None, "", 0, error=error)
 
+    def current_name(self, name: str) -> str:
+        """It differs if the task has been renamed since this process read the name."""
+        return task.name if self._renames and (task := self.get(name)) else name
+
+    def with_current_names(self, tasks: Sequence[Task]) -> Sequence[Task]:
+        if not self._renames:
+            return tasks
+        return [task._replace(name=self.current_name(task.name)) for task in tasks]
+
     def position(self, task: Task) -> int:
         return self._positions[task.name]
 
@@ -70,7 +99,8 @@ class TaskSet:
 
     @cached_property
     def by_former_name(self) -> Mapping[str, Task]:
-        return {name: task for task in self._tasks for name in task.former_names}
+        renamed = (t for t in self._tasks if t.renamed_from or t.unmasked_name or t.name_in_code)
+        return {name: task for task in renamed for name in task.old_names}
 
     @cached_property
     def downstream(self) -> Mapping[str, Sequence[Task]]:
@@ -99,11 +129,13 @@ class TaskSet:
         """Differs when any task's slots do, whatever the order of definition."""
         lines = sorted(
             f"{task.name}\t{task.timetable.signature if task.timetable else ''}"
-            f"\t{'every server' if task.on_every_server else ''}"
+            f"\t{'every server' if task.on_every_server else ''}{task.renamed_from or ''}"
             for task in self._tasks
         )
         return blake2b("\n".join(lines).encode(), digest_size=16).hexdigest()
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        return {task.name: position for position, task in enumerate(self._tasks)}
+        positions = {task.name: position for position, task in enumerate(self._tasks)}
+        moved = (each for each in self._renames.values() if each.new in positions)
+        return {each.old: positions[each.new] for each in moved} | positions

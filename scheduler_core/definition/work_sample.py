@@ -1,4 +1,4 @@
-"""A sample of what a schedule's tasks do, for telling two apps apart. It compiles nothing."""
+"""A sample of what a schedule's tasks do, for telling apps apart and for noticing a rename."""
 
 import os
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ from scheduler_core.definition.builders import TaskBuilder
 from scheduler_core.definition.compiler import requested_name
 from scheduler_core.definition.schedule import Schedule
 from scheduler_core.definition.targets import callable_name
+from scheduler_core.definition.task import Task
 
 _TASKS, _VALUES, _DEPTH = 24, 24, 4
 
@@ -48,6 +49,14 @@ def sample_names(schedule: Schedule) -> list[str]:
             else:
                 names.append(requested_name(entry).rpartition(".")[2])
     return names
+
+
+def describe_target(task: Task) -> str:
+    """What a task runs, in the same way."""
+    try:
+        return _describe((task.kind, task.target, task.args, dict(task.kwargs)))
+    except Exception:
+        return task.name
 
 
 def first_file(schedule: Schedule) -> str | None:

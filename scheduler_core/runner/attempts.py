@@ -90,7 +90,7 @@ class Attempt:
             yield from end_processes(self._engine, child.id)
             yield from self._reap(child, tee)
             return None
-        child_call = ChildCall(execute_in_child, (supervised.run, env, spool.path))
+        child_call = ChildCall.of(self._engine, execute_in_child, supervised.run, env, spool.path)
         child.release(None if task.kind == "exec" else child_call)
         if stop := (yield from self._wait(child, tee, spool)):
             yield from end_processes(self._engine, child.id)

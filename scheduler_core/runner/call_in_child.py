@@ -53,7 +53,7 @@ class ChildCalls:
             return ChildResult(error=f"could not start: {error}")
         self._free_places -= 1
         try:
-            child.release(ChildCall(_call_and_reply, (limit, function, args)))
+            child.release(ChildCall.of(self._engine, _call_and_reply, limit, function, args))
             return (yield from self._await(child, source, limit))
         finally:
             os.close(source)

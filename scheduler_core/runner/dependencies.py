@@ -37,6 +37,13 @@ class Unmet(NamedTuple):
     skip: Skip | None = None
 
 
+def needed_through(task: Task, slot: datetime, upstream: Task) -> datetime:
+    """A slot needs its upstream's latest up to this, even one that a spread has moved past it."""
+    own, theirs = task.timetable, upstream.timetable
+    is_overtaken = own and theirs and theirs.extras.offset > own.extras.offset and own.has(slot)
+    return slot - own.offset + theirs.offset if own and theirs and is_overtaken else slot
+
+
 class Dependencies:
     """For one transaction. `live` are runs that are known to be live, which saves asking."""
 
@@ -52,7 +59,10 @@ class Dependencies:
 
         With `awaits_repeats`, it also waits for a slot that has succeeded and is to run again.
         """
-        checked = (self._check(name, slot, scope, awaits_repeats) for name in task.depends_on)
+        checked = (
+            self._check(each.name, needed_through(task, slot, each), scope, awaits_repeats)
+            for each in map(self._engine.tasks.get_or_invalid, task.depends_on)
+        )
         found = [each for each in checked if each]
         return next((each for each in found if each.skip), found[0] if found else None)
 

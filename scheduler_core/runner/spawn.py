@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from scheduler_core.definition.adjustments import Adjustments, Rename
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.runner import without_shell
@@ -29,6 +30,13 @@ class ChildCall(NamedTuple):
 
     function: Callable[..., int]
     args: tuple[Any, ...]
+    # The child opens no database, and the task may have a newer name there than in its code.
+    renames: Mapping[str, Rename] | None = None
+
+    @classmethod
+    def of(cls, engine: Engine, function: Callable[..., int], *args: Any) -> "ChildCall":
+        stored = engine.adjustments
+        return cls(function, args, stored.renames if stored and stored.renames else None)
 
 
 class Child:
@@ -177,4 +185,6 @@ def run_child(engine: Engine) -> int:
     os.close(nothing)
     os.environ["PATH"] = search_path()
     child_call: ChildCall = pickle.loads(message)
+    if child_call.renames and child_call.renames != (engine.adjustments or Adjustments()).renames:
+        engine.adjustments = Adjustments(renames=child_call.renames)
     return child_call.function(engine, *child_call.args)

@@ -50,7 +50,9 @@ class Finisher:
         if ended and self.has_alerts:
             from scheduler_core.alerts.rules import check_ended_runs
 
-            check_ended_runs(engine, tx, ended)
+            # Another release may have renamed a task while its run worked.
+            named = [run._replace(name=engine.tasks.current_name(run.name)) for run in ended]
+            check_ended_runs(engine, tx, named)
         owing = [run.id for run in ended if self._may_have_hooks(run)]
         owed_hooks.add(tx, owing, this_process() if self._calls_hooks else "")
 

@@ -50,7 +50,7 @@ def hand_over(
     except StoreError:
         child.cancel()
         raise
-    child.release(ChildCall(_supervise_own_runs, (since, replaces_job)))
+    child.release(ChildCall.of(engine, _supervise_own_runs, since, replaces_job))
 
 
 def _supervise_own_runs(engine: Engine, since: datetime | None, replaces_job: str | None) -> int:

@@ -100,9 +100,11 @@ class Dispatcher:
         environment = self._engine.settings.environment
         # An interrupt ends sub-minute loops, and does not apply to a tick that began after it.
         applying = [switch for switch in in_force if switch.kind != "interrupted"]
+        # Another release may have renamed a task while its claim waited.
+        tasks = self._engine.tasks.with_current_names([each.task for each in wanted])
         return [
-            each._replace(skip=each.skip or decide(each.task, environment, applying, tx.now))
-            for each in wanted
+            each._replace(task=task, skip=each.skip or decide(task, environment, applying, tx.now))
+            for each, task in zip(wanted, tasks, strict=True)
         ]
 
     def _claim_after_conditions(self, group: list[Claim]) -> Steps[None]:

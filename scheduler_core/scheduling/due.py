@@ -18,6 +18,7 @@ class DueWork:
     due: list[Task] = field(default_factory=list)
     # For the tasks that are not due, the latest slot, if it may still start and may be unclaimed.
     late: list[Claim] = field(default_factory=list)
+    at_startup: list[Claim] = field(default_factory=list)
     # Tasks that may have slots to account for.
     unsettled: list[Task] = field(default_factory=list)
     has_deferred: bool = False

@@ -6,12 +6,12 @@ from typing import Any
 
 from scheduler_core.clock import MINUTE, minute_number
 from scheduler_core.engine import Engine
+from scheduler_core.scheduling.startup import with_this_boot
 from scheduler_core.scheduling.task_rules import record_rules
 from scheduler_core.scheduling.wrong_clocks import correct_future_ticks
 from scheduler_core.settings import Settings
-from scheduler_core.store import hosts, load_failures
+from scheduler_core.store import hosts, load_failures, task_targets
 from scheduler_core.store.models import Host
-from scheduler_core.store.renames import follow_renames
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system import other_schedulers
 from scheduler_core.system.app_traits import short_digest
@@ -29,27 +29,32 @@ def record_tick(
     previous, recent = _recent_hosts(engine, tx)
     if correct_future_ticks(tx, minute, recent):
         previous, recent = _recent_hosts(engine, tx)
-    fingerprint, complete = engine.tasks.fingerprint, engine.tasks.complete
-    unchanged = previous if previous and previous.fingerprint == fingerprint else None
-    others = [h for h in recent if h.fingerprint != fingerprint and h.name != engine.settings.host]
-    if others or not unchanged or unchanged.profile.get("complete") != complete:
+    code, complete = engine.tasks.in_code.fingerprint, engine.tasks.complete
+    others = [h for h in recent if h.code_fingerprint != code and h.name != engine.settings.host]
+    is_known = previous and previous.fingerprint == engine.tasks.fingerprint
+    if others or not (previous and is_known) or previous.profile.get("complete") != complete:
         from scheduler_core.scheduling.schedule_changes import ScheduleChanges
 
-        follow_renames(tx, engine.tasks)
+        engine.follow_renames(tx)
         ScheduleChanges(engine, tx, minute, previous, others).record()
+        task_targets.record(tx, engine.tasks)
+    fingerprint = engine.tasks.fingerprint
+    unchanged = previous if previous and previous.fingerprint == fingerprint else None
     for definer, problem in engine.tasks.failures.items():
         load_failures.record(tx, engine.settings.host, minute, problem, definer)
     minutes = [*(previous.recent_minutes if previous else ()), minute_number(minute)]
     # What earlier ticks noted stays.
     about = {**(previous.profile if previous else {}), **profile(engine), "source": source}
-    about["complete"] = complete
+    about |= {"complete": complete, "code": code}
+    about["boots"] = with_this_boot(about.get("boots", {}), max(minute, engine.clock.now()))
     writers = [unchanged, *recent]
     about["rules"] = record_rules(
         engine, tx, minute, [h and h.profile.get("rules") for h in writers]
     )
     about["other_scheduler"] = other_schedulers.running_here()
     about["apps"] = _apps_seen(engine, about.get("apps", {}), minutes[-1])
-    if previous and not (unchanged and about["settings"] == previous.profile.get("settings")):
+    ours = code, about["settings"]
+    if previous and ours != (previous.code_fingerprint, previous.profile.get("settings")):
         about["changed_at"] = int(tx.now.timestamp())
     host = Host(
         name=engine.settings.host,

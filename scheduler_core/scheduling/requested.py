@@ -136,7 +136,7 @@ class RequestedRuns:
     def _is_removed(self, asked_at: datetime, due_at: datetime) -> bool:
         """During a deploy, whoever asked may have newer code, or another host may have the task."""
         tasks, ticking = self._engine.tasks, hosts.ticking(self._tx)
-        is_everywhere = all(host.fingerprint == tasks.fingerprint for host in ticking)
+        is_everywhere = all(host.code_fingerprint == tasks.in_code.fingerprint for host in ticking)
         is_newer = any(host.changed_at >= asked_at.replace(microsecond=0) for host in ticking)
         is_overdue = self._tx.now - due_at > UNATTENDED_FOR
         # While a `define` function fails, a task that is absent may still exist.

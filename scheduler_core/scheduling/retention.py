@@ -9,8 +9,9 @@ from scheduler_core.engine import Engine
 from scheduler_core.runner.progress import progress_path
 from scheduler_core.runner.spool import remove_spool, spool_folder
 from scheduler_core.settings import Settings
-from scheduler_core.store import apps, hosts, retention
+from scheduler_core.store import apps, hosts, renames, retention, task_targets
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.time_limits import HOST_RETIRED_AFTER
 
 _TASKS_EACH_TICK = 10
 _REMOVED_AT_ONCE = 200
@@ -30,6 +31,18 @@ def sweep(engine: Engine, tx: Transaction) -> None:
     retention.prune_records(tx, engine.settings, now)
     _prune_removed_tasks(engine.tasks, engine.settings, tx, now)
     _remove_stray_spools(engine, tx)
+    task_targets.record(tx, engine.tasks)
+    if engine.adjustments and engine.adjustments.renames and _is_only_release(engine.tasks, tx):
+        renames.tidy(tx, engine.tasks)
+
+
+def _is_only_release(defined: TaskSet, tx: Transaction) -> bool:
+    """Whether every tick of the last hour has had this code."""
+    since, code = tx.now - HOST_RETIRED_AFTER, defined.in_code.fingerprint
+    ticked = hosts.ticked_since(tx, since)
+    return defined.complete and all(
+        h.code_fingerprint == code and h.changed_at < since for h in ticked
+    )
 
 
 def _prune_removed_tasks(

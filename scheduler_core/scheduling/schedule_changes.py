@@ -64,7 +64,7 @@ class ScheduleChanges:
         plan_periods.remove(tx, unused)
         plan_periods.resume(tx, resumed)
         plan_periods.set_aside(tx, interrupted)
-        plans.add(tx, new.values(), host=self._host, minute=self._minute, in_force=True)
+        plans.add(tx, new.values(), host=self._host, minute=self._minute, by_tick=True)
 
     def _end(self, plan_ids: list[int], others: Sequence[Host]) -> None:
         """`others` are the hosts that may still have these plans."""

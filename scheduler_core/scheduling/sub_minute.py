@@ -1,4 +1,4 @@
-"""Sub-minute tasks: one loop starts each slot on its second."""
+"""Slots that fall inside a minute, as of sub-minute tasks: one loop starts each on its second."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta

@@ -27,6 +27,7 @@ from scheduler_core.scheduling.hosts import note_fork_obstacle, record_tick
 from scheduler_core.scheduling.missed_slots import settle
 from scheduler_core.scheduling.requested import RequestedRuns
 from scheduler_core.scheduling.run_or_skip import blocking_switch
+from scheduler_core.scheduling.startup import startup_claims
 from scheduler_core.scheduling.sub_minute import SubMinuteLoop
 from scheduler_core.scheduling.waiting import WaitingRuns
 from scheduler_core.store import locks, plan_periods, plans, runs, switches
@@ -78,7 +79,7 @@ def run_tick(
                 supervisor.wait()
             raise
         tick.run(opening)
-        return len(opening.work.due)
+        return len(opening.work.due) + sum(not each.is_late for each in opening.work.at_startup)
 
 
 class _Opening(NamedTuple):
@@ -172,6 +173,7 @@ class _Tick:
         if not previous or previous.fingerprint != host.fingerprint:
             ended = plan_periods.ended_since(tx, host.name, self.minute)
             add_slots_of_ended_plans(work, engine.tasks, ended, self.minute)
+        work.at_startup = startup_claims(engine.tasks, host, previous, self.minute)
         if any(each.task.catch_up for each in work.late):
             work.defer({lock.run.name for lock in locks.held(tx) if lease_lapsed(lock.run, tx.now)})
         due = {task.name for task in work.due}
@@ -208,7 +210,7 @@ class _Tick:
         ticked_a_minute_ago = previous and minute_number(self.minute) - 1 in previous.recent_minutes
         return SubMinuteLoop(
             self._engine,
-            [task for task in work.due if task.is_sub_minute],
+            [task for task in work.due if task.is_off_the_minute],
             minute=self.minute,
             started=self._started,
             skew=timedelta(milliseconds=host.skew),
@@ -219,7 +221,8 @@ class _Tick:
         self, tx: Transaction, work: DueWork, loop: SubMinuteLoop
     ) -> list[list[Claim]]:
         """Lists of claims, each with a task at most once, in the order of definition."""
-        first = [Claim(task, self.minute) for task in work.due if not task.is_sub_minute]
+        first = [Claim(task, self.minute) for task in work.due if not task.is_off_the_minute]
+        first += work.at_startup
         if work.late:
             past = switches.since(tx, min(each.slot or tx.now for each in work.late))
             first += [c for c in work.late if c.slot and not blocking_switch(c.task, past, c.slot)]
@@ -238,7 +241,9 @@ class _Tick:
             yield 0
             batch, unsettled = unsettled[:_SETTLED_AT_ONCE], unsettled[_SETTLED_AT_ONCE:]
             with engine.store.write() as tx:
-                missed = settle(engine, tx, batch, opening.settle_to)
+                missed = settle(
+                    engine, tx, engine.tasks.with_current_names(batch), opening.settle_to
+                )
                 if missed and self._alerts:
                     self._alerts.note_misses(tx, missed)
                 if not unsettled:

@@ -4,6 +4,8 @@ from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Any
 
 from scheduler_core.clock import MINUTE
+from scheduler_core.definition.describe import describe_in_code, describe_times
+from scheduler_core.definition.task import Task
 from scheduler_core.status.tasks import TaskStatus
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store.models import Host, Lock, OneOff, Run, Switch
@@ -28,6 +30,9 @@ def task_json(status: TaskStatus, zone: tzinfo) -> JsonObject:
         "kind": task.kind,
         "expression": timetable.expression if timetable else None,
         "every_seconds": timetable.every_seconds if timetable else None,
+        "schedule": describe_times(task),
+        "override": _override_json(task, zone),
+        "finished": status.is_finished,
         "timezone": task.timezone,
         "next_due": iso(status.next_due, zone),
         "enabled": status.enabled,
@@ -42,6 +47,21 @@ def task_json(status: TaskStatus, zone: tzinfo) -> JsonObject:
         "skip_reason": status.skip.reason if status.skip else None,
         "depends_on": list(task.depends_on),
         "parameters": [*map(_parameter_json, task.parameters)],
+    }
+
+
+def _override_json(task: Task, zone: tzinfo) -> JsonObject | None:
+    if (override := task.override) is None:
+        return None
+    in_code = describe_in_code(task)
+    return {
+        "expression": override.expression,
+        "reason": override.reason,
+        "set_by": override.set_by,
+        "set_at": iso(override.set_at, zone),
+        "replaced": override.replaced_words,
+        "in_code": in_code.words,
+        "code_changed": in_code.has_changed,
     }
 
 

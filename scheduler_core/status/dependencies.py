@@ -9,7 +9,7 @@ from scheduler_core.clock import JUST
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
-from scheduler_core.runner.dependencies import Dependencies
+from scheduler_core.runner.dependencies import Dependencies, needed_through
 from scheduler_core.store.models import Run
 from scheduler_core.store.past_slots import MOST_SLOTS, PastSlots, SlotRecord
 from scheduler_core.store.transaction import Transaction
@@ -75,12 +75,13 @@ def _with_upstream(
     first, last = wanted[0].slot, wanted[-1].slot
     for needed in map(engine.tasks.get_or_invalid, task.depends_on):
         start = PastSlots.of(tx, needed, first).latest_through(first) or first
-        records = _records(tx, needed, start, last)
+        records = _records(tx, needed, start, needed_through(task, last, needed))
         slots, undone = [r.slot for r in records], {r.slot for r in records if not r.succeeded}
         wanted = [
             each
             for each in wanted
-            if (at := bisect_right(slots, each.slot)) and slots[at - 1] not in undone
+            if (at := bisect_right(slots, needed_through(task, each.slot, needed)))
+            and slots[at - 1] not in undone
         ]
     return wanted
 

@@ -67,5 +67,5 @@ def select_tasks(snapshot: Snapshot, wanted: Selection) -> list[Task]:
 
 
 def _searchable(task: Task) -> str:
-    expression = task.timetable.expression if task.timetable else ""
+    expression = (task.timetable and task.timetable.expression) or ""
     return f"{task.name} {task.description or ''} {' '.join(task.tags)} {expression}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +14,10 @@ from scheduler_core.scheduling.run_or_skip import blocking_switch, decide
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import history, locks, runs, switches
 from scheduler_core.store.models import TROUBLE, Liveness, Lock, Run, RunSummary, Switch
+from scheduler_core.time_limits import CLAIM_WINDOW
+
+# After a task's last slot.
+_TROUBLE_SHOWN_FOR = timedelta(days=7)
 
 
 class LockStatus(NamedTuple):
@@ -43,6 +47,8 @@ class TaskStatus(NamedTuple):
     outcome: Run | None
     # Oldest first, if they were asked for.
     recent: Sequence[RunSummary]
+    # Whether its last slot has passed, whatever became of that.
+    is_finished: bool = False
 
     @property
     def enabled(self) -> bool:
@@ -89,9 +95,15 @@ class Snapshot:
         tasks = self.engine.tasks
         stuck = [each.lock.run.name for each in self.stuck_locks]
         gone = {run.name: run.state for run in self.gone}
-        found = self.bad_outcomes | gone | dict.fromkeys(stuck, "stuck")
+        found = {n: bad for n, bad in self.bad_outcomes.items() if not self._is_long_over(n)}
+        found |= gone | dict.fromkeys(stuck, "stuck")
         found |= {task.name: "invalid" for task in tasks.invalid}
         return {name: problem for name, problem in found.items() if tasks.get(name)}
+
+    def _is_long_over(self, name: str) -> bool:
+        """No later run will come to end the trouble of a task that has finished."""
+        task = self.engine.tasks.get(name)
+        return task is not None and task.is_finished(self.now - _TROUBLE_SHOWN_FOR)
 
 
 def most_telling(live: Sequence[Run]) -> Run:
@@ -99,20 +111,33 @@ def most_telling(live: Sequence[Run]) -> Run:
     return max(live, key=lambda run: (not run.is_gone, run.status == "running", run.id))
 
 
-def task_state(snapshot: Snapshot, task: Task, skip: Skip | None, outcome: Run | None) -> str:
+def task_state(snapshot: Snapshot, task: Task, skip: Skip | None, rows: history.Latest) -> str:
     """How a task is doing, in one word. The most urgent thing wins."""
     if problem := snapshot.problems.get(task.name):
         return problem
     if live := snapshot.live.get(task.name):
         return most_telling(live).status
+    if task.is_finished(snapshot.now) and (state := _state_at_end(snapshot, task, skip, rows)):
+        return state
     if skip:
         return skip.cause
     # An old success does not count as healthy while nothing would start the next run.
     if task.timetable and snapshot.ticks.state != "ticking":
         return "no_ticks"
-    if outcome is None:
+    if (outcome := rows.outcome) is None:
         return "new"
     return "healthy" if outcome.succeeded else outcome.status
+
+
+def _state_at_end(
+    snapshot: Snapshot, task: Task, skip: Skip | None, rows: history.Latest
+) -> str | None:
+    """A `once_at()` that no tick has recorded can still start, or else it has been missed."""
+    slot = task.timetable and task.timetable.only_slot
+    if not slot or skip or (rows.newest and rows.newest.due_at >= slot):
+        return "finished"
+    age = snapshot.now - slot
+    return None if age < CLAIM_WINDOW else "missed" if age < _TROUBLE_SHOWN_FOR else "finished"
 
 
 def read_snapshot(engine: Engine) -> Snapshot:
@@ -151,7 +176,7 @@ def task_statuses(
         statuses.append(
             TaskStatus(
                 task=task,
-                state=task_state(snapshot, task, skip, rows.outcome),
+                state=task_state(snapshot, task, skip, rows),
                 next_due=next(task.slots_after(now), None),
                 own_switch=own[0] if own else None,
                 switch=blocking_switch(task, applying, snapshot.now),
@@ -161,6 +186,7 @@ def task_statuses(
                 last=rows.newest and with_liveness(rows.newest, snapshot.now),
                 outcome=rows.outcome,
                 recent=rows.recent,
+                is_finished=task.is_finished(now),
             )
         )
     return statuses
@@ -172,7 +198,7 @@ def differs_from_ticks(snapshot: Snapshot) -> bool:
     # The tasks of a `define` function differ whenever its data has changed since the tick.
     if engine.schedule.is_dynamic or not ticking:
         return False
-    return all(host.fingerprint != engine.tasks.fingerprint for host in ticking)
+    return all(host.code_fingerprint != engine.tasks.in_code.fingerprint for host in ticking)
 
 
 def unshared_store_warning(engine: Engine) -> str | None:

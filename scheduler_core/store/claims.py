@@ -8,7 +8,15 @@ from typing import NamedTuple
 from scheduler_core.clock import MINUTE, minute_of
 from scheduler_core.definition.task import Task
 from scheduler_core.reasons import Cause, Skip, Wait
-from scheduler_core.store import joined_runs, locks, plans, runs, task_past, transitions
+from scheduler_core.store import (
+    joined_runs,
+    locks,
+    plans,
+    runs,
+    spread_slots,
+    task_past,
+    transitions,
+)
 from scheduler_core.store.models import DEFERRED, Request, Run, Trigger
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.transaction import Transaction
@@ -69,12 +77,15 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> ClaimResult
     holders = locks.holders(tx) if live else {}
     # After an outage, somebody may have run a slot before a tick came for it.
     made_up = task_past.made_up(tx, [each.slot for each in won if each.slot and not each.skip])
+    ran_earlier = _ran_earlier(tx, won, plan_of)
     rows, superseded = [], []
     for each in won:
         plan, giving_way = plan_of[each.task.name], []
         others = live.get(key := (plan.task_id, plan.scope), [])
         if made_up and not each.skip:
             each = each._replace(skip=made_up.get((each.task.name, plan.scope, each.slot)))
+        if ran_earlier and not each.skip:
+            each = each._replace(skip=ran_earlier.get(plan))
         earlier = [run for run in others if not _is_waited_for(each, run)]
         if earlier and not each.skip and each.trigger not in DEFERRED:
             giving_way = _giving_way(each, earlier)
@@ -93,6 +104,17 @@ def claim(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> ClaimResult
 def still_free(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[Claim]:
     """The claims that would succeed now. Changes no slot."""
     return _winners(tx, claims, _plans(tx, claims, by), by)[0]
+
+
+def _ran_earlier(
+    tx: Transaction, won: Sequence[Claim], plan_of: dict[str, Plan]
+) -> dict[Plan, Skip]:
+    moved = {
+        plan_of[each.task.name]: (timetable, each.slot)
+        for each in won
+        if each.slot and (timetable := each.task.timetable) and timetable.extras.offset
+    }
+    return spread_slots.ran_earlier(tx, moved) if moved else {}
 
 
 def _is_waited_for(wanted: Claim, live: Run) -> bool:
@@ -172,7 +194,7 @@ def _winners(
 def _is_open(wanted: Claim, plan: Plan, now: datetime) -> bool:
     if wanted.slot is None:
         return True
-    if wanted.trigger == "catch_up":
+    if wanted.trigger in ("catch_up", "startup"):
         return wanted.slot > plan.owed_after
     if wanted.is_late:
         # A tick that began in the last minute of the window may have needed the next to load.

@@ -44,8 +44,10 @@ class Store:
         clock: Clock,
         traits: Callable[[], Traits],
         task_names: apps.TaskNames,
+        on_begin: Callable[[Transaction], None] = lambda _tx: None,
     ) -> None:
-        """The last two say which app this is, in a database that several share."""
+        """`traits` and `task_names` say which app this is, in a database that several share."""
+        self._on_begin = on_begin
         self._settings = settings
         self._clock = clock
         self._traits = traits
@@ -68,6 +70,11 @@ class Store:
     @property
     def is_shareable(self) -> bool:
         return is_shareable(self.url)
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether it is a SQLite file that nothing has made yet."""
+        return not self.is_shareable and not os.path.exists(self.url.database or "")
 
     def read(self) -> AbstractContextManager[Transaction]:
         return self._transaction(writing=False)
@@ -102,25 +109,26 @@ class Store:
                 elif writing and conn.dialect.name == "postgresql":
                     conn.exec_driver_sql(_POSTGRESQL_LIMITS)
                 opening = self._locking_opening if writing else self._opening
-                environment_id, settled_through, revision, server_time = conn.execute(opening).one()
+                revision, server_time, environment_id, *about = conn.execute(opening).one()
                 if revision != REVISIONS[-1]:
                     raise self._unknown_schema(revision)
                 now = self._clock.from_database(server_time) if server_time else self._clock.now()
-                yield Transaction(conn, environment_id, now, settled_through)
+                tx = Transaction(conn, environment_id, now, *about)
+                self._on_begin(tx)
+                yield tx
         except SQLAlchemyError as error:
             raise self._failure(error.orig if isinstance(error, DBAPIError) else error) from error
 
     @cached_property
-    def _opening(self) -> "Select[Any, Any, Any, Any]":
+    def _opening(self) -> "Select[*tuple[Any, ...]]":
         return select(
-            environments.c.id,
-            environments.c.settled_through,
             _revision.scalar_subquery(),
             literal_column(_SERVER_TIME[self.url.get_backend_name()], Instant),
+            *(environments.c[name] for name in ("id", "settled_through", "seed", "stamp")),
         ).where(environments.c.name == self._row_name)
 
     @cached_property
-    def _locking_opening(self) -> "Select[Any, Any, Any, Any]":
+    def _locking_opening(self) -> "Select[*tuple[Any, ...]]":
         return self._opening.with_for_update()
 
     def _prepare(self) -> Engine:

@@ -9,7 +9,7 @@ from scheduler_core.definition.task import Task
 from scheduler_core.reasons import WAITS, Cause, Outcome, Skip, Status, Wait
 from scheduler_core.time_limits import HOST_RETIRED_AFTER, TICK_OVERDUE_AFTER
 
-Trigger = Literal["schedule", "catch_up", "manual", "backfill", "one_off"]
+Trigger = Literal["schedule", "catch_up", "startup", "manual", "backfill", "one_off"]
 Role = Literal["admin", "viewer"]
 SwitchKind = Literal["disabled", "paused", "maintenance", "interrupted"]
 # "silent": its processes cannot be seen from here, and its lease has lapsed.
@@ -391,6 +391,11 @@ class Host(NamedTuple):
         """Since when it has had its present tasks and settings."""
         changed = self.profile.get("changed_at")
         return datetime.fromtimestamp(changed, UTC) if changed else self.first_tick_at
+
+    @property
+    def code_fingerprint(self) -> str:
+        """That of its tasks without what the database adds, which is the same for every host."""
+        return str(self.profile.get("code", self.fingerprint))
 
     def is_retired(self, at: datetime) -> bool:
         """Whether it has been silent for so long that no tick is expected of it."""

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from scheduler_core.definition.task import Task
-from scheduler_core.store.plans import Plan, definition_of, timetable_from
+from scheduler_core.store.plans import Plan, add, digest_of, stored_task_ids
+from scheduler_core.store.stored_timetables import definition_of, timetable_from
 from scheduler_core.store.tables import plans, tasks
 from scheduler_core.store.transaction import Transaction, Where
 from scheduler_core.timing.timetable import Timetable
@@ -54,7 +55,10 @@ def end(tx: Transaction, plan_ids: Iterable[int], at: datetime, *, settle_at: da
 def resume(tx: Transaction, resumed: dict[int, Task]) -> None:
     """Put these plans in force again, as if they had never ended."""
     in_force = {"ended_at": None, "settle_at": None}
-    changes = {n: {**in_force, "definition": definition_of(task)} for n, task in resumed.items()}
+    changes = {
+        n: {**in_force, "definition": definition_of(task.timetable, tx.now)}
+        for n, task in resumed.items()
+    }
     tx.update_by_id(plans, changes)
 
 
@@ -64,6 +68,27 @@ def set_aside(tx: Transaction, ends: dict[int, datetime]) -> None:
         n: {"timetable": str(n), "ended_at": at, "settle_at": tx.now} for n, at in ends.items()
     }
     tx.update_by_id(plans, changes)
+
+
+def replace(tx: Transaction, before: Task, after: Task, at: datetime) -> None:
+    """Give a task another timetable from this minute on, wherever it has the one `before`."""
+    query = select(plans.c.id, plans.c.scope, plans.c.timetable, plans.c.since, plans.c.ended_at)
+    task_id = stored_task_ids(tx, [before.name]).get(before.name)
+    stored = tx.execute(query.where(plans.c.task_id == task_id)).all()
+    old_digest, new_digest = digest_of(before.timetable), digest_of(after.timetable)
+    known = {row.scope: row for row in stored if row.timetable == new_digest}
+    for old in stored:
+        if old.timetable != old_digest or old.ended_at or old_digest == new_digest:
+            continue
+        end(tx, [old.id], at, settle_at=tx.now)
+        earlier = known.get(old.scope)
+        if earlier and (earlier.ended_at or at) >= at:
+            resume(tx, {earlier.id: after})
+            continue
+        if earlier:
+            set_aside(tx, {earlier.id: earlier.ended_at})
+        on_its_host = after._replace(on_every_server=bool(old.scope))
+        add(tx, [on_its_host], host=old.scope, minute=at)
 
 
 def to_settle(tx: Transaction, host: str, limit: int) -> list[EndedPlan]:

@@ -12,12 +12,11 @@ from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.store import runs, tables
 from scheduler_core.store.models import Run
+from scheduler_core.store.stored_timetables import definition_of
 from scheduler_core.store.tables import environments, hosts, plans, tasks
 from scheduler_core.store.transaction import Transaction, batches
 from scheduler_core.time_limits import CLAIM_WINDOW
-from scheduler_core.timing.times_of_day import Window
 from scheduler_core.timing.timetable import Timetable
-from scheduler_core.timing.zones import find_zone
 
 _row = tables.runs.c
 
@@ -63,21 +62,6 @@ def key_of(task: Task, host: str) -> tuple[str, str, str]:
     return task.name, scope_of(task, host), digest_of(task.timetable)
 
 
-def definition_of(task: Task) -> list[Any] | None:
-    of = task.timetable
-    return [of.expression, of.zone.key, of.every_seconds, of.windows] if of else None
-
-
-def timetable_from(definition: list[Any] | None) -> Timetable | None:
-    if not definition:
-        return None
-    expression, zone, seconds, windows = definition
-    try:
-        return Timetable.of(expression, find_zone(zone), seconds, tuple(map(Window._make, windows)))
-    except ValueError:
-        return None  # this host lacks the zone, or this version refuses the expression
-
-
 def stored_task_ids(tx: Transaction, names: Iterable[str] | None = None) -> dict[str, int]:
     """Of these tasks, or of all that are stored, whether or not they are still defined."""
     query = select(tasks.c.name, tasks.c.id).where(tx.ours(tasks))
@@ -111,8 +95,15 @@ def plans_for(
 
 
 def add(
-    tx: Transaction, new: Collection[Task], *, host: str, minute: datetime, in_force: bool
+    tx: Transaction,
+    new: Collection[Task],
+    *,
+    host: str,
+    minute: datetime,
+    in_force: bool = True,
+    by_tick: bool = False,
 ) -> None:
+    """A tick finds a definition that may have been there for some time."""
     ids = task_ids(tx, [task.name for task in new])
     # A tick that is still booting may claim an earlier slot, though none is owed.
     settled_through = min(minute, tx.now) - CLAIM_WINDOW
@@ -121,21 +112,23 @@ def add(
             "task_id": ids[task.name],
             "scope": scope_of(task, host),
             "timetable": key_of(task, host)[2],
-            "definition": definition_of(task),
-            "since": first_owed(task, minute, tx.now),
+            "definition": definition_of(task.timetable, tx.now),
+            "since": (since := _first_owed(task, minute, tx.now) if by_tick else minute),
             "ended_at": None if in_force else minute,
-            "settled_through": settled_through,
+            "settled_through": min(settled_through, since - JUST),
         }
         for task in new
     ]
     tx.insert(plans, *rows)
 
 
-def first_owed(task: Task, minute: datetime, now: datetime) -> datetime:
-    """A new sub-minute task did not exist in the seconds before its first tick."""
+def _first_owed(task: Task, minute: datetime, now: datetime) -> datetime:
     if task.timetable and task.timetable.every_seconds:
+        # It did not exist in the seconds before its first tick.
         return min(max(minute, now), minute + MINUTE)
-    return minute
+    only_slot = task.timetable and task.timetable.only_slot
+    # No later slot would show that this one never ran. A server that joins later does not owe it.
+    return min(only_slot, minute) if only_slot and not task.on_every_server else minute
 
 
 def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[str, Plan]:

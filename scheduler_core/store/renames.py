@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from itertools import count
 from urllib.parse import urlencode
 
 from sqlalchemy import select
 
+from scheduler_core.definition.adjustments import Override, Rename
 from scheduler_core.definition.compiler import fit_name
 from scheduler_core.definition.masking import MASK
 from scheduler_core.definition.task_set import TaskSet
+from scheduler_core.store.adjustments import note_change
 from scheduler_core.store.plans import stored_task_ids
 from scheduler_core.store.tables import (
     activity,
@@ -18,20 +21,68 @@ from scheduler_core.store.tables import (
     locks,
     one_offs,
     outbox,
+    overrides,
+    plans,
+    renames,
     runs,
     switches,
     tasks,
 )
 from scheduler_core.store.transaction import Transaction
+from scheduler_core.time_limits import HOST_RETIRED_AFTER
+
+# For a rollback, after the code has dropped its renamed_from().
+_REMEMBERED_FOR = timedelta(days=7)
 
 
 def follow_renames(tx: Transaction, defined: TaskSet) -> None:
     """Call this before any slot is claimed. Doing it again changes nothing."""
-    for old, new in owed(tx, defined):
+    for old, new in _unrecorded(tx, defined):
+        _record(tx, old, new)
+        rename(tx, old, new)
+    for old, new in _owed(tx, defined):
         rename(tx, old, new)
 
 
-def owed(tx: Transaction, defined: TaskSet) -> list[tuple[str, str]]:
+def are_owed(tx: Transaction, defined: TaskSet) -> bool:
+    return bool(_unrecorded(tx, defined) or _owed(tx, defined))
+
+
+def tidy(tx: Transaction, defined: TaskSet) -> None:
+    """For when no other release ticks: undo what a rollback has left, and forget old renames."""
+    for each in tx.select(Rename, renames, renames.c.at < tx.now - HOST_RETIRED_AFTER):
+        task = defined.get(each.new)
+        if task and task.name_in_code == each.old:
+            _record(tx, each.new, each.old, may_be_undone=True)
+            rename(tx, each.new, each.old)
+        elif not (task and each.old in task.renamed_from) and tx.now - each.at > _REMEMBERED_FOR:
+            tx.delete(renames, renames.c.old == each.old)
+            note_change(tx)
+
+
+def _unrecorded(tx: Transaction, defined: TaskSet) -> list[tuple[str, str]]:
+    """The renames that the code asks for, and that other releases have yet to be told of."""
+    asked = {old: t.name for old, t in defined.by_former_name.items() if old in t.renamed_from}
+    known = {each.old: each.new for each in tx.select(Rename, renames)} if asked else {}
+    names, found = {task.name for task in defined}, {}
+    for old, new in asked.items():
+        if (earlier := known.get(old)) != new:
+            found[old] = new
+            # An earlier release took it over, under a name that is gone as well.
+            if earlier and earlier not in names and defined.complete:
+                found[earlier] = new
+    return list(found.items())
+
+
+def _record(tx: Transaction, old: str, new: str, *, may_be_undone: bool = False) -> None:
+    is_reversal = bool(tx.delete(renames, renames.c.old == new, renames.c.new == old))
+    tx.delete(renames, renames.c.old.in_([old, new]))
+    tx.update(renames, renames.c.new == old, new=new)
+    tx.insert(renames, Rename(old, new, tx.now, is_reversal and not may_be_undone)._asdict())
+    note_change(tx)
+
+
+def _owed(tx: Transaction, defined: TaskSet) -> list[tuple[str, str]]:
     """Each stored name that has to change, with its new name."""
     if not defined.by_former_name:
         return []
@@ -39,20 +90,21 @@ def owed(tx: Transaction, defined: TaskSet) -> list[tuple[str, str]]:
     switched = select(switches.c.task).where(tx.ours(switches), switches.c.task.is_not(None))
     rows = select(tasks.c.name).where(tx.ours(tasks)).order_by(tasks.c.id.desc())
     stored = dict.fromkeys([*tx.connection.scalars(rows), *tx.connection.scalars(switched)])
-    gone = [name for name in stored if not defined.get(name)]
-    renames = {old: task.name for old in gone if (task := defined.by_former_name.get(old))}
-    taken = {*stored, *renames.values()}
+    names = {task.name for task in defined}
+    gone = [name for name in stored if name not in names]
+    found = {old: task.name for old in gone if (task := defined.by_former_name.get(old))}
+    taken = {*stored, *found.values()}
     # While a `define` function fails, a name that seems gone may be one of its tasks'.
-    others = [old for old in gone if old not in renames and MASK not in old and defined.complete]
+    others = [old for old in gone if old not in found and MASK not in old and defined.complete]
     for task in defined.by_former_name.values() if others else ():
         # The same line with another password. The newest is this task, unless that has a history.
         has_twin = defined.get(fit_name(task.name, " (2)"))
         for old in _with_any_secret(task.name, others):
-            if old not in renames:
+            if old not in found:
                 is_ours = task.name not in taken and not has_twin
-                renames[old] = task.name if is_ours else _spare_name(task.name, taken)
-                taken.add(renames[old])
-    return list(renames.items())
+                found[old] = task.name if is_ours else _spare_name(task.name, taken)
+                taken.add(found[old])
+    return list(found.items())
 
 
 def _with_any_secret(masked: str, names: list[str]) -> Iterator[str]:
@@ -75,6 +127,12 @@ def rename(tx: Transaction, old: str, new: str) -> None:
         tx.update_ids(tasks, [ids[old]], name=new)
     for table in (switches, activity, one_offs, backfills):
         tx.update(table, table.c.task == old, task=new)
+    if tx.select(Override, overrides, overrides.c.task == new):
+        is_changed = tx.delete(overrides, overrides.c.task == old)
+    else:
+        is_changed = tx.update(overrides, overrides.c.task == old, task=new)
+    if is_changed:
+        note_change(tx)
     row = incidents.c
     known = select(row.kind, row.scope).where(tx.ours(incidents), row.task == new)
     for kind, scope in tx.execute(known).all():
@@ -97,5 +155,12 @@ def _merge(tx: Transaction, old_id: int, new_id: int, name: str) -> None:
     tx.update_ids(runs, [row.id for row in old_rows if row[1:] not in claimed], task_id=new_id)
     held = tx.connection.scalars(select(locks.c.scope).where(locks.c.task_id == new_id)).all()
     tx.update(locks, locks.c.task_id == old_id, locks.c.scope.not_in(held), task_id=new_id)
+    # Those that owe nothing still say which slots the task had. Their own keys may be taken.
+    is_over = plans.c.ended_at.is_not(None), plans.c.settle_at.is_(None)
+    past = tx.connection.scalars(select(plans.c.id).where(plans.c.task_id == old_id, *is_over))
+    tx.update_by_id(plans, {n: {"task_id": new_id, "timetable": str(n)} for n in past.all()})
+    old = tx.execute(select(tasks).where(tasks.c.id == old_id)).one()._mapping
+    outcome = {field: old[field] for field in ("outcome", "outcome_run_id", "outcome_at")}
+    tx.update(tasks, tasks.c.id == new_id, tasks.c.outcome.is_(None), **outcome)
     taken = set(tx.connection.scalars(select(tasks.c.name).where(tx.ours(tasks))))
-    tx.update_ids(tasks, [old_id], name=_spare_name(name, taken))
+    tx.update_ids(tasks, [old_id], name=_spare_name(name, taken), target=None)

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import exists, false, func, select
 
 from scheduler_core.settings import Settings
-from scheduler_core.store import backfills, joined_runs, output, runs, tables
+from scheduler_core.store import adjustments, backfills, joined_runs, output, runs, tables
 from scheduler_core.store.models import LIVE, NOT_STARTED
 from scheduler_core.store.tables import (
     activity,
@@ -15,6 +15,7 @@ from scheduler_core.store.tables import (
     incidents,
     load_failures,
     locks,
+    overrides,
     plans,
     switches,
     tasks,
@@ -158,6 +159,8 @@ def delete_tasks(tx: Transaction, task_ids: Sequence[int]) -> int:
     output.remove(tx, [row.id for row in rows])
     runs.remove(tx, [row.id for row in rows])
     tx.delete(incidents, incidents.c.task.in_(select(tasks.c.name).where(these)))
+    if tx.delete(overrides, overrides.c.task.in_(select(tasks.c.name).where(these))):
+        adjustments.note_change(tx)
     tx.delete_ids(locks, task_ids, "task_id")
     tx.delete_ids(tasks, task_ids)
     return len(rows)

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.store import locks, runs, tables
 from scheduler_core.store.models import LIVE, NOT_STARTED, TROUBLE, Run
-from scheduler_core.store.plans import timetable_from
+from scheduler_core.store.stored_timetables import timetable_from
 from scheduler_core.store.tables import (
     environments,
     hosts,

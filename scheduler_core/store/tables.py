@@ -1,5 +1,6 @@
 """Every table."""
 
+import os
 from typing import Any
 
 from sqlalchemy import (
@@ -40,6 +41,9 @@ environments = Table(
     Column("pruned_through", Instant),
     # Plans that ended before this may have been deleted.
     Column("plans_pruned_before", Instant),
+    # See `Adjustments` for these two.
+    Column("seed", Words(32), default=lambda: os.urandom(16).hex()),
+    Column("stamp", Words(16)),
     UniqueConstraint("name", name="schedule_environments_name"),
 )
 
@@ -84,6 +88,8 @@ tasks = _table(
     Column("prune_at", Instant),
     # See task_rules.py. Null for a task that has none.
     Column("rules", JSON(none_as_null=True)),
+    # A digest of what it runs, by which `doctor` notices a rename.
+    Column("target", Words(16)),
     UniqueConstraint("environment_id", "name", name="schedule_tasks_name"),
     Index("schedule_tasks_outcome", "environment_id", "outcome"),
     Index("schedule_tasks_prune_at", "environment_id", "prune_at"),
@@ -108,6 +114,27 @@ plans = Table(
     Column("settle_at", Instant),
     UniqueConstraint("task_id", "scope", "timetable", name="schedule_plans_key"),
     Index("schedule_plans_settle_at", "settle_at"),
+)
+
+overrides = _table(
+    "schedule_overrides",
+    Column("task", Words(255), nullable=False),
+    Column("expression", Words(1000), nullable=False),
+    Column("reason", Words(500)),
+    Column("set_by", Words(255), nullable=False),
+    Column("set_at", Instant, nullable=False),
+    Column("replaced", Words(32), nullable=False),
+    Column("replaced_words", Words(1000), nullable=False),
+    UniqueConstraint("environment_id", "task", name="schedule_overrides_task"),
+)
+
+renames = _table(
+    "schedule_renames",
+    Column("old", Words(255), nullable=False),
+    Column("new", Words(255), nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("is_reversal", Boolean, nullable=False),
+    UniqueConstraint("environment_id", "old", name="schedule_renames_old"),
 )
 
 # A series of minutes in which a host's ticks could not load the app, or one `define` function.

@@ -10,7 +10,8 @@ from sqlalchemy import Select, bindparam, or_, select
 from scheduler_core.reasons import Cause, Skip
 from scheduler_core.store import runs, tables
 from scheduler_core.store.models import LIVE, Run
-from scheduler_core.store.plans import digest_of, timetable_from
+from scheduler_core.store.plans import digest_of
+from scheduler_core.store.stored_timetables import timetable_from
 from scheduler_core.store.tables import environments, plans, tasks
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.timing.timetable import Timetable

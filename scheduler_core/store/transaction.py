@@ -23,6 +23,9 @@ class Transaction:
     now: datetime
     # The furthest that any host has settled.
     settled_through: datetime | None
+    # See `Adjustments` for these two.
+    seed: str = ""
+    stamp: str | None = None
     # Set while each task's writes are kept apart: see isolation.py.
     on_rejected: Callable[[Any, str], None] | None = None
 

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import suppress
 from functools import cache
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -117,6 +118,14 @@ def this_machine() -> str:
         return f"{boot_id}:{os.stat('/proc/self/ns/pid').st_ino}"
     command = ["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"]
     return subprocess.check_output(command, text=True).strip()
+
+
+@cache
+def this_boot() -> str:
+    """It changes when the machine boots or the container starts."""
+    # A container that starts again may get the number that its namespace had before.
+    init = ProcessId.of(1) if _LINUX else this_machine()
+    return blake2b(str(init).encode(), digest_size=6).hexdigest()
 
 
 def own_age() -> float:

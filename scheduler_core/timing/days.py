@@ -17,20 +17,28 @@ HORIZON_YEARS = 41
 _SUNDAY, _SATURDAY = 0, 6
 
 
+def day_number(day: date) -> int:
+    return day.toordinal() - _EPOCH
+
+
+def date_of(day: int) -> date:
+    return date.fromordinal(_EPOCH + min(day, NEVER))
+
+
 @lru_cache(maxsize=32768)
 def first_day_from(days: str, day: int) -> int:
     """The first day from this one on that the normalized date fields match, or else NEVER."""
     if days == "* * *":
         return day
     dates, months, weekdays = days.split()
-    start = date.fromordinal(_EPOCH + min(day, NEVER))
+    start = date_of(day)
     for year in range(start.year, min(start.year + HORIZON_YEARS, date.max.year)):
         for month in field_values(MONTH, months):
             if (year, month) < (start.year, start.month):
                 continue
             first = date(year, month, 1)
             length = (date(year + month // 12, month % 12 + 1, 1) - first).days
-            day_zero = first.toordinal() - _EPOCH - 1
+            day_zero = day_number(first) - 1
             for number in _days_of_month(dates, weekdays, length, first.isoweekday()):
                 if day_zero + number >= day:
                     return day_zero + number

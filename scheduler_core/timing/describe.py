@@ -1,8 +1,11 @@
 """A timetable in plain words."""
 
 import re
+from datetime import datetime, timedelta
 from functools import lru_cache
+from zoneinfo import ZoneInfo
 
+from scheduler_core.timing.durations import format_duration
 from scheduler_core.timing.fields import DAY, HOUR, MONTH, WEEKDAY, field_values
 from scheduler_core.timing.timetable import Timetable
 
@@ -21,14 +24,40 @@ _ABBREVIATIONS = (
 
 def describe(timetable: Timetable) -> str:
     """For example "Every 5 minutes, Monday through Friday, between 08:00 and 18:00"."""
-    words = _describe_expression(timetable.expression)
-    if seconds := timetable.every_seconds:
-        frequency = "Every second" if seconds == 1 else f"Every {seconds} seconds"
-        if timetable.expression.startswith("* "):
-            words = frequency + words.removeprefix("Every minute")
-        else:
-            words = f"{frequency} for a minute, {words[0].lower()}{words[1:]}"
-    return ", ".join([words, *map(str, timetable.windows)])
+    _, starting, ending, excepted, spread, _ = timetable.extras
+    zone = timetable.zone
+    if timetable.only_slot:
+        parts = [f"Once, at {_local(starting or 0, zone)}"]
+    else:
+        parts = [_describe_pattern(timetable), *map(str, timetable.windows)]
+        parts += [str(excepted)] if excepted else []
+        parts += [] if starting is None else [f"from {_local(starting, zone, '00:00:00')}"]
+        parts += [] if ending is None else [f"through {_local(ending, zone, '23:59:59')}"]
+    if spread:
+        limit = format_duration(timedelta(seconds=spread))
+        parts.append(f"spread over {limit} (here {format_duration(timetable.offset)} later)")
+    return ", ".join(parts)
+
+
+def _describe_pattern(timetable: Timetable) -> str:
+    words, step = _describe_expression(timetable.fields), timetable.extras.step
+    if step and step.unit == "seconds":
+        return str(step).capitalize() + words.removeprefix("Every minute")
+    if step:
+        return f"{str(step).capitalize()}, {words[0].lower()}{words[1:]}".replace("only on", "on")
+    if not (seconds := timetable.every_seconds):
+        return words
+    frequency = "Every second" if seconds == 1 else f"Every {seconds} seconds"
+    if timetable.fields.startswith("* "):
+        return frequency + words.removeprefix("Every minute")
+    return f"{frequency} for a minute, {words[0].lower()}{words[1:]}"
+
+
+def _local(second: int, zone: ZoneInfo, implied: str = "") -> str:
+    """Without its time of day if that is the `implied` one."""
+    local = datetime.fromtimestamp(second, zone)
+    clock = f"{local:%H:%M:%S}"
+    return f"{local:%Y-%m-%d}" + ("" if clock == implied else f" {clock.removesuffix(':00')}")
 
 
 def _describe_expression(expression: str) -> str:

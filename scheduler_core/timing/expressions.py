@@ -35,6 +35,8 @@ def split_expression(expression: str) -> list[str]:
     if len(fields) == 1 and fields[0].startswith("@"):
         if macro := MACROS.get(fields[0].lower()):
             return macro.split()
+        if fields[0].lower() == "@reboot":
+            raise ValueError("@reboot is not a time on the clock; use at_startup()")
         raise ValueError(f"{fields[0]} is not a time on the clock; use one of {', '.join(MACROS)}")
     if len(fields) == 5 and "=" not in expression and fields[0][0] not in "@'\"":
         return fields

@@ -163,7 +163,7 @@ def _step(field: Field, item: str, text: str) -> int:
     if int(text) > field.size:
         raise ValueError(
             f"the step in the {field.label} {item!r} is over {field.size}, and cron starts"
-            " counting again each time round; list the times, in two tasks if need be"
+            ' counting again each time round; for a true interval use every(), as in every("90m")'
         )
     return int(text)
 
@@ -200,7 +200,8 @@ def _value_error(position: int, word: str) -> ValueError:
 def _day_step_error(item: str, first: int, step: int) -> ValueError:
     return ValueError(
         f"{item!r} is not every {step} days, as cron starts counting again each month;"
-        f" for once a month write one day, or for both of its days {first},{first + step}"
+        f' use every("{step} days"), or for once a month write one day, or for both of its days'
+        f" {first},{first + step}"
     )
 
 
@@ -210,5 +211,5 @@ def _weekday_step_error(item: str, weekdays: Sequence[int]) -> ValueError:
         f"the step in the weekday {item!r} counts days within one week, and cron cannot skip"
         f" weeks; write {','.join(names)} for the days that it stands for, or"
         f" {names[0]}#1,{names[0]}#3 for the first and third of a month,"
-        " or run weekly and test the week in when()"
+        ' or count the weeks: every("2 weeks")'
     )

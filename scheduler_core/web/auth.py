@@ -1,6 +1,7 @@
 """The guards that run before every view: sign-in, API tokens, roles and CSRF."""
 
 import hmac
+from contextlib import suppress
 
 from flask import current_app, redirect, request
 from werkzeug.exceptions import HTTPException
@@ -9,7 +10,7 @@ from werkzeug.wrappers import Response
 from scheduler_core.access import sessions
 from scheduler_core.access.accounts import has_accounts
 from scheduler_core.access.tokens import token_of
-from scheduler_core.errors import SettingError
+from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.web import Operator, params
 from scheduler_core.web.context import current, htmx
 from scheduler_core.web.cookies import csrf_token, session_tokens
@@ -42,6 +43,10 @@ def guard_dashboard() -> Response | None:
         return mark_as_ours(problem(403, "Nothing was done", advice))
     if current.operator:
         current.engine.refresh_tasks()
+    if current.operator and current.authorizer:
+        # With accounts, looking up the session has done this. The Health page needs no database.
+        with suppress(StoreError, SettingError):
+            current.engine.current_tasks()
     return None
 
 

@@ -26,7 +26,7 @@ def test_a_task_without_a_frequency_has_the_slots_of_the_first_that_it_names(tas
     assert found["mail"].timetable is found["send"].timetable is found["report"].timetable
     assert found["mail"].timezone == "Asia/Tokyo"
     assert found["digest"].timetable.signature == "0 7 * * * UTC"
-    assert len(found["office"].timetable.times) == 9
+    assert len(found["office"].timetable.pattern.times) == 9
 
 
 def test_a_cycle_makes_its_members_invalid_and_no_other(tasks):

@@ -24,6 +24,10 @@ _BY_MINUTE = {
     "*/60": "hourly",
     "0": "hourly",
 }
+_REBOOT_NOTE = (
+    "it runs with the first tick after a boot, and with a host's very first tick;"
+    " if it starts a program that never ends, make that a service instead"
+)
 _BY_HOUR = {
     "*": "hourly_at",
     "*/2": "every_two_hours",
@@ -37,7 +41,7 @@ _BY_HOUR = {
 def frequency_calls(expression: str) -> tuple[list[Call], list[str]]:
     """Calls that give the slots that cron gave, and notes on them. Raises ValueError."""
     if expression.lower() == "@reboot":
-        raise ValueError("@reboot is not a time on the clock; keep it in cron or make it a service")
+        return [Call("at_startup")], [_REBOOT_NOTE]
     notes: list[str] = []
     typed = split_expression(expression)
     cron = normalize_expression(" ".join(_cap_steps(*field, notes) for field in enumerate(typed)))

@@ -3,7 +3,17 @@
 from collections.abc import Iterator
 
 from scheduler_core.diagnosis.answers import Finding, Fix
-from scheduler_core.diagnosis.doctor import alerts, apps, cron, files, hosts, queues, tasks, ticks
+from scheduler_core.diagnosis.doctor import (
+    alerts,
+    apps,
+    cron,
+    files,
+    hosts,
+    queues,
+    tasks,
+    ticks,
+    timetables,
+)
 from scheduler_core.diagnosis.doctor.startup import examine_startup, startup_of_this_process
 from scheduler_core.engine import Engine
 from scheduler_core.errors import SettingError, StoreError
@@ -56,5 +66,7 @@ def _examine_records(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
     yield from apps.examine_apps(engine, health.ticking)
     yield from files.examine_owners(engine, this_host)
     yield from tasks.examine_tasks(engine, snapshot)
+    yield from timetables.examine_overrides(engine)
+    yield from timetables.examine_renames(engine)
     yield from alerts.examine_alerts(engine, snapshot)
     yield from queues.examine_queues(engine)

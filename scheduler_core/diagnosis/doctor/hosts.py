@@ -20,12 +20,12 @@ def examine_differences(engine: Engine, hosts: Sequence[Host], now: datetime) ->
     """`hosts` are those that tick."""
     groups: dict[str, list[Host]] = {}
     for host in sorted(hosts, key=lambda host: host.name):
-        groups.setdefault(f"{host.fingerprint}{host.profile.get('settings')}", []).append(host)
+        groups.setdefault(f"{host.code_fingerprint}{host.profile.get('settings')}", []).append(host)
     if not groups:
         return
     first, *others = groups.values()
     for other in others:
-        differs = _difference(first[0].fingerprint, first[0].profile, other[0])
+        differs = _difference(first[0].code_fingerprint, first[0].profile, other[0])
         message = f"{_names(first)} and {_names(other)} differ in {differs}."
         fix = Fix("Give every server the same release and the same settings.")
         if _is_deploying(hosts, now):
@@ -37,7 +37,7 @@ def examine_differences(engine: Engine, hosts: Sequence[Host], now: datetime) ->
 
 
 def _this_process(engine: Engine, hosts: Sequence[Host], now: datetime) -> Iterator[Finding]:
-    ours = engine.tasks.fingerprint, profile(engine)
+    ours = engine.tasks.in_code.fingerprint, profile(engine)
     if not all(_difference(*ours, host) for host in hosts):
         return
     host = max(hosts, key=lambda host: host.last_tick_at)
@@ -59,7 +59,7 @@ def _this_process(engine: Engine, hosts: Sequence[Host], now: datetime) -> Itera
 def _difference(fingerprint: str, about: dict[str, Any], other: Host) -> str:
     theirs = other.profile.get("settings", {})
     found = [key for key, value in about.get("settings", {}).items() if theirs.get(key) != value]
-    if fingerprint != other.fingerprint:
+    if fingerprint != other.code_fingerprint:
         ours, others = about.get("tasks", 0), other.profile.get("tasks", 0)
         sizes = f" ({counted(ours, 'task')} against {others:,})" if ours != others else ""
         found.insert(0, f"their schedules{sizes}")

@@ -39,7 +39,7 @@ def examine_tasks(engine: Engine, snapshot: Snapshot) -> Iterator[Finding]:
             message = (
                 f"The task {switch.task} is gone, and its switch is left "
                 f"({switch.skip.reason}). "
-                "If it was renamed, it runs under the new name."
+                "If it was renamed without renamed_from(), it runs under the new name."
             )
             yield Finding("switch_orphaned", "problem", message, fix._replace(advice="Remove it."))
 

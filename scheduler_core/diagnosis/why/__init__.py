@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from scheduler_core.clock import JUST, MINUTE
+from scheduler_core.definition.describe import describe_override
 from scheduler_core.definition.task import Task
 from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation
 from scheduler_core.diagnosis.why.context import WhyContext
@@ -26,7 +27,7 @@ def explain(
 
     If `through` makes a whole day of it, that day's first slot is meant.
     """
-    tasks = engine.tasks
+    tasks = engine.current_tasks()
     with engine.store.read() as tx:
         task_id = stored_task_ids(tx, [name]).get(name, 0)
         if task_id:
@@ -41,6 +42,8 @@ def explain(
         context = WhyContext(engine, tx, task, task_id, now, at or now)
         found = explain_time(context, at) if at else explain_present(context)
         schedules = _describe_schedules(context, found.slot or at or now)
+    if override := describe_override(task):
+        schedules.append(f"Its timetable is {override}.")
     if at is None:
         found = add_waiting_requests(context, found)
     found = _add_queue_state(context, found, looks_ahead=at is None).adding(*schedules)
@@ -68,7 +71,8 @@ def _describe_schedules(context: WhyContext, instant: datetime) -> list[str]:
     if then in ([], [present]):
         return [f"Its schedule: {_in_words(present)}."] if present else []
     lines = [f"On record for that time is the schedule: {_in_words(each)}." for each in then]
-    return [*lines, f"Its schedule in this code: {_in_words(present)}."] if present else lines
+    which = "now" if context.task.override else "in this code"
+    return [*lines, f"Its schedule {which}: {_in_words(present)}."] if present else lines
 
 
 def _in_words(timetable: Timetable) -> str:

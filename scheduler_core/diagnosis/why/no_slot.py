@@ -79,6 +79,9 @@ def explain_not_due(context: WhyContext, instant: datetime) -> Explanation:
         sentence += f", where its nearest {verb} {' and '.join(nearest)}"
     advice = f"If that is not meant, change its times or its zone at {task.short_location}."
     fix = Fix(advice, command("upcoming", name=task.name))
+    if task.override:
+        advice = "If that is not meant, go back to the code's timetable."
+        fix = Fix(advice, command("reschedule", "--reset", name=task.name))
     return context.answer("not_due", sentence, fix if timetable is task.timetable else None)
 
 
@@ -89,6 +92,9 @@ def explain_no_times(context: WhyContext, instant: datetime) -> Explanation:
     if context.task.error:
         skip = Cause.invalid.skip(error=context.task.error)
         return explain_skip(context, "It does not run", skip, instant)
+    if context.task.startup:
+        sentence = "It has no times: it runs when a host's scheduler first ticks after a boot"
+        return context.answer("at_startup", sentence, context.test_run_fix)
     sentence = "It has no slots: it runs only on demand"
     return context.answer("on_demand", sentence, context.test_run_fix)
 

@@ -26,8 +26,14 @@ def explain_present(context: WhyContext) -> Explanation:
         last = [explain_row(context, row, row.slot and row.due_at).sentence for row in recent[:1]]
         return no_slot.explain_absence(context).adding(*last)
     test_run = explain_row(context, recent[0], None) if recent and recent[0].is_requested else None
+    if task.is_finished(context.now):
+        latest = _latest(context, recent)
+        # Neither ticks nor switches matter to it any more.
+        return latest.adding("It has finished: its last slot has passed.", *_sentences(test_run))
     if task.timetable:
         latest = _unless_ticks_fail(context, _latest(context, recent))
+    elif task.startup and (at_boot := [row for row in recent if row.slot]):
+        latest = explain_time(context, at_boot[0].due_at)
     else:
         latest = test_run or no_slot.explain_no_times(context, context.now)
     if test_run and latest.cause == "not_due" and test_run.cause not in HARMLESS:
@@ -39,11 +45,15 @@ def explain_present(context: WhyContext) -> Explanation:
     if skip is None or (latest.cause == skip.cause and latest.run):
         return latest
     # No switch applies to a test-run, which is all that an on-demand task has.
-    if not (task.timetable or task.error):
+    if not (task.timetable or task.startup or task.error):
         return latest
     found = explain_skip(context, "It does not run", skip, tx.now)
     is_different = task.timetable and latest.cause != skip.cause
     return _before(context, found, latest) if is_different else found
+
+
+def _sentences(found: Explanation | None) -> list[str]:
+    return [found.sentence] if found else []
 
 
 def _latest(context: WhyContext, recent: Sequence[Run]) -> Explanation:

@@ -79,4 +79,4 @@ class Schedules:
 
 
 def is_slot(timetable: Timetable | None, instant: datetime) -> bool:
-    return timetable is not None and timetable.span(instant - JUST, instant) is not None
+    return timetable is not None and timetable.has(instant)

@@ -35,6 +35,8 @@ def _fix(context: WhyContext, cause: str) -> Fix | None:
         advice = f"change environments() at {task.short_location}, or SCHEDULE_ENVIRONMENT"
         is_excluded = context.engine.settings.environment not in task.environments
         return Fix(f"If it should run here, {advice}.") if is_excluded else test_run
+    if cause == "ran_earlier":
+        return None
     if cause == "max_instances" and context.is_defined:
         advice = f"add timeout() or max_instances() at {task.short_location}"
         return Fix(f"Stop any runs that hang, and {advice}.")

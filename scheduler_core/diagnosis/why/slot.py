@@ -17,7 +17,7 @@ from scheduler_core.store.models import Run
 # The causes that call for nobody's attention.
 HARMLESS = (
     *("succeeded", "ran_elsewhere", "running", "queued", "pending", "upcoming"),
-    *("not_due", "on_demand", "before_defined", "pruned", "not_recorded"),
+    *("not_due", "on_demand", "at_startup", "before_defined", "pruned", "not_recorded"),
 )
 
 # By scope, the last rows that begin at or before some time.

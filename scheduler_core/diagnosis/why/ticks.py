@@ -86,8 +86,8 @@ def facts_about(context: WhyContext, slot: datetime, scope: str) -> list[str]:
     if ticked := [host for host in hosts if minute in host.recent_minutes]:
         names = listed(sorted(host.name for host in ticked))
         facts.insert(0, f"A tick is recorded in that minute, on {names}.")
-        ours = context.engine.tasks.fingerprint
-        if other := sorted(host.name for host in ticked if host.fingerprint != ours):
+        ours = context.engine.tasks.in_code.fingerprint
+        if other := sorted(host.name for host in ticked if host.code_fingerprint != ours):
             facts.append(f"The last tick on {listed(other)} had other tasks than this code.")
     elif not any(each.covers(slot) for each in failures):
         when = f"in that minute on {scope}" if scope else "in that minute"

@@ -23,6 +23,14 @@ def test_a_crontab_is_read_however_it_was_saved(saved, imported):
     assert imported(saved).tasks[0].description == "پشتیبان‌گیری"
 
 
+def test_a_job_at_reboot_runs_at_startup(imported):
+    result = imported("# Warms the cache\n@REBOOT /srv/warm --all\n")
+    [task] = result.tasks
+    assert ".at_startup()" in result.stdout
+    assert (task.target, task.description) == ("/srv/warm --all", "Warms the cache")
+    assert task.startup and not (task.timetable or task.error)
+
+
 def test_bytes_that_are_not_utf8_reach_the_command_unchanged(imported):
     [task] = imported(b"# caf\xe9\n@daily ls caf\xe9\n").tasks
     assert task.target.encode(errors="surrogateescape") == b"ls caf\xe9"
@@ -40,7 +48,7 @@ def test_only_the_prose_right_above_a_job_describes_it(imported):
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        ("@reboot start", "not a time on the clock"),
+        ("@fortnightly start", "not a time on the clock"),
         ("{{ minute }} 3 * * * sync", "template placeholder"),
         ("0 3 * * * <%= @root %>/sync", "template placeholder"),
         ("61 * * * * sync", "not a minute"),
@@ -104,7 +112,7 @@ def test_tickboards_own_line_is_left_out(imported):
     "text", ['"); print(1) #', "'''", '\\"', "a\x0cb\x85c\u2028d", "\x1b[31m", "{x}", "\u202e'\""]
 )
 def test_text_stays_text(text, imported):
-    result = imported(f"# coding: utf-7 {text}\n\nA=a{text}a\n@reboot {text}\n@daily a {text} z\n")
+    result = imported(f"# coding: utf-7 {text}\n\nA=a{text}a\n@never {text}\n@daily a {text} z\n")
     [task] = result.tasks
     assert (task.target, task.env) == (f"a {text} z", {"A": f"a{text}a"})
     assert result.stdout.replace("\n", "").isprintable()

@@ -1,0 +1,51 @@
+"""`renamed_from()`: checking the old names, and giving a task the name that it is stored under."""
+
+from collections.abc import Mapping, Sequence
+
+from scheduler_core.definition.adjustments import Rename
+from scheduler_core.definition.task import Task
+
+
+def with_checked_renames(tasks: Sequence[Task]) -> list[Task]:
+    """An old name must be free, and only one task can take it over."""
+    names, checked = {task.name for task in tasks}, []
+    takers: dict[str, list[str]] = {}
+    for task in tasks:
+        for old in task.renamed_from:
+            takers.setdefault(old, []).append(task.name)
+    for task in tasks:
+        for old in task.renamed_from:
+            others = [name for name in takers[old] if name != task.name]
+            if old == task.name:
+                problem = "that is its own name; give the old one"
+            elif old in names:
+                problem = f"a task is still named {old!r}; remove that task, or this call"
+            elif others:
+                problem = f"{others[0]!r} is renamed from {old!r} too; only one can take it over"
+            else:
+                continue
+            task = task._replace(renamed_from=(), error=task.error or f"renamed_from(): {problem}")
+        checked.append(task)
+    return checked
+
+
+def with_stored_names(tasks: Sequence[Task], renames: Mapping[str, Rename]) -> Sequence[Task]:
+    """Each task that another release has renamed gets its new name here too."""
+    if not renames:
+        return tasks
+    taken, new_names = {task.name for task in tasks}, {}
+    for task in tasks:
+        rename = renames.get(task.name)
+        is_undone = rename and rename.new in task.renamed_from and not rename.is_reversal
+        if rename and rename.new not in taken and not is_undone:
+            new_names[task.name] = rename.new
+            taken.add(rename.new)
+    return [_renamed(task, new_names) for task in tasks] if new_names else tasks
+
+
+def _renamed(task: Task, new_names: Mapping[str, str]) -> Task:
+    if task.depends_on:
+        task = task._replace(depends_on=tuple(new_names.get(n, n) for n in task.depends_on))
+    if task.name not in new_names:
+        return task
+    return task._replace(name=new_names[task.name], name_in_code=task.name)

@@ -1,0 +1,47 @@
+"""What each stored task ran, as a digest, so that a task that has a new name can be recognised."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from sqlalchemy import func, select
+
+from scheduler_core.definition.task import Task
+from scheduler_core.definition.task_set import TaskSet
+from scheduler_core.definition.work_sample import describe_target
+from scheduler_core.store.tables import plans, tasks
+from scheduler_core.store.transaction import Transaction
+from scheduler_core.system.app_traits import short_digest
+
+# For so long, a rolling deploy may have both names.
+_OVERLAP = timedelta(hours=1)
+
+
+def record(tx: Transaction, defined: TaskSet) -> None:
+    rows = tx.execute(select(tasks.c.id, tasks.c.name, tasks.c.target).where(tx.ours(tasks)))
+    found = ((n, stored, task) for n, name, stored in rows.all() if (task := defined.get(name)))
+    digests = ((n, stored, _digest(task)) for n, stored, task in found)
+    tx.update_by_id(tasks, {n: {"target": new} for n, stored, new in digests if new != stored})
+
+
+def likely_renames(tx: Transaction, defined: TaskSet) -> Iterator[tuple[str, Task]]:
+    """Each name that is gone, with the task that came in its place and runs the same."""
+    query = select(tasks.c.name, tasks.c.id, tasks.c.target).where(tx.ours(tasks))
+    stored = {row.name: row for row in tx.execute(query.order_by(tasks.c.id))}
+    # Of several with one target, the newest.
+    gone = {row.target: row for row in stored.values() if row.target and not defined.get(row.name)}
+    for task in defined if gone else ():
+        old, new = gone.get(_digest(task)), stored.get(task.name)
+        if old and (new is None or (new.id > old.id and _has_followed(tx, old.id, new.id))):
+            yield old.name, task
+
+
+def _has_followed(tx: Transaction, old_id: int, new_id: int) -> bool:
+    """Two tasks that ran side by side are two tasks."""
+    period = select(func.min(plans.c.since), func.max(plans.c.ended_at))
+    _, ended_at = tx.execute(period.where(plans.c.task_id == old_id)).one()
+    since, _ = tx.execute(period.where(plans.c.task_id == new_id)).one()
+    return bool(since is None or (ended_at or tx.now) - since <= _OVERLAP)
+
+
+def _digest(task: Task) -> str:
+    return short_digest(describe_target(task))
