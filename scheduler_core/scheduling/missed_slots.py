@@ -14,6 +14,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.scheduling.unclaimed import UnclaimedReasons
 from scheduler_core.store import history, joined_runs, plan_periods, plans, runs
+from scheduler_core.store.isolation import separately
 from scheduler_core.store.models import NOT_STARTED, Run
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.transaction import Transaction
@@ -32,7 +33,11 @@ def settle(engine: Engine, tx: Transaction, tasks: Sequence[Task], through: date
     misses = _settle_ended_plans(engine, tx, through)
     minute = minute_of(engine.clock.now())
     plan_of = plans.plans_for(tx, tasks, host=engine.settings.host, minute=minute)
-    return misses + _settle(engine, tx, [(task, plan_of[task.name]) for task in tasks], through)
+
+    def settle_some(some: Sequence[Task]) -> list[Run]:
+        return _settle(engine, tx, [(task, plan_of[task.name]) for task in some], through)
+
+    return misses + separately(tx, tasks, settle_some)
 
 
 def _settle(
@@ -71,9 +76,25 @@ def _settle_ended_plans(engine: Engine, tx: Transaction, through: datetime) -> l
             # The rows of one task are written for one plan at a time.
             planned = {plan.task_id: (task, plan) for task, plan in waiting}
             waiting = [pair for pair in waiting if planned[pair[1].task_id][1] != pair[1]]
-            misses += _settle(engine, tx, [*planned.values()], min(through, ended_at - JUST))
-            misses += _record_moved(engine, tx, [task for task, _ in planned.values()], ended_at)
+            misses += _settle_to_end(engine, tx, [*planned.values()], through, ended_at)
     return misses
+
+
+def _settle_to_end(
+    engine: Engine,
+    tx: Transaction,
+    planned: Sequence[tuple[Task, Plan]],
+    through: datetime,
+    ended_at: datetime,
+) -> list[Run]:
+    plan_of = {task.name: plan for task, plan in planned}
+
+    def settle_some(some: Sequence[Task]) -> list[Run]:
+        pairs = [(task, plan_of[task.name]) for task in some]
+        misses = _settle(engine, tx, pairs, min(through, ended_at - JUST))
+        return misses + _record_moved(engine, tx, some, ended_at)
+
+    return separately(tx, [task for task, _ in planned], settle_some)
 
 
 def _record_moved(

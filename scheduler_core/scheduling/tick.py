@@ -7,9 +7,11 @@ SCHEDULE_HEARTBEAT_URL.
 """
 
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from scheduler_core.clock import MINUTE, minute_number, minute_of
+from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.queues.send import send_jobs
@@ -33,7 +35,7 @@ from scheduler_core.scheduling.waiting import WaitingRuns
 from scheduler_core.store import locks, plan_periods, plans, runs, switches
 from scheduler_core.store.claims import Claim
 from scheduler_core.store.isolation import may_pass, write_isolating
-from scheduler_core.store.models import Host
+from scheduler_core.store.models import Host, Run
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.launcher import remember_launcher
 from scheduler_core.time_limits import CLAIM_WINDOW
@@ -240,15 +242,8 @@ class _Tick:
         while True:
             yield 0
             batch, unsettled = unsettled[:_SETTLED_AT_ONCE], unsettled[_SETTLED_AT_ONCE:]
-            with engine.store.write() as tx:
-                missed = settle(
-                    engine, tx, engine.tasks.with_current_names(batch), opening.settle_to
-                )
-                if missed and self._alerts:
-                    self._alerts.note_misses(tx, missed)
-                if not unsettled:
-                    self._mark_settled_and_prune(tx, opening)
-                    self._note_forking(tx, opening.host, work)
+            record = partial(self._settle, opening, batch, is_last=not unsettled)
+            missed = write_isolating(engine.store, record, self._dispatcher.note_rejected)
             for run in missed:
                 supervisor.announce(run)
             if not unsettled:
@@ -259,6 +254,18 @@ class _Tick:
         # A failing `define` function leaves a schedule that is not the app's.
         if engine.settings.heartbeat_url and engine.tasks.complete and not supervisor.failure:
             yield from _send_heartbeat(supervisor)
+
+    def _settle(
+        self, opening: _Opening, batch: list[Task], tx: Transaction, *, is_last: bool
+    ) -> list[Run]:
+        engine = self._engine
+        missed = settle(engine, tx, engine.tasks.with_current_names(batch), opening.settle_to)
+        if missed and self._alerts:
+            self._alerts.note_misses(tx, missed)
+        if is_last:
+            self._mark_settled_and_prune(tx, opening)
+            self._note_forking(tx, opening.host, opening.work)
+        return missed
 
     def _note_forking(self, tx: Transaction, host: Host, work: DueWork) -> None:
         """For `doctor`. Only a tick with Python to run has the answer at no cost."""

@@ -194,6 +194,8 @@ def _winners(
 def _is_open(wanted: Claim, plan: Plan, now: datetime) -> bool:
     if wanted.slot is None:
         return True
+    if wanted.trigger == "startup" and not wanted.is_late:
+        return True  # whatever time the clock has after a boot
     if wanted.trigger in ("catch_up", "startup"):
         return wanted.slot > plan.owed_after
     if wanted.is_late:

@@ -148,6 +148,20 @@ def test_a_run_whose_end_can_never_be_written_stops_no_tick(project):
     assert project.statuses("fine") == ["succeeded"] * 2
 
 
+def test_a_miss_that_the_database_rejects_holds_up_no_other_tasks_misses(make_project):
+    project = make_project("postgresql")
+    project.define("""
+        schedule.exec("true").name("picky").every_ten_minutes()
+        schedule.exec("true").name("fine").hourly_at(30)
+    """)
+    project.tick("03:01")
+    refuse(project, "{0}status = 'missed' AND {0}slot_count = 3")
+    assert "picky cannot be recorded" in project.tick("03:38", code=1).stderr
+    assert (project.statuses("picky"), project.statuses("fine")) == ([], ["missed"])
+    project.tick("03:48")
+    assert [run.slot_count for run in project.runs("picky")] == [4]
+
+
 def test_an_error_in_the_steps_of_one_run_fails_that_run_alone(project):
     project.define("""
         from scheduler_core.runner import attempts
