@@ -81,7 +81,7 @@ def _only_slot(chosen: _Chosen, zone: ZoneInfo) -> int:
     if not (hour + minute).isdecimal():
         method = chosen[HOUR].source.method
         raise ValueError(f"once_at() has one slot and {method}() several; keep one")
-    return parse_moment(f"{moment.wall:%Y-%m-%d} {hour}:{minute:0>2}", zone).first
+    return parse_moment(f"{moment.wall:%Y-%m-%d} {hour:0>2}:{minute:0>2}", zone).first
 
 
 def _from_origin(chosen: _Chosen, step: Step, start: Moment | None) -> dict[int, str]:

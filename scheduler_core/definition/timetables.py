@@ -22,7 +22,7 @@ from scheduler_core.definition.validation import Duration
 from scheduler_core.timing.durations import parse_duration
 from scheduler_core.timing.excepted_days import parse_excepted
 from scheduler_core.timing.fields import HOUR, MINUTE
-from scheduler_core.timing.moments import When, as_text, parse_moment
+from scheduler_core.timing.moments import When, as_text, is_date_alone
 from scheduler_core.timing.steps import DAY_SECONDS, parse_step
 from scheduler_core.timing.zones import find_zone
 
@@ -48,11 +48,9 @@ class Timetables(ChainBase):
     @checked_timing
     def once_at(self, when: When) -> Self:
         """Run once, at this time; on a date alone, at midnight unless `at` says otherwise."""
-        once = ((ONCE, as_text(when)),)
-        # A text that names the task's zone can only be read later, and has a time.
-        with suppress(ValueError):
-            if parse_moment(as_text(when), find_zone("UTC")).is_day:
-                return self._add_timing(Frequency("once_at", "once", once, MIDNIGHT))
+        once = ((ONCE, text := as_text(when)),)
+        if is_date_alone(text):
+            return self._add_timing(Frequency("once_at", "once", once, MIDNIGHT))
         return self._add_timing(Frequency("once_at", "once", ((HOUR, ONCE_HOUR), *once)))
 
     def at_startup(self) -> Self:

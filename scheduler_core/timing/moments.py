@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -15,6 +15,7 @@ When = date | datetime | str
 # Any will do, as nothing that is read here depends on the present.
 _SOME_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 _HAS_A_YEAR = r"(?<![\d:+.-])\d{4}(?:[-/]\d|\d{4})|[A-Za-z] \d{4}(?!\d)"
+_PLAIN_ISO = re.compile(r"2\d{3}-\d\d-\d\d([T ]\d\d:\d\d(?::\d\d)?)?")
 _EXAMPLES = 'write it as "2027-03-14" or "2027-03-14 09:30"'
 
 
@@ -24,10 +25,6 @@ class Moment(NamedTuple):
     last: int
     # On the zone's clock, as it was written, even if a clock change skips that time.
     wall: datetime
-
-    @property
-    def is_day(self) -> bool:
-        return self.first != self.last
 
 
 def as_text(when: When) -> str:
@@ -49,20 +46,17 @@ def as_text(when: When) -> str:
     return when.strip()
 
 
-@lru_cache(maxsize=4096)
 def parse_moment(text: str, zone: ZoneInfo) -> Moment:
-    first, last = parse_period(text, zone, _SOME_TIME)
-    if last - first > MINUTE:
-        midnight = datetime.combine(last.astimezone(zone).date(), time(0))
-        return Moment(int(first.timestamp()), int(last.timestamp()), midnight)
-    wall = first.astimezone(zone).replace(tzinfo=None)
     written = _as_written(text)
-    # As for a daily task, a time that the clock skips is the first minute after the jump.
-    if written and written < wall:
-        wall, first = written, first.replace(second=0)
-        while (first - MINUTE).astimezone(zone).replace(tzinfo=None) > written:
-            first -= MINUTE
-    return Moment(int(first.timestamp()), int(first.timestamp()), wall)
+    if written is None:
+        instant = parse_period(text, zone, _SOME_TIME).first
+        second = int(instant.timestamp())
+        return Moment(second, second, instant.astimezone(zone).replace(tzinfo=None))
+    if isinstance(written, datetime):
+        return Moment(second := _first_second(written, zone), second, written)
+    midnight = datetime.combine(written, time(0))
+    following = _first_second(midnight + timedelta(days=1), zone)
+    return Moment(_first_second(midnight, zone), following - 1, midnight)
 
 
 def parse_date(text: str) -> date:
@@ -72,11 +66,29 @@ def parse_date(text: str) -> date:
     return parse_moment(as_text(text), ZoneInfo("UTC")).wall.date()
 
 
-def _as_written(text: str) -> datetime | None:
-    """The time on the wall clock, unless the text names a zone."""
+def is_date_alone(text: str) -> bool:
+    return type(_as_written(text)) is date
+
+
+@lru_cache(maxsize=4096)
+def _as_written(text: str) -> datetime | date | None:
+    """The day, or the time on the wall clock. None if the text names a zone, or is wrong."""
     with suppress(ValueError):
-        # Only such a text is another instant in another zone.
-        in_utc = parse_period(text, ZoneInfo("UTC"), _SOME_TIME)
+        # Every tick reads these, and data may give thousands.
+        if iso := _PLAIN_ISO.fullmatch(text):
+            return datetime.fromisoformat(text) if iso[1] else date.fromisoformat(text)
+        # Only a text without a zone is another instant in another zone.
+        first, last = in_utc = parse_period(text, ZoneInfo("UTC"), _SOME_TIME)
         if in_utc != parse_period(text, ZoneInfo("Asia/Tokyo"), _SOME_TIME):
-            return in_utc.first.replace(tzinfo=None)
+            return first.date() if last - first > MINUTE else first.replace(tzinfo=None)
     return None
+
+
+def _first_second(wall: datetime, zone: ZoneInfo) -> int:
+    """As for a daily task, a time that the clock skips is the first minute after the jump."""
+    second = int(wall.replace(tzinfo=zone).timestamp())
+    if datetime.fromtimestamp(second, zone).replace(tzinfo=None) > wall:
+        second -= wall.second
+        while datetime.fromtimestamp(second - 60, zone).replace(tzinfo=None) > wall:
+            second -= 60
+    return second

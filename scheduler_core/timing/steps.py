@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, timedelta
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from scheduler_core.timing.days import NEVER, date_of, day_number
@@ -48,6 +49,7 @@ class Step(NamedTuple):
         return f"every {noun}" if self.length == size else f"every {self.length // size:,} {noun}s"
 
 
+@lru_cache(maxsize=1024)
 def parse_step(value: timedelta | str) -> Step:
     """Read "90m", "3 days", "2 months" or a timedelta, whose whole days count as days."""
     text = "" if isinstance(value, timedelta) else str(value).strip().lower()
