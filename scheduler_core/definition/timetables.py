@@ -1,7 +1,6 @@
 """The builder methods for what cron cannot say: intervals, dates, startup, spread and holidays."""
 
 from collections.abc import Container, Iterable
-from contextlib import suppress
 from datetime import date
 from typing import Self
 
@@ -24,7 +23,6 @@ from scheduler_core.timing.excepted_days import parse_excepted
 from scheduler_core.timing.fields import HOUR, MINUTE
 from scheduler_core.timing.moments import When, as_text, is_date_alone
 from scheduler_core.timing.steps import DAY_SECONDS, parse_step
-from scheduler_core.timing.zones import find_zone
 
 
 class Timetables(ChainBase):

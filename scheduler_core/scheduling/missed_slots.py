@@ -43,7 +43,9 @@ def settle(engine: Engine, tx: Transaction, tasks: Sequence[Task], through: date
 def _settle(
     engine: Engine, tx: Transaction, planned: Sequence[tuple[Task, Plan]], through: datetime
 ) -> list[Run]:
-    behind = [(task, plan) for task, plan in planned if plan.settled_through < through]
+    behind = [
+        (task, _as_owed(task, plan)) for task, plan in planned if plan.settled_through < through
+    ]
     if not behind:
         return []
     after = min(plan.owed_after for _, plan in behind)
@@ -55,6 +57,12 @@ def _settle(
             slots.add(task, task.timetable, plan, rows.get(plan.task_id, []))
     plans.change_plans(tx, [plan.id for _, plan in behind], {"settled_through": through})
     return slots.write()
+
+
+def _as_owed(task: Task, plan: Plan) -> Plan:
+    """A `once_at()` gets its row even if its time had passed before any tick had the task."""
+    slot = task.timetable and task.timetable.only_slot
+    return plan._replace(since=slot) if slot and plan.settled_through < slot < plan.since else plan
 
 
 def _settle_ended_plans(engine: Engine, tx: Transaction, through: datetime) -> list[Run]:

@@ -103,32 +103,36 @@ def add(
     in_force: bool = True,
     by_tick: bool = False,
 ) -> None:
-    """A tick finds a definition that may have been there for some time."""
     ids = task_ids(tx, [task.name for task in new])
-    # A tick that is still booting may claim an earlier slot, though none is owed.
-    settled_through = min(minute, tx.now) - CLAIM_WINDOW
     rows = [
         {
             "task_id": ids[task.name],
             "scope": scope_of(task, host),
             "timetable": key_of(task, host)[2],
             "definition": definition_of(task.timetable, tx.now),
-            "since": (since := _first_owed(task, minute, tx.now) if by_tick else minute),
             "ended_at": None if in_force else minute,
-            "settled_through": min(settled_through, since - JUST),
+            **_beginning(task if by_tick else None, minute, tx.now),
         }
         for task in new
     ]
     tx.insert(plans, *rows)
 
 
-def _first_owed(task: Task, minute: datetime, now: datetime) -> datetime:
-    if task.timetable and task.timetable.every_seconds:
+def _beginning(found: Task | None, minute: datetime, now: datetime) -> dict[str, datetime]:
+    """`found` is a task that a tick has found, and that may have been there for some time."""
+    # A tick that is still booting may claim an earlier slot, though none is owed.
+    since, settled_through = minute, min(minute, now) - CLAIM_WINDOW
+    timetable = found and found.timetable
+    if timetable and timetable.every_seconds:
         # It did not exist in the seconds before its first tick.
-        return min(max(minute, now), minute + MINUTE)
-    only_slot = task.timetable and task.timetable.only_slot
-    # No later slot would show that this one never ran. A server that joins later does not owe it.
-    return min(only_slot, minute) if only_slot and not task.on_every_server else minute
+        since = min(max(minute, now), minute + MINUTE)
+    elif found and timetable and timetable.only_slot and not found.on_every_server:
+        # No later slot would show that this one never ran. It starts late, or is recorded as
+        # missed. It is not caught up, as it may have run in another database.
+        if timetable.only_slot > settled_through:
+            since = min(timetable.only_slot, minute)
+        settled_through = min(settled_through, timetable.only_slot - JUST)
+    return {"since": since, "settled_through": settled_through}
 
 
 def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[str, Plan]:

@@ -44,19 +44,23 @@ def test_a_once_at_runs_once_or_is_missed_and_alerted(alerted, webhook, rows):
     project.define("""
         for name, at in dict(unseen="02:00", late="02:58", due="03:10", out="04:00").items():
             schedule.exec("true").name(name).once_at(f"2027-03-01 {at}")
+        schedule.exec("true").name("seen").once_at("2027-03-01 04:00").catch_up()
+        schedule.exec("true").name("old").once_at("2020-03-01 04:00").catch_up()
     """)
     states = {name: task["state"] for name, task in by_name(project).items()}
-    assert states == {"unseen": "missed", "late": "no_ticks", "due": "no_ticks", "out": "no_ticks"}
+    assert [*states.values()] == ["missed", *["no_ticks"] * 4, "finished"]
     ticks(project, "03:00", "03:10", "03:10:30", "03:11", "05:00", "05:01")
     assert {name: rows(project, name) for name in states} == {
         "unseen": [("02:00", "no_tick", 1)],
         "late": [("02:58", "succeeded", 1)],
         "due": [("03:10", "succeeded", 1)],
         "out": [("04:00", "no_tick", 1)],
+        "seen": [("04:00", "succeeded", 1)],
+        "old": [("04:00", "no_tick", 1)],
     }
-    assert webhook.titles() == ["unseen was missed", "out was missed"]
+    assert webhook.titles() == ["Scheduled tasks: 2 missed", "out was missed"]
     tasks = by_name(project).values()
-    assert [task["state"] for task in tasks] == ["missed", "finished", "finished", "missed"]
+    assert [task["name"] for task in tasks if task["state"] != "finished"] == ["unseen", "out"]
     assert all(task["finished"] for task in tasks)
     project.cli("test", "out", "--slot", "04:00")
     assert by_name(project)["out"]["state"] == "finished"
