@@ -50,6 +50,9 @@ REQUESTED = {
     "summary": Expected(depends_on=("extract",)),
     "publish": Expected(180, depends_on=("load", "summary")),
 }
+# A product that has no requests lacks these too. The old release calls the first FORMER_NAME.
+TIMETABLES = {"renamed": Expected(has_condition=True), "interval": Expected(90)}
+FORMER_NAME = "former"
 
 
 def rare_tasks(bulk):
@@ -59,7 +62,7 @@ def rare_tasks(bulk):
 
 def expected_tasks(bulk, has_requests):
     return {
-        **(REQUESTED if has_requests else {}),
+        **(REQUESTED | TIMETABLES if has_requests else {}),
         **{f"bulk-{number}": Expected() for number in range(bulk)},
         **{
             f"guarded-{number}": Expected(has_lock=True, has_condition=bool(number % 2))
@@ -159,6 +162,12 @@ def define(schedule, folder):
 
     if os.environ["REQUESTS"]:
         import_module("tests.faults.requested_tasks").define_requested(schedule, worker)
+        plain("interval").every("90s")
+        renamed = schedule.exec(RECORD_START.replace("$SCHEDULE_TASK", "renamed")).every_minute()
+        # A claim that waits for its condition can be overtaken by the rename.
+        renamed.when(lambda: True).name(FORMER_NAME if release == "old" else "renamed")
+        if release == "new":
+            renamed.renamed_from(FORMER_NAME)
     for number in range(GUARDED):
         name = f"guarded-{number}"
         task = schedule.call(work, 600).name(name).every_minute().without_overlapping()
