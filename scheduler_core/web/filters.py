@@ -1,12 +1,14 @@
 """Template filters for times, sizes and text. Times are in the configured zone."""
 
 import hashlib
+import re
 from datetime import datetime, timedelta
 
 from markupsafe import Markup
 
 from scheduler_core.text import counted
 from scheduler_core.timing.durations import format_duration
+from scheduler_core.timing.zones import find_zone
 from scheduler_core.web.context import current
 
 _SECOND = timedelta(seconds=1)
@@ -44,6 +46,15 @@ def zone(instant: datetime) -> str:
     return instant.astimezone(current.zone).tzname() or ""
 
 
+def in_other_zone(instant: datetime, key: str) -> str | None:
+    """None if the clocks there show the same. It says no "Today", which may differ there."""
+    local = instant.astimezone(find_zone(key))
+    if local.utcoffset() == instant.astimezone(current.zone).utcoffset():
+        return None
+    clock = local.time().isoformat("seconds" if local.second else "minutes")
+    return f"{local:%a} {local.day} {local:%b} {clock} {local.tzname()}"
+
+
 def age(instant: datetime) -> str:
     """How far the instant is from now. Seconds are dropped once they no longer matter."""
     seconds = int(abs((current.now - instant).total_seconds()))
@@ -78,6 +89,12 @@ def size(bytes_: int) -> str:
 
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def with_whole_dates(text: str) -> Markup:
+    """A narrow column would break a date at its hyphens."""
+    parts, whole = re.split(r"(\d{4}-\d\d-\d\d)", text), Markup('<span class="whole">{}</span>')
+    return Markup().join(whole.format(part) if n % 2 else part for n, part in enumerate(parts))
 
 
 def element_id(name: str) -> str:

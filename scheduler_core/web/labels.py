@@ -54,6 +54,14 @@ STATES = {
     "silent": Label("Silent", "question", "warn"),
 }
 
+TRIGGERS = {
+    "schedule": "Schedule",
+    "catch_up": "Catch-up",
+    "startup": "Startup",
+    "manual": "Test-run",
+    "one_off": "One-off",
+}
+
 _ACTIONS = {
     "test-run": "Test-ran",
     "backfill": "Backfilled",
@@ -101,6 +109,14 @@ def backfill_label(status: BackfillStatus) -> Label:
     )
 
 
+def is_missed_unrecorded(status: TaskStatus) -> bool:
+    """Whether the time of its `once_at()` has passed with no tick to write that down."""
+    timetable = status.task.timetable
+    has_passed = status.is_finished and timetable is not None and timetable.only_slot is not None
+    is_recorded = status.outcome is not None and status.outcome.status == "missed"
+    return status.state == "missed" and has_passed and not is_recorded
+
+
 def remark(status: TaskStatus) -> str | None:
     """The line under a task's name: what is wrong with it, and why its slots are skipped."""
     trouble = None
@@ -111,6 +127,8 @@ def remark(status: TaskStatus) -> str | None:
         trouble = f"Its lock is held by a run that is {holder.liveness}"
     elif status.state in GONE:
         trouble = sentence(GONE[status.state])
+    elif is_missed_unrecorded(status):
+        trouble = "No tick has claimed its only slot"
     elif status.state in TROUBLE and (run := status.outcome) and run.reason:
         # The name of an exception keeps its spelling.
         trouble = run.reason if run.cause == "error" else sentence(run.reason)

@@ -55,6 +55,8 @@ def dashboard_blueprint() -> LazyBlueprint:
     add("POST /requests/<int:one_off_id>/cancel", "cancel", "views.requests.cancel")
     add("POST /task/backfill", "start_backfill", "views.backfills.start")
     add(f"POST {_BACKFILL}/cancel", "cancel_backfill", "views.backfills.cancel")
+    add("POST /task/reschedule", "reschedule", "views.reschedule.save")
+    add("POST /task/reset-schedule", "reset_schedule", "views.reschedule.reset")
     add("POST /switch", "switch", "views.actions.switch")
     add(f"POST {_RUN}/stop", "stop", "views.actions.stop")
     add(f"POST {_RUN}/clear-lock", "clear_lock", "views.locks.clear")

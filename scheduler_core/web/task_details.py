@@ -38,9 +38,12 @@ def settings_of(task: Task) -> list[tuple[str, str]]:
 
 def _settings(task: Task) -> Iterator[tuple[str, object]]:
     expiry = f", for {format_duration(task.lock_expiry)} at most" if task.lock_expiry else ""
+    yield "Renamed from", mask(", ".join(task.renamed_from))
+    yield "Name in this code", task.name_in_code
     yield "Overlap", f"Prevented by a lock{expiry}" if task.without_overlapping else "Allowed"
     yield "At once", not task.without_overlapping and f"Up to {counted(task.max_instances, 'run')}"
-    yield "Servers", "Runs on every server" if task.on_every_server else "Once across all servers"
+    everywhere = "Runs on each server as it starts" if task.startup else "Runs on every server"
+    yield "Servers", everywhere if task.on_every_server else "Once across all servers"
     yield "Timeout", format_duration(task.timeout) if task.timeout else "None"
     delay = f", {format_duration(task.retry_delay)} apart" if task.retry_delay else ""
     yield "Retries", task.retries and f"{counted(task.retries, 'more attempt')}{delay}"

@@ -48,6 +48,8 @@ def api_blueprint() -> LazyBlueprint:
     later = "name at params key"
     add("POST /api/task/run-later", "run_later", "api.requests.run_later", takes=later, status=202)
     add("POST /api/waiting/cancel", "cancel", "api.requests.cancel", takes="key id")
+    timing = "name expression reason dry_run reset"
+    add("POST /api/task/reschedule", "reschedule", "api.reschedule.change", takes=timing)
     add("POST /api/task/stop", "stop_task", "api.tasks.stop", takes="name", status=202)
     add(f"POST {_RUN}/stop", "stop_run", "api.runs.stop", status=202)
     add(f"POST {_RUN}/retry", "retry", "api.runs.retry", status=202)

@@ -30,6 +30,8 @@ _STATUS_FILTERS: dict[str, tuple[str, ...]] = {
 def index() -> Response:
     engine = current.engine
     name, status = params.text("task").strip(), params.choice("status", _STATUS_FILTERS, "")
+    if renamed := engine.tasks.by_former_name.get(name):
+        name = (engine.tasks.get(name) or renamed).name
     time_problem = params.time_problem("until")
     due_at, until = params.instant("before"), None if time_problem else params.period("until")
     matching = tasks_matching(engine, name) if name else {}

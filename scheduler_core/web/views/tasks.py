@@ -17,10 +17,11 @@ from scheduler_core.status.task_filter import all_tags, names_by_filter, select_
 from scheduler_core.status.tasks import read_snapshot, task_statuses
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.web import ansi, charts, params, task_details
-from scheduler_core.web.context import current
+from scheduler_core.web.context import current, htmx
 from scheduler_core.web.dependency_graph import graph_of
 from scheduler_core.web.held_rows import with_held_runs, with_held_tasks
-from scheduler_core.web.links import url_for
+from scheduler_core.web.links import url_for, url_with
+from scheduler_core.web.reschedule_form import read_draft
 from scheduler_core.web.responses import go_to, page
 
 _PAGE_SIZE = 50
@@ -51,12 +52,12 @@ def index() -> Response:
 
 def show() -> Response:
     engine, name = current.engine, params.text("name")
-    if is_absent(engine, name):
-        if params.text("at") or not engine.tasks.complete:
-            return page("absent_task", name=name, why=_why(name), asked_about=params.text("at"))
-        message = "This task is no longer defined. These are its past runs."
-        return go_to(url_for(".runs", task=name), message)
+    if name not in engine.tasks.by_former_name and is_absent(engine, name):
+        return _absent(name)
     task = engine.tasks.find(name)
+    # A refresh that led elsewhere would lose what is being typed.
+    if name != task.name and name in task.renamed_from and not htmx:
+        return go_to(url_with(name=task.name), f"{name} has been renamed to {task.name}.")
     snapshot = read_snapshot(engine)
     (status,) = task_statuses(engine, [task], snapshot)
     history = list_runs(engine, _ROWS_LOOKED_AT, name=task.name)
@@ -78,6 +79,7 @@ def show() -> Response:
         target=task_details.target_of(task),
         settings=task_details.settings_of(task),
         slots=list(islice(task.slots_after(current.now), 5)),
+        draft=read_draft(task),
         history=listed,
         made_up=made_up_rows(engine, listed),
         backfills=backfills,
@@ -92,6 +94,16 @@ def show() -> Response:
         output=ansi.to_html(log_tail(engine, latest, _TAIL_BYTES))[0] if latest else "",
         files=[(tail, ansi.to_html(tail.text)[0]) for tail in output_file_tails(task, _TAIL_BYTES)],
     )
+
+
+def _absent(name: str) -> Response:
+    engine, asked_about = current.engine, params.text("at")
+    override = engine.adjustments.overrides.get(name) if engine.adjustments else None
+    if asked_about or override or not engine.tasks.complete:
+        why = _why(name)
+        return page("absent_task", name=name, why=why, asked_about=asked_about, override=override)
+    message = "This task is no longer defined. These are its past runs."
+    return go_to(url_for(".runs", task=name), message)
 
 
 def _offers(name: str, history: Sequence[Run], backfills: Sequence[BackfillStatus]) -> list[Offer]:
