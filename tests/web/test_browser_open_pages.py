@@ -41,7 +41,7 @@ def test_the_dialog_shows_a_switch_that_was_set_meanwhile_before_it_replaces_it(
 ):
     client, _ = signed_in(page, project, client_of, "/task?name=report")
     button(page, "Disable for…").click()
-    page.get_by_label("Reason").fill("mine")
+    page.get_by_label("Reason", exact=True).fill("mine")
     set_switch(client.engine, VERBS["disable"], SHELL, "report", "audit")
     button(page, "Disable").click()
     expect(page.get_by_role("dialog")).to_contain_text("Nothing was changed")

@@ -48,7 +48,7 @@ def previewed(client, expression, opened=None):
 def test_the_preview_shows_words_slots_in_both_zones_and_what_else_changes(client):
     shown = part(previewed(client, "30 23 LW * *"), "reschedule")
     assert "At 23:30, on the last weekday of the month (America/New_York)" in shown
-    assert "Thu 1 Apr 03:30 UTC Wed 31 Mar 23:30 EDT" in shown
+    assert re.search(r"Thu 1 Apr 03:30 UTC in 31 d[ \w]* Wed 31 Mar 23:30 EDT", shown)
     assert shown.count("23:30 EDT") == 5
     assert "all of the code's timetable: “At 01:00”" in shown
     assert "move too: mail." in shown
