@@ -102,7 +102,8 @@ def cancel_backfill(engine: Engine, backfill_id: int, actor: Actor) -> int:
 def _task_for(engine: Engine, wanted: Range) -> Task:
     task, zone = valid_task(engine.current_tasks(), wanted.name), engine.settings.zone
     if task.timetable is None:
-        raise RefusedError(f"{task.name} runs on demand, so it has no slots to backfill.")
+        how = "at startup" if task.startup else "on demand"
+        raise RefusedError(f"{task.name} runs {how}, so it has no slots to backfill.")
     if skip := environment_skip(task, engine.settings.environment):
         raise RefusedError(f"{task.name} would skip every slot: {skip.reason}.")
     if wanted.first > wanted.last:

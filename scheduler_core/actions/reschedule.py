@@ -25,17 +25,14 @@ _SLOTS_SHOWN = 5
 
 
 class Rescheduling(NamedTuple):
-    # As it is with the change, and as it was without.
+    # As it is with the change.
     task: Task
-    before: Task
     # Its next five.
     slots: list[datetime]
     # The tasks that take their slots from it, and so change with it.
     dependents: list[str]
-
-    @property
-    def changed(self) -> bool:
-        return self.task.overridden != self.before.overridden
+    # Whether anything was stored.
+    changed: bool = False
 
 
 def preview(engine: Engine, name: str, expression: str) -> Rescheduling:
@@ -133,14 +130,13 @@ def _put_in_force(engine: Engine, tx: Transaction, name: str, before: TaskSet) -
     for old, new in zip(before, after, strict=True):
         if old.timetable is not new.timetable:
             plan_periods.replace(tx, old, new, minute + MINUTE if has_ticked else minute)
-    return _compare(engine, name, before, after)
+    return _compare(engine, name, before, after)._replace(changed=True)
 
 
 def _compare(engine: Engine, name: str, before: TaskSet, after: TaskSet) -> Rescheduling:
     task, pairs = after.get_or_invalid(name), zip(before, after, strict=True)
     return Rescheduling(
         task,
-        before.get_or_invalid(name),
         list(islice(task.slots_after(engine.clock.now()), _SLOTS_SHOWN)),
         [new.name for old, new in pairs if old.timetable is not new.timetable and new is not task],
     )

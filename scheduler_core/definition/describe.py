@@ -37,6 +37,8 @@ def describe_override(task: Task) -> str | None:
         return None
     words, _, has_changed = describe_in_code(task)
     who = f"overridden by {override.set_by}{f': {override.reason}' if override.reason else ''}"
+    if has_changed and words == override.replaced_words:
+        return f'{who}; the code has changed since, and now has "{words}" in {task.timezone}'
     if has_changed:
         return f'{who}; the code has changed since, from "{override.replaced_words}" to "{words}"'
     return f'{who}; the code has "{words}"'

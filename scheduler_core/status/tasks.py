@@ -95,10 +95,33 @@ class Snapshot:
         tasks = self.engine.tasks
         stuck = [each.lock.run.name for each in self.stuck_locks]
         gone = {run.name: run.state for run in self.gone}
-        found = {n: bad for n, bad in self.bad_outcomes.items() if not self._is_long_over(n)}
-        found |= gone | dict.fromkeys(stuck, "stuck")
+        found = self.failing | gone | dict.fromkeys(stuck, "stuck")
         found |= {task.name: "invalid" for task in tasks.invalid}
         return {name: problem for name, problem in found.items() if tasks.get(name)}
+
+    @cached_property
+    def failing(self) -> dict[str, str]:
+        """The bad outcomes that still count, by the task's name."""
+        found = {n: bad for n, bad in self.bad_outcomes.items() if not self._is_long_over(n)}
+        return found | dict.fromkeys(self._missed_without_a_tick(), "missed")
+
+    def _missed_without_a_tick(self) -> list[str]:
+        """The `once_at()` tasks whose time has passed, with no tick since to record that."""
+        slots = {
+            task.name: slot
+            for timetable, sharing in self.engine.tasks.by_timetable.items()
+            if (slot := timetable.only_slot)
+            and CLAIM_WINDOW <= self.now - slot < _TROUBLE_SHOWN_FOR
+            for task in sharing
+            if not decide(task, self.engine.settings.environment, self.switches, slot)
+        }
+        if not slots:
+            return []
+        with self.engine.store.read() as tx:
+            latest = history.latest_rows(tx, slots)
+        return [
+            n for n, slot in slots.items() if not _has_row(latest.get(n, history.Latest()), slot)
+        ]
 
     def _is_long_over(self, name: str) -> bool:
         """No later run will come to end the trouble of a task that has finished."""
@@ -117,8 +140,8 @@ def task_state(snapshot: Snapshot, task: Task, skip: Skip | None, rows: history.
         return problem
     if live := snapshot.live.get(task.name):
         return most_telling(live).status
-    if task.is_finished(snapshot.now) and (state := _state_at_end(snapshot, task, skip, rows)):
-        return state
+    if task.is_finished(snapshot.now) and not _may_yet_start(task, rows, snapshot.now):
+        return "finished"
     if skip:
         return skip.cause
     # An old success does not count as healthy while nothing would start the next run.
@@ -129,15 +152,13 @@ def task_state(snapshot: Snapshot, task: Task, skip: Skip | None, rows: history.
     return "healthy" if outcome.succeeded else outcome.status
 
 
-def _state_at_end(
-    snapshot: Snapshot, task: Task, skip: Skip | None, rows: history.Latest
-) -> str | None:
-    """A `once_at()` that no tick has recorded can still start, or else it has been missed."""
+def _may_yet_start(task: Task, rows: history.Latest, now: datetime) -> bool:
     slot = task.timetable and task.timetable.only_slot
-    if not slot or skip or (rows.newest and rows.newest.due_at >= slot):
-        return "finished"
-    age = snapshot.now - slot
-    return None if age < CLAIM_WINDOW else "missed" if age < _TROUBLE_SHOWN_FOR else "finished"
+    return bool(slot and now - slot < CLAIM_WINDOW and not _has_row(rows, slot))
+
+
+def _has_row(rows: history.Latest, slot: datetime) -> bool:
+    return rows.newest is not None and rows.newest.due_at >= slot
 
 
 def read_snapshot(engine: Engine) -> Snapshot:

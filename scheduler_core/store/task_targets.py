@@ -31,7 +31,11 @@ def likely_renames(tx: Transaction, defined: TaskSet) -> Iterator[tuple[str, Tas
     gone = {row.target: row for row in stored.values() if row.target and not defined.get(row.name)}
     for task in defined if gone else ():
         old, new = gone.get(_digest(task)), stored.get(task.name)
-        if old and (new is None or (new.id > old.id and _has_followed(tx, old.id, new.id))):
+        if (
+            old
+            and not task.renamed_from
+            and (new is None or (new.id > old.id and _has_followed(tx, old.id, new.id)))
+        ):
             yield old.name, task
 
 

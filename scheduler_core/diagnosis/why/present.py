@@ -27,9 +27,8 @@ def explain_present(context: WhyContext) -> Explanation:
         return no_slot.explain_absence(context).adding(*last)
     test_run = explain_row(context, recent[0], None) if recent and recent[0].is_requested else None
     if task.is_finished(context.now):
-        latest = _latest(context, recent)
         # Neither ticks nor switches matter to it any more.
-        return latest.adding("It has finished: its last slot has passed.", *_sentences(test_run))
+        return _at_its_end(context, _latest(context, recent), test_run)
     if task.timetable:
         latest = _unless_ticks_fail(context, _latest(context, recent))
     elif task.startup and (at_boot := [row for row in recent if row.slot]):
@@ -52,8 +51,14 @@ def explain_present(context: WhyContext) -> Explanation:
     return _before(context, found, latest) if is_different else found
 
 
-def _sentences(found: Explanation | None) -> list[str]:
-    return [found.sentence] if found else []
+def _at_its_end(
+    context: WhyContext, last: Explanation, test_run: Explanation | None
+) -> Explanation:
+    finished = context.answer("finished", "It has finished: its last slot has passed")
+    is_once = context.task.timetable and context.task.timetable.only_slot
+    was_owed = last.cause != "not_due" and (is_once or context.schedules.periods)
+    found = last.adding(finished.sentence) if was_owed else finished
+    return found.adding(test_run.sentence) if test_run else found
 
 
 def _latest(context: WhyContext, recent: Sequence[Run]) -> Explanation:

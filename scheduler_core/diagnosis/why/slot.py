@@ -17,7 +17,7 @@ from scheduler_core.store.models import Run
 # The causes that call for nobody's attention.
 HARMLESS = (
     *("succeeded", "ran_elsewhere", "running", "queued", "pending", "upcoming"),
-    *("not_due", "on_demand", "at_startup", "before_defined", "pruned", "not_recorded"),
+    *("not_due", "on_demand", "at_startup", "finished", "before_defined", "pruned", "not_recorded"),
 )
 
 # By scope, the last rows that begin at or before some time.
@@ -77,7 +77,7 @@ def _explain_slot(context: WhyContext, slot: datetime, rows: _Rows) -> Explanati
         for scope, found in expected.items()
     }
     worst = min(answers.values(), key=lambda a: (a.cause in HARMLESS, a.run is None))
-    if set(answers) == {""}:
+    if set(answers) == {""} or (context.task.startup and len(answers) == 1):
         return worst
     return worst.adding(*(f"On {s or 'one server'}: {a.sentence}" for s, a in answers.items()))
 

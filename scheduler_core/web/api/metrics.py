@@ -63,7 +63,7 @@ def _of_tasks(snapshot: Snapshot, statuses: list[TaskStatus]) -> Iterator[Metric
 
     yield each("enabled", "Whether it is not disabled.", (s.enabled for s in statuses))
     yield each("invalid", "Whether it is invalid.", (bool(s.task.error) for s in statuses))
-    failing = (_is_failing(snapshot, status) for status in statuses)
+    failing = (s.task.name in snapshot.failing for s in statuses)
     yield each("failing", "Whether its latest outcome is bad.", failing)
     yield each("finished", "Whether its last slot has passed.", (s.is_finished for s in statuses))
     yield each("locked", "Whether its overlap lock is held.", (bool(s.locks) for s in statuses))
@@ -72,12 +72,6 @@ def _of_tasks(snapshot: Snapshot, statuses: list[TaskStatus]) -> Iterator[Metric
         yield each(word, f"How many of its runs are {word}.", counts)
     next_due = (s.next_due.timestamp() if s.next_due else None for s in statuses)
     yield each("next_due_timestamp_seconds", "When its next slot is.", next_due)
-
-
-def _is_failing(snapshot: Snapshot, status: TaskStatus) -> bool:
-    """A finished task's bad outcome stops being a problem, and a missed slot may have no row."""
-    name = status.task.name
-    return (name in snapshot.bad_outcomes and name in snapshot.problems) or status.state == "missed"
 
 
 def _of_outcomes(outcomes: list[Run]) -> Iterator[Metric]:

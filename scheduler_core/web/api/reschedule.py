@@ -21,7 +21,7 @@ def change() -> JsonObject:
         return _answer(reschedule.reschedule(engine, name, expression, actor, reason))
     answer = _answer(reschedule.preview(engine, name, expression))
     answer["override"] |= {"reason": read_reason(reason), "set_by": actor.name}
-    return answer | {"changed": False}
+    return answer
 
 
 def _reset(name: str) -> JsonObject:
