@@ -83,9 +83,13 @@ class Engine:
                     self.store.do_first = self._follow_renames
         return cast(TaskSet, self._tasks).adjusted(self.adjustments)
 
+    def load_tasks(self) -> None:
+        """Call this before a transaction that needs them, as it runs the app's own code."""
+        len(self.tasks)
+
     def current_tasks(self) -> TaskSet:
         """For a command that goes by a task's name or times before its first transaction."""
-        len(self.tasks)  # now, and not inside the transaction
+        self.load_tasks()
         with self.store.read():
             return self.tasks
 
@@ -170,9 +174,7 @@ class Engine:
 
     def refresh_tasks(self) -> None:
         """For a long-lived process: `define` functions, or the ticks' launcher, may be others."""
-        if self._tasks is None:
-            # Now, and not in the middle of one of the request's transactions.
-            len(self.tasks)
+        self.load_tasks()
         age = self.clock.monotonic() - self._read_at
         is_stale = self.schedule.is_dynamic and age > _DEFINITIONS_FRESH_SECONDS
         is_stale = is_stale or known_launcher(self.flask_command, self.settings) != self._launcher

@@ -153,7 +153,8 @@ def create_adjustments(connection: sa.Connection) -> None:
         sa.Column("old", sa.String(255), nullable=False),
         sa.Column("new", sa.String(255), nullable=False),
         sa.Column("at", sa.BigInteger, nullable=False),
-        sa.Column("is_reversal", sa.Boolean, nullable=False),
+        sa.Column("is_final", sa.Boolean, nullable=False),
+        sa.Column("is_spent", sa.Boolean, nullable=False),
         sa.UniqueConstraint("environment_id", "old", name="schedule_renames_old"),
     )
     add_column("schedule_tasks", sa.Column("target", sa.String(16)))

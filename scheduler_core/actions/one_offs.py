@@ -53,13 +53,13 @@ def run_later(
 def cancel_key(engine: Engine, key: object, actor: Actor | None = None) -> OneOff | None:
     """Returns the request that was withdrawn. None if there is none, or its run has started."""
     checked_key = _read_key(key)
-    len(engine.tasks)  # now, and not inside the transaction
+    engine.load_tasks()
     with engine.store.write() as tx:
         return _cancel(engine, tx, one_offs.with_key(tx, checked_key), actor)
 
 
 def cancel_id(engine: Engine, one_off_id: int, actor: Actor) -> OneOff | None:
-    len(engine.tasks)
+    engine.load_tasks()
     with engine.store.write() as tx:
         return _cancel(engine, tx, one_offs.get(tx, one_off_id), actor)
 

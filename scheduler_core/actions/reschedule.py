@@ -22,6 +22,7 @@ from scheduler_core.timing.zones import find_zone
 
 _LONGEST_EXPRESSION = 500
 _SLOTS_SHOWN = 5
+_EXAMPLES = 'Give a cron expression such as "30 4 * * *", or an interval such as "every 90m".'
 
 
 class Rescheduling(NamedTuple):
@@ -53,7 +54,7 @@ def reschedule(
     seen: str | None = None,
 ) -> Rescheduling:
     """`seen` is the stamp of the override that the operator saw, or empty if they saw none."""
-    len(engine.tasks)  # now, and not inside the transaction
+    engine.load_tasks()
     with engine.store.write() as tx:
         before = engine.tasks
         task = valid_task(before, name)
@@ -71,7 +72,7 @@ def reschedule(
 
 def reset(engine: Engine, name: str, actor: Actor, *, seen: str | None = None) -> Rescheduling:
     """Go back to the code's timetable. The task may have left the code."""
-    len(engine.tasks)
+    engine.load_tasks()
     with engine.store.write() as tx:
         before, stored = engine.tasks, adjustments.read(tx).overrides
         if name in stored and not before.get(name):
@@ -91,12 +92,14 @@ def _override(task: Task, typed: str, reason: str | None, by: str, now: datetime
     # Pasted from the code, or typed with a shell's quotes.
     expression = " ".join(typed.strip().strip("\"'`“”‘’").split())
     if not expression:
-        raise InputError('Give a cron expression such as "0 3 * * *", or "every 90m".')
+        raise InputError(_EXAMPLES)
     try:
         resolve(((read_expression(expression),),), find_zone(task.timezone))
     except ValueError as error:
         problem = str(error).removeprefix(f"cron({expression!r}): ").removeprefix("cron(): ")
-        raise InputError(f"That is no timetable: {problem}.") from None
+        is_near = len(expression.split()) > 3 or "every" in expression.lower()
+        examples = "" if is_near else f" {_EXAMPLES}"
+        raise InputError(f"That is no timetable: {problem}.{examples}") from None
     if required := [each.name for each in task.parameters if each.is_required]:
         raise RefusedError(f"A slot could not give {task.name} its parameter {required[0]}.")
     in_code = describe_in_code(task)
@@ -107,7 +110,7 @@ def _with_override(engine: Engine, override: Override) -> TaskSet:
     """Raises if it would make a task invalid, such as a dependent whose hours it leaves."""
     stored, before = engine.adjustments or Adjustments(), engine.tasks
     overrides = {**stored.overrides, override.task: override}
-    after = before.in_code.as_with(stored._replace(overrides=overrides))
+    after = before.in_code.if_stored(stored._replace(overrides=overrides))
     for task in after.invalid:
         if not before.find(task.name).error:
             raise RefusedError(f"That would make {task.name} invalid: {task.error}.")

@@ -34,7 +34,7 @@ def reschedule(
     if reset:
         _print_reset(engine, name, action.reset(engine, name, actor()))
         return
-    if not words:
+    if not words or words == ("reset",):
         raise click.UsageError('Give an expression, such as "30 4 * * *", or --reset.')
     if len(words) > 1 and words[0].lower() != "every":
         # The shell may have put file names in place of the stars.
@@ -46,7 +46,7 @@ def reschedule(
     task, verb = done.task, "would go" if dry_run else "now goes"
     click.echo(f"{task.name} {verb} by this timetable: {describe_times(task)} ({task.timezone}).")
     _print_slots(engine, done)
-    click.echo(f"It replaces all of the code's: {describe_in_code(task).words}.")
+    click.echo(f"It replaces the code's whole timetable: {describe_in_code(task).words}.")
     undo = f"To undo this: {command('reschedule', '--reset', name=task.name)}"
     click.echo("Nothing was changed." if dry_run else undo)
 

@@ -31,8 +31,10 @@ class Rename(NamedTuple):
     old: str
     new: str
     at: datetime
-    # It undid the opposite rename. A release that still asks for that one does not get it.
-    is_reversal: bool
+    # It undid the opposite rename, so a release that still asks for that one does not get it.
+    is_final: bool = False
+    # Another task has the old name now, so nothing goes by this any more.
+    is_spent: bool = False
 
 
 class Adjustments(NamedTuple):

@@ -31,6 +31,7 @@ class Linker:
     def in_code(self) -> TaskSet:
         """Nothing is overridden, and no slot has been moved by its spread."""
         tasks = _Linking(self, "").link(self.tasks) if self.has_dependencies else self.tasks
+        tasks = _with_checked_lanes(tasks) if self.has_spread else tasks
         return TaskSet(tasks, failures=self.failures, dynamic=self.dynamic, adjust=self._adjusted)
 
     def _adjusted(self, stored: Adjustments) -> TaskSet:
@@ -43,7 +44,8 @@ class Linker:
             if override := next(filter(None, found), None):
                 tasks[position] = linking.override(tasks[position], override)
         tasks = linking.link(tasks) if self.has_dependencies else tasks
-        tasks = [*map(linking.spread, tasks)] if self.has_spread else tasks
+        if self.has_spread:
+            tasks = [*map(linking.spread, _with_checked_lanes(tasks))]
         return TaskSet(
             with_stored_names(tasks, stored.renames),
             failures=self.failures,
@@ -89,8 +91,8 @@ class _Linking:
 
     def _name_to_draw_from(self, task: Task) -> str:
         """A lane stays together, and a rename moves nothing."""
-        own = f"lane {task.lane}" if task.lane else next(iter(task.renamed_from), task.name)
-        return self._drawn_from.get(task.name, own)
+        own = self._drawn_from.get(task.name) or next(iter(task.renamed_from), task.name)
+        return f"lane {task.lane}" if task.lane else own
 
     def _derive(self, task: Task, upstream: Task) -> Task:
         """Its own timing calls, such as between(), apply as they would inside a group."""
@@ -115,6 +117,20 @@ class _Linking:
                 catch_up=upstream.catch_up, catch_up_within=upstream.catch_up_within
             )
         return task._replace(timetable=timetable, timezone=upstream.timezone)
+
+
+def _with_checked_lanes(tasks: Sequence[Task]) -> list[Task]:
+    """With different offsets, a lane's tasks would no longer be due together."""
+    firsts: dict[str, tuple[str, int]] = {}
+    checked = []
+    for task in tasks:
+        if task.lane and task.timetable and not (task.error or task.overridden):
+            first, spread = firsts.setdefault(task.lane, (task.name, task.timetable.extras.spread))
+            if spread != task.timetable.extras.spread:
+                error = f"to keep its turn in the lane, it needs the same spread() as {first!r}"
+                task = task._replace(error=error)
+        checked.append(task)
+    return checked
 
 
 def _only_narrowing(levels: Levels) -> Levels:

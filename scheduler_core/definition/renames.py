@@ -1,6 +1,6 @@
 """`renamed_from()`: checking the old names, and giving a task the name that it is stored under."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from scheduler_core.definition.adjustments import Rename
 from scheduler_core.definition.task import Task
@@ -35,17 +35,21 @@ def with_stored_names(tasks: Sequence[Task], renames: Mapping[str, Rename]) -> S
         return tasks
     taken, new_names = {task.name for task in tasks}, {}
     for task in tasks:
-        rename = renames.get(task.name)
-        is_undone = rename and rename.new in task.renamed_from and not rename.is_reversal
-        if rename and rename.new not in taken and not is_undone:
-            new_names[task.name] = rename.new
-            taken.add(rename.new)
-    return [_renamed(task, new_names) for task in tasks] if new_names else tasks
+        if (rename := renames.get(task.name)) and not (rename.is_spent or rename.new in taken):
+            asks_for_opposite = rename.new in task.renamed_from
+            if rename.is_final or not asks_for_opposite:
+                new_names[task.name] = rename.new
+                taken.add(rename.new)
+    spent = {(each.old, each.new) for each in renames.values() if each.is_spent}
+    return [_renamed(task, new_names, spent) for task in tasks] if new_names or spent else tasks
 
 
-def _renamed(task: Task, new_names: Mapping[str, str]) -> Task:
+def _renamed(task: Task, new_names: Mapping[str, str], spent: Set[tuple[str, str]]) -> Task:
+    if task.name in new_names:
+        task = task._replace(name=new_names[task.name], name_in_code=task.name)
     if task.depends_on:
         task = task._replace(depends_on=tuple(new_names.get(n, n) for n in task.depends_on))
-    if task.name not in new_names:
-        return task
-    return task._replace(name=new_names[task.name], name_in_code=task.name)
+    if task.renamed_from:
+        still_ours = (old for old in task.renamed_from if (old, task.name) not in spent)
+        task = task._replace(renamed_from=tuple(still_ours))
+    return task

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from scheduler_core.definition.adjustments import Override
+from scheduler_core.timing.excepted_days import Calendar
 from scheduler_core.timing.timetable import Timetable
 
 if TYPE_CHECKING:
@@ -110,6 +111,12 @@ class Task(NamedTuple):
     @property
     def override(self) -> Override | None:
         return self.overridden.override if self.overridden else None
+
+    @property
+    def calendars(self) -> tuple[Calendar, ...]:
+        """Those that the code gives to except_dates()."""
+        timetable = self.overridden.timetable if self.overridden else self.timetable
+        return timetable.calendars if timetable else ()
 
     @property
     def old_names(self) -> tuple[str, ...]:

@@ -38,13 +38,14 @@ class TaskSet:
         self.in_code = self if in_code is None else in_code
 
     def adjusted(self, stored: Adjustments | None) -> "TaskSet":
-        """The code's tasks as they are in force. The answer is kept."""
+        """The code's tasks as they are in force."""
         last, tasks = self._adjusted
         if stored is not last and stored:
-            self._adjusted = stored, (tasks := self.as_with(stored))
+            self._adjusted = stored, (tasks := self.if_stored(stored))
         return tasks
 
-    def as_with(self, stored: Adjustments) -> "TaskSet":
+    def if_stored(self, stored: Adjustments) -> "TaskSet":
+        """What they would be. Unlike with `adjusted`, the answer is not kept."""
         return self._adjust(stored) if self._adjust else self
 
     def __iter__(self) -> Iterator[Task]:
@@ -137,5 +138,7 @@ class TaskSet:
     @cached_property
     def _positions(self) -> dict[str, int]:
         positions = {task.name: position for position, task in enumerate(self._tasks)}
-        moved = (each for each in self._renames.values() if each.new in positions)
+        moved = (
+            each for each in self._renames.values() if each.new in positions and not each.is_spent
+        )
         return {each.old: positions[each.new] for each in moved} | positions

@@ -73,7 +73,7 @@ class Timetables(ChainBase):
 def read_expression(text: str) -> Term:
     """What `reschedule` takes: a cron expression, or an interval such as "every 90m"."""
     word, _, interval = text.partition(" ")
-    return _interval(interval) if word.lower() == "every" else text
+    return _interval(interval) if word.lower() in ("every", "@every") else text
 
 
 def _interval(interval: Duration) -> Frequency:

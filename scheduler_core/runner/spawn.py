@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from scheduler_core.definition.adjustments import Adjustments, Rename
+from scheduler_core.definition.adjustments import Adjustments
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.runner import without_shell
@@ -30,13 +30,15 @@ class ChildCall(NamedTuple):
 
     function: Callable[..., int]
     args: tuple[Any, ...]
-    # The child opens no database, and the task may have a newer name there than in its code.
-    renames: Mapping[str, Rename] | None = None
+    # The child opens no database, where its task may have a newer name or another timetable.
+    adjustments: Adjustments | None = None
 
     @classmethod
     def of(cls, engine: Engine, function: Callable[..., int], *args: Any) -> "ChildCall":
         stored = engine.adjustments
-        return cls(function, args, stored.renames if stored and stored.renames else None)
+        return cls(
+            function, args, stored if stored and (stored.renames or stored.overrides) else None
+        )
 
 
 class Child:
@@ -185,6 +187,6 @@ def run_child(engine: Engine) -> int:
     os.close(nothing)
     os.environ["PATH"] = search_path()
     child_call: ChildCall = pickle.loads(message)
-    if child_call.renames and child_call.renames != (engine.adjustments or Adjustments()).renames:
-        engine.adjustments = Adjustments(renames=child_call.renames)
+    if child_call.adjustments and child_call.adjustments != engine.adjustments:
+        engine.adjustments = child_call.adjustments
     return child_call.function(engine, *child_call.args)

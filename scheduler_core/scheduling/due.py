@@ -48,11 +48,14 @@ def find_due_work(
     end = minute + MINUTE
     mark = min(settled_through or before, minute - CLAIM_WINDOW)
     for timetable, sharing in tasks.by_timetable.items():
-        first = timetable.next_after(mark)
+        first = passed = timetable.next_after(mark)
+        if timetable.calendars:
+            # A holiday is settled too, as its calendar may not have it for ever.
+            passed = timetable.with_extras(excepted=None).next_after(mark)
+        if not settled_through or (passed and passed <= settle_to):
+            work.unsettled += sharing
         if settled_through and (first is None or first >= end):
             continue
-        if not settled_through or (first and first <= settle_to):
-            work.unsettled += sharing
         is_past = first is not None and first < minute
         upcoming = timetable.next_after(before) if is_past else first
         if upcoming and upcoming < end:

@@ -13,7 +13,7 @@ from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.scheduling.unclaimed import UnclaimedReasons
-from scheduler_core.store import history, joined_runs, plan_periods, plans, runs
+from scheduler_core.store import history, joined_runs, plan_periods, plans, runs, spread_slots
 from scheduler_core.store.isolation import separately
 from scheduler_core.store.models import NOT_STARTED, Run
 from scheduler_core.store.plans import Plan
@@ -50,6 +50,7 @@ def _settle(
         return []
     after = min(plan.owed_after for _, plan in behind)
     reasons = UnclaimedReasons(engine, tx, [task.name for task, _ in behind], after, through)
+    spread_slots.record_unclaimed(tx, behind, through)
     slots = _UnclaimedSlots(tx, reasons, through)
     rows = plans.unsettled_rows(tx, [plan.id for _, plan in behind], through)
     for task, plan in behind:
@@ -68,7 +69,7 @@ def _as_owed(task: Task, plan: Plan) -> Plan:
 def _settle_ended_plans(engine: Engine, tx: Transaction, through: datetime) -> list[Run]:
     """Record what they still owed, and the slots that their successors moved into the past."""
     misses = []
-    all_ended = plan_periods.to_settle(tx, engine.settings.host, _ENDED_AT_ONCE)
+    all_ended = plan_periods.to_settle(tx, engine.tasks, engine.settings.host, _ENDED_AT_ONCE)
     for ended_at, alike in groupby(all_ended, key=lambda each: each.ended_at):
         ended = list(alike)
         is_done = through >= ended_at - JUST

@@ -173,7 +173,7 @@ class _Tick:
             engine.tasks, self.minute, host.settled_through, settle_to, self._last_ticked(host)
         )
         if not previous or previous.fingerprint != host.fingerprint:
-            ended = plan_periods.ended_since(tx, host.name, self.minute)
+            ended = plan_periods.ended_since(tx, engine.tasks, host.name, self.minute)
             add_slots_of_ended_plans(work, engine.tasks, ended, self.minute)
         work.at_startup = startup_claims(engine.tasks, host, previous, self.minute)
         if any(each.task.catch_up for each in work.late):

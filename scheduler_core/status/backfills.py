@@ -64,7 +64,7 @@ class SlotStatus(NamedTuple):
 
 
 def find_backfill(engine: Engine, backfill_id: int) -> BackfillStatus:
-    len(engine.tasks)  # now, and not inside the transaction
+    engine.load_tasks()
     with engine.store.read() as tx:
         return _statuses(engine, tx, [backfills.require(tx, backfill_id)])[0]
 
@@ -73,8 +73,9 @@ def list_backfills(
     engine: Engine, limit: int, name: str | None = None, *, ended_too: bool = True
 ) -> list[BackfillStatus]:
     """The unfinished ones, and then the newest."""
-    len(engine.tasks)
+    engine.load_tasks()
     with engine.store.read() as tx:
+        name = name and engine.tasks.current_name(name)
         unfinished = [each for each in backfills.unfinished(tx) if name in (None, each.task)]
         newest = backfills.newest(tx, limit, name) if ended_too else []
         ended = [each for each in newest if each.ended_at]

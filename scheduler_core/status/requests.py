@@ -54,10 +54,10 @@ def waiting_runs(
     engine: Engine, limit: int, name: str | None = None, after: tuple[datetime, int] | None = None
 ) -> list[WaitingRun]:
     """Soonest first. `after` is the time and the id of the last one of the previous page."""
-    len(engine.tasks)  # now, and not inside the transaction
+    engine.load_tasks()
     found: list[WaitingRun] = []
     with engine.store.read() as tx:
-        obstacles = Obstacles(engine, tx)
+        obstacles, name = Obstacles(engine, tx), name and engine.tasks.current_name(name)
         # Those whose runs have started are still stored, and are few.
         while len(found) < limit and (page := one_offs.soonest(tx, limit, name, after)):
             found += _with_causes(engine, tx, page, obstacles)

@@ -107,21 +107,21 @@ class Snapshot:
 
     def _missed_without_a_tick(self) -> list[str]:
         """The `once_at()` tasks whose time has passed, with no tick since to record that."""
-        slots = {
-            task.name: slot
-            for timetable, sharing in self.engine.tasks.by_timetable.items()
-            if (slot := timetable.only_slot)
-            and CLAIM_WINDOW <= self.now - slot < _TROUBLE_SHOWN_FOR
+        tasks, environment = self.engine.tasks, self.engine.settings.environment
+        marks = (h.settled_through for h in self.ticks.hosts if h.fingerprint == tasks.fingerprint)
+        since = max([self.now - _TROUBLE_SHOWN_FOR, *filter(None, marks)])
+        passed = {
+            task.name: task
+            for timetable, sharing in tasks.by_timetable.items()
+            if (slot := timetable.only_slot) and since < slot <= self.now - CLAIM_WINDOW
             for task in sharing
-            if not decide(task, self.engine.settings.environment, self.switches, slot)
+            if not decide(task, environment, self.switches, slot)
         }
-        if not slots:
+        if not passed:
             return []
         with self.engine.store.read() as tx:
-            latest = history.latest_rows(tx, slots)
-        return [
-            n for n, slot in slots.items() if not _has_row(latest.get(n, history.Latest()), slot)
-        ]
+            latest = history.latest_rows(tx, passed)
+        return [n for n, t in passed.items() if not (n in latest and latest[n].has_row_for_once(t))]
 
     def _is_long_over(self, name: str) -> bool:
         """No later run will come to end the trouble of a task that has finished."""
@@ -154,11 +154,7 @@ def task_state(snapshot: Snapshot, task: Task, skip: Skip | None, rows: history.
 
 def _may_yet_start(task: Task, rows: history.Latest, now: datetime) -> bool:
     slot = task.timetable and task.timetable.only_slot
-    return bool(slot and now - slot < CLAIM_WINDOW and not _has_row(rows, slot))
-
-
-def _has_row(rows: history.Latest, slot: datetime) -> bool:
-    return rows.newest is not None and rows.newest.due_at >= slot
+    return bool(slot and now - slot < CLAIM_WINDOW and not rows.has_row_for_once(task))
 
 
 def read_snapshot(engine: Engine) -> Snapshot:

@@ -109,12 +109,12 @@ def still_free(tx: Transaction, claims: Sequence[Claim], by: Claimant) -> list[C
 def _ran_earlier(
     tx: Transaction, won: Sequence[Claim], plan_of: dict[str, Plan]
 ) -> dict[Plan, Skip]:
-    moved = {
-        plan_of[each.task.name]: (timetable, each.slot)
+    moved = [
+        (plan_of[each.task.name], timetable, each.slot)
         for each in won
         if each.slot and (timetable := each.task.timetable) and timetable.extras.offset
-    }
-    return spread_slots.ran_earlier(tx, moved) if moved else {}
+    ]
+    return {plan: skip for (plan, _), skip in spread_slots.ran_earlier(tx, moved).items()}
 
 
 def _is_waited_for(wanted: Claim, live: Run) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from scheduler_core.clock import JUST
 from scheduler_core.definition.task import Task
-from scheduler_core.store import backfills, hosts, plans, task_past
+from scheduler_core.store import backfills, hosts, plans, runs, task_past
 from scheduler_core.store.models import BackfillSlot, Run
 from scheduler_core.store.task_past import Period
 from scheduler_core.store.transaction import Transaction
@@ -84,7 +84,7 @@ class PastSlots:
     def __init__(self, tx: Transaction, task: Task, task_id: int, around: datetime) -> None:
         """`task_id` is 0 if nothing is stored of the task."""
         self._tx, self._task, self._task_id = tx, task, task_id
-        self._periods = task_past.periods_around(tx, task_id, around, task.timetable)
+        self._periods = task_past.periods_around(tx, task_id, around, task)
 
     @classmethod
     def of(cls, tx: Transaction, task: Task, around: datetime) -> "PastSlots":
@@ -130,6 +130,12 @@ class PastSlots:
         reruns: dict[datetime | None, list[Run]] = {}
         for run in task_past.reruns(tx, task_id, first, last):
             reruns.setdefault(run.asked_slot, []).append(run)
+        # Such a row stands for the run that did its work.
+        moved = {
+            r.blocked_by or 0: r for some in rows.values() for r in some if r.cause == "ran_earlier"
+        }
+        for run in runs.by_id(tx, moved).values():
+            reruns.setdefault(moved[run.id].slot, []).insert(0, run)
         queued: dict[datetime, list[tuple[BackfillSlot, bool]]] = {}
         for each in backfills.slots_of_task(tx, self._task.name, first, last):
             queued.setdefault(each[0].slot, []).append(each)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from scheduler_core.definition.task import Task
+from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.store.plans import Plan, add, digest_of, stored_task_ids
 from scheduler_core.store.stored_timetables import definition_of, timetable_from
 from scheduler_core.store.tables import plans, tasks
@@ -56,8 +57,7 @@ def resume(tx: Transaction, resumed: dict[int, Task]) -> None:
     """Put these plans in force again, as if they had never ended."""
     in_force = {"ended_at": None, "settle_at": None}
     changes = {
-        n: {**in_force, "definition": definition_of(task.timetable, tx.now)}
-        for n, task in resumed.items()
+        n: {**in_force, "definition": definition_of(task.timetable)} for n, task in resumed.items()
     }
     tx.update_by_id(plans, changes)
 
@@ -91,16 +91,18 @@ def replace(tx: Transaction, before: Task, after: Task, at: datetime) -> None:
         add(tx, [on_its_host], host=old.scope, minute=at)
 
 
-def to_settle(tx: Transaction, host: str, limit: int) -> list[EndedPlan]:
+def to_settle(tx: Transaction, defined: TaskSet, host: str, limit: int) -> list[EndedPlan]:
     """The ended plans that may owe rows, oldest first."""
-    return _ended(tx, host, plans.c.settle_at <= tx.now, limit)
+    return _ended(tx, defined, host, plans.c.settle_at <= tx.now, limit)
 
 
-def ended_since(tx: Transaction, host: str, instant: datetime) -> list[EndedPlan]:
-    return _ended(tx, host, (plans.c.settle_at >= tx.now) & (plans.c.ended_at >= instant))
+def ended_since(tx: Transaction, defined: TaskSet, host: str, instant: datetime) -> list[EndedPlan]:
+    return _ended(tx, defined, host, (plans.c.settle_at >= tx.now) & (plans.c.ended_at >= instant))
 
 
-def _ended(tx: Transaction, host: str, which: Where, limit: int | None = None) -> list[EndedPlan]:
+def _ended(
+    tx: Transaction, defined: TaskSet, host: str, which: Where, limit: int | None = None
+) -> list[EndedPlan]:
     query = (
         select(tasks.c.name, plans.c.definition, plans.c.ended_at, tasks.c.pruned_through)
         .add_columns(*(plans.c[field] for field in Plan._fields))
@@ -114,7 +116,8 @@ def _ended(tx: Transaction, host: str, which: Where, limit: int | None = None) -
         query.order_by(plans.c.settle_at).limit(limit)
     ):
         plan = Plan(*fields).after_pruning(pruned)
-        found.append(EndedPlan(name, plan, timetable_from(parts), ended_at))
+        timetable = timetable_from(parts, defined.get_or_invalid(name).calendars)
+        found.append(EndedPlan(name, plan, timetable, ended_at))
     return sorted(found, key=lambda each: each.ended_at)
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
-from scheduler_core.store import runs, tables
+from scheduler_core.store import history, runs, tables
 from scheduler_core.store.models import Run
 from scheduler_core.store.stored_timetables import definition_of
 from scheduler_core.store.tables import environments, hosts, plans, tasks
@@ -104,18 +104,32 @@ def add(
     by_tick: bool = False,
 ) -> None:
     ids = task_ids(tx, [task.name for task in new])
+    found = {task.name: task for task in new if by_tick}
+    for name in _ran_at_another_time(tx, found.values(), minute):
+        del found[name]
     rows = [
         {
             "task_id": ids[task.name],
             "scope": scope_of(task, host),
             "timetable": key_of(task, host)[2],
-            "definition": definition_of(task.timetable, tx.now),
+            "definition": definition_of(task.timetable),
             "ended_at": None if in_force else minute,
-            **_beginning(task if by_tick else None, minute, tx.now),
+            **_beginning(found.get(task.name), minute, tx.now),
         }
         for task in new
     ]
     tx.insert(plans, *rows)
+
+
+def _ran_at_another_time(tx: Transaction, found: Iterable[Task], minute: datetime) -> set[str]:
+    """The `once_at()` tasks that have had their slot, before another zone or spread moved it."""
+    past = {
+        task.name: task
+        for task in found
+        if (slot := task.timetable and task.timetable.only_slot) and slot < minute
+    }
+    latest = history.latest_rows(tx, past).items() if past else ()
+    return {name for name, rows in latest if rows.has_row_for_once(past[name])}
 
 
 def _beginning(found: Task | None, minute: datetime, now: datetime) -> dict[str, datetime]:

@@ -1,8 +1,8 @@
 """Moving what is stored under a task's former name to its present one."""
 
 import re
-from collections.abc import Iterator
-from datetime import timedelta
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
 from itertools import count
 from urllib.parse import urlencode
 
@@ -12,7 +12,7 @@ from scheduler_core.definition.adjustments import Override, Rename
 from scheduler_core.definition.compiler import fit_name
 from scheduler_core.definition.masking import MASK
 from scheduler_core.definition.task_set import TaskSet
-from scheduler_core.store.adjustments import note_change
+from scheduler_core.store import adjustments
 from scheduler_core.store.plans import stored_task_ids
 from scheduler_core.store.tables import (
     activity,
@@ -37,62 +37,89 @@ _REMEMBERED_FOR = timedelta(days=7)
 
 def follow_renames(tx: Transaction, defined: TaskSet) -> None:
     """Call this before any slot is claimed. Doing it again changes nothing."""
-    for old, new in _unrecorded(tx, defined):
-        _record(tx, old, new)
-        rename(tx, old, new)
-    for old, new in _owed(tx, defined):
+    known = _known(tx)
+    asked = _unrecorded(defined, known)
+    names = {task.name for task in defined.in_code} if known else ()
+    reused = (each for each in known.values() if each.old in names and each.new in names)
+    wanted = known | {each.old: each._replace(is_spent=True) for each in reused}
+    _save(tx, known, _with(wanted, asked, tx.now, may_be_final=True))
+    for old, new in _owed(tx, defined, asked):
         rename(tx, old, new)
 
 
 def are_owed(tx: Transaction, defined: TaskSet) -> bool:
-    return bool(_unrecorded(tx, defined) or _owed(tx, defined))
+    return bool(_unrecorded(defined, _known(tx)) or _owed(tx, defined, {}))
 
 
 def tidy(tx: Transaction, defined: TaskSet) -> None:
     """For when no other release ticks: undo what a rollback has left, and forget old renames."""
-    for each in tx.select(Rename, renames, renames.c.at < tx.now - HOST_RETIRED_AFTER):
-        task = defined.get(each.new)
-        if task and task.name_in_code == each.old:
-            _record(tx, each.new, each.old, may_be_undone=True)
-            rename(tx, each.new, each.old)
-        elif not (task and each.old in task.renamed_from) and tx.now - each.at > _REMEMBERED_FOR:
-            tx.delete(renames, renames.c.old == each.old)
-            note_change(tx)
+    known, kept, undone = _known(tx), {}, {}
+    asked = {old for task in defined.in_code for old in task.renamed_from}
+    for each in known.values():
+        task, age = defined.get(each.new), tx.now - each.at
+        if task and task.name_in_code == each.old and age > HOST_RETIRED_AFTER:
+            undone[each.new] = each.old
+        if each.old in asked or age <= _REMEMBERED_FOR:
+            kept[each.old] = each
+    _save(tx, known, _with(kept, undone, tx.now, may_be_final=False))
+    for old, new in undone.items():
+        rename(tx, old, new)
 
 
-def _unrecorded(tx: Transaction, defined: TaskSet) -> list[tuple[str, str]]:
-    """The renames that the code asks for, and that other releases have yet to be told of."""
+def _known(tx: Transaction) -> dict[str, Rename]:
+    return dict(adjustments.read(tx).renames)
+
+
+def _unrecorded(defined: TaskSet, known: Mapping[str, Rename]) -> dict[str, str]:
+    """The new name for each that the code has renamed, and other releases have not been told of."""
     asked = {old: t.name for old, t in defined.by_former_name.items() if old in t.renamed_from}
-    known = {each.old: each.new for each in tx.select(Rename, renames)} if asked else {}
-    names, found = {task.name for task in defined}, {}
+    names, found = {task.name for task in defined} if asked else (), {}
     for old, new in asked.items():
-        if (earlier := known.get(old)) != new:
+        if not (earlier := known.get(old)) or earlier.new != new:
             found[old] = new
             # An earlier release took it over, under a name that is gone as well.
-            if earlier and earlier not in names and defined.complete:
-                found[earlier] = new
-    return list(found.items())
+            if earlier and not (earlier.is_spent or earlier.new in names) and defined.complete:
+                found[earlier.new] = new
+    return found
 
 
-def _record(tx: Transaction, old: str, new: str, *, may_be_undone: bool = False) -> None:
-    is_reversal = bool(tx.delete(renames, renames.c.old == new, renames.c.new == old))
-    tx.delete(renames, renames.c.old.in_([old, new]))
-    tx.update(renames, renames.c.new == old, new=new)
-    tx.insert(renames, Rename(old, new, tx.now, is_reversal and not may_be_undone)._asdict())
-    note_change(tx)
+def _with(
+    known: Mapping[str, Rename], added: Mapping[str, str], now: datetime, *, may_be_final: bool
+) -> dict[str, Rename]:
+    """Earlier renames come to lead to the newest name."""
+    in_use = set(added.values())
+    found = {
+        old: each._replace(new=added.get(each.new, each.new))
+        for old, each in known.items()
+        if old not in in_use
+    }
+    for old, new in added.items():
+        is_opposite = new in known and known[new].new == old
+        found[old] = Rename(old, new, now, is_final=is_opposite and may_be_final)
+    return found
 
 
-def _owed(tx: Transaction, defined: TaskSet) -> list[tuple[str, str]]:
+def _save(tx: Transaction, known: Mapping[str, Rename], wanted: Mapping[str, Rename]) -> None:
+    if wanted != known:
+        tx.delete(renames)
+        tx.insert(renames, *(each._asdict() for each in wanted.values()))
+        adjustments.note_change(tx)
+
+
+def _owed(tx: Transaction, defined: TaskSet, asked: Mapping[str, str]) -> list[tuple[str, str]]:
     """Each stored name that has to change, with its new name."""
     if not defined.by_former_name:
         return []
-    # A task on demand may have a switch and no row.
-    switched = select(switches.c.task).where(tx.ours(switches), switches.c.task.is_not(None))
     rows = select(tasks.c.name).where(tx.ours(tasks)).order_by(tasks.c.id.desc())
-    stored = dict.fromkeys([*tx.connection.scalars(rows), *tx.connection.scalars(switched)])
+    stored = dict.fromkeys(tx.connection.scalars(rows))
+    # A task that no tick has had may have one of these, and no row.
+    for table in (switches, overrides, one_offs, backfills):
+        named = select(table.c.task).where(tx.ours(table), table.c.task.is_not(None))
+        stored |= dict.fromkeys(tx.connection.scalars(named.distinct()))
     names = {task.name for task in defined}
     gone = [name for name in stored if name not in names]
-    found = {old: task.name for old in gone if (task := defined.by_former_name.get(old))}
+    new_names = {old: task.name for old, task in defined.by_former_name.items()} | dict(asked)
+    found = {old: new_names[old] for old in gone if old in new_names}
     taken = {*stored, *found.values()}
     # While a `define` function fails, a name that seems gone may be one of its tasks'.
     others = [old for old in gone if old not in found and MASK not in old and defined.complete]
@@ -132,7 +159,7 @@ def rename(tx: Transaction, old: str, new: str) -> None:
     else:
         is_changed = tx.update(overrides, overrides.c.task == old, task=new)
     if is_changed:
-        note_change(tx)
+        adjustments.note_change(tx)
     row = incidents.c
     known = select(row.kind, row.scope).where(tx.ours(incidents), row.task == new)
     for kind, scope in tx.execute(known).all():

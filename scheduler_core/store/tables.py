@@ -133,7 +133,8 @@ renames = _table(
     Column("old", Words(255), nullable=False),
     Column("new", Words(255), nullable=False),
     Column("at", Instant, nullable=False),
-    Column("is_reversal", Boolean, nullable=False),
+    Column("is_final", Boolean, nullable=False),
+    Column("is_spent", Boolean, nullable=False),
     UniqueConstraint("environment_id", "old", name="schedule_renames_old"),
 )
 

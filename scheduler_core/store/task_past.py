@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Select, bindparam, or_, select
 
+from scheduler_core.definition.task import Task
 from scheduler_core.reasons import Cause, Skip
 from scheduler_core.store import runs, tables
 from scheduler_core.store.models import LIVE, Run
@@ -51,10 +52,8 @@ class Rerun(NamedTuple):
     status: str
 
 
-def periods_around(
-    tx: Transaction, task_id: int, instant: datetime, present: Timetable | None
-) -> list[Period]:
-    """Oldest first. `present` is this code's timetable, which a digest is enough to know."""
+def periods_around(tx: Transaction, task_id: int, instant: datetime, task: Task) -> list[Period]:
+    """Oldest first. A digest is enough to know the timetable that the task has now."""
     plan, is_open = plans.c, plans.c.ended_at.is_(None)
     query = (
         select(plan.scope, plan.timetable, plan.definition, plan.since, plan.ended_at)
@@ -66,10 +65,10 @@ def periods_around(
     )
     begun = tx.execute(query.where(plan.since <= instant).order_by(plan.ended_at.desc())).all()
     later = tx.execute(query.where(plan.since > instant).order_by(plan.since)).all()
-    by_digest = {digest_of(timetable): timetable for timetable in (None, present)}
+    by_digest = {digest_of(timetable): timetable for timetable in (None, task.timetable)}
     periods = []
     for scope, digest, parts, since, ended_at, settled, pruned in (*begun, *later):
-        timetable = by_digest.get(digest) or timetable_from(parts)
+        timetable = by_digest.get(digest) or timetable_from(parts, task.calendars)
         is_known = timetable is not None or digest in by_digest
         settled = max(settled, pruned or settled)
         periods.append(Period(scope, timetable, is_known, since, ended_at, settled))

@@ -1,10 +1,10 @@
 """What each stored task ran, as a digest, so that a task that has a new name can be recognised."""
 
-from collections.abc import Iterator
 from datetime import timedelta
 
 from sqlalchemy import func, select
 
+from scheduler_core.clock import MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.definition.work_sample import describe_target
@@ -23,12 +23,13 @@ def record(tx: Transaction, defined: TaskSet) -> None:
     tx.update_by_id(tasks, {n: {"target": new} for n, stored, new in digests if new != stored})
 
 
-def likely_renames(tx: Transaction, defined: TaskSet) -> Iterator[tuple[str, Task]]:
+def likely_renames(tx: Transaction, defined: TaskSet) -> dict[str, Task]:
     """Each name that is gone, with the task that came in its place and runs the same."""
     query = select(tasks.c.name, tasks.c.id, tasks.c.target).where(tx.ours(tasks))
     stored = {row.name: row for row in tx.execute(query.order_by(tasks.c.id))}
     # Of several with one target, the newest.
     gone = {row.target: row for row in stored.values() if row.target and not defined.get(row.name)}
+    found: dict[str, list[tuple[bool, int, str]]] = {}
     for task in defined if gone else ():
         old, new = gone.get(_digest(task)), stored.get(task.name)
         if (
@@ -36,15 +37,19 @@ def likely_renames(tx: Transaction, defined: TaskSet) -> Iterator[tuple[str, Tas
             and not task.renamed_from
             and (new is None or (new.id > old.id and _has_followed(tx, old.id, new.id)))
         ):
-            yield old.name, task
+            found.setdefault(old.name, []).append((not new, new.id if new else 0, task.name))
+    # Of several that run the same, the newest.
+    return {name: defined.find(max(alike)[2]) for name, alike in found.items()}
 
 
 def _has_followed(tx: Transaction, old_id: int, new_id: int) -> bool:
     """Two tasks that ran side by side are two tasks."""
     period = select(func.min(plans.c.since), func.max(plans.c.ended_at))
-    _, ended_at = tx.execute(period.where(plans.c.task_id == old_id)).one()
+    old_since, ended_at = tx.execute(period.where(plans.c.task_id == old_id)).one()
     since, _ = tx.execute(period.where(plans.c.task_id == new_id)).one()
-    return bool(since is None or (ended_at or tx.now) - since <= _OVERLAP)
+    if since is None or old_since is None:
+        return True
+    return bool((ended_at or tx.now) - since <= (_OVERLAP if since > old_since else MINUTE))
 
 
 def _digest(task: Task) -> str:

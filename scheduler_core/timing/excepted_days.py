@@ -1,6 +1,6 @@
 """The argument of `except_dates()`: listed dates, and calendars that are asked day by day."""
 
-from collections.abc import Container, Iterable, Iterator, KeysView
+from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
@@ -80,11 +80,6 @@ class ExceptedDays:
                     return f"asking {type(calendar.source).__name__} for a date raised {problem}"
         return None
 
-    def as_listed(self, today: date) -> list[int]:
-        """For storing: with what the calendars say of the last year and the next ten."""
-        near = range(day_number(today) - 366, day_number(today) + 3660) if self.calendars else ()
-        return sorted({*self.listed, *filter(self.__contains__, near)})
-
 
 def parse_excepted(values: Iterable[object]) -> ExceptedDays:
     found = list(_read(values))
@@ -100,12 +95,12 @@ def _read(values: Iterable[Any]) -> Iterator[int | Calendar]:
             # As a setting or a file holds them.
             pieces = value.replace(";", ",").replace("\n", ",").lstrip("\ufeff").split(",")
             yield from (day_number(parse_date(each)) for each in pieces if each.strip())
-        elif isinstance(value, list | tuple | set | frozenset | KeysView) or type(value) is dict:
+        elif _is_list(value):
             yield from _read(value)
         elif hasattr(value, "tolist"):
             # To pandas and NumPy, a date is not `in` a series of timestamps.
             yield from _read([value.tolist()])
-        elif isinstance(value, Container) and not isinstance(value, bytes | range):
+        elif isinstance(value, Container) and not isinstance(value, bytes):
             yield Calendar(value)
         elif isinstance(value, Iterable) and not isinstance(value, bytes):
             yield from _read(value)
@@ -116,3 +111,11 @@ def _read(values: Iterable[Any]) -> Iterator[int | Calendar]:
             )
         else:
             raise ValueError(f"it takes dates or a calendar, not {type(value).__name__}")
+
+
+def _is_list(value: object) -> bool:
+    """Otherwise it is asked with `in`, which finds no date among texts."""
+    if isinstance(value, bytes) or not isinstance(value, Collection) or hasattr(value, "tolist"):
+        return False
+    is_plain = type(value).__module__ in ("builtins", "collections")
+    return is_plain or isinstance(next(iter(value), None), str | datetime)

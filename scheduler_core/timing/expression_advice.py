@@ -9,7 +9,7 @@ from scheduler_core.timing.fields import MONTH_NAMES, WEEKDAY_NAMES
 _NAME = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in (*WEEKDAY_NAMES, *MONTH_NAMES))
 _VALUE = rf"(?:[*?]|(?:\d+|{_NAME}|tues|thurs?|sept)[lw]?|l[w\d]?|h(?:\([\d-]+\))?|\d*~\d*)"
 _FIELD = rf"(?i),?{_VALUE}(?:[-,/#]{_VALUE})*,?"
-_FIVE = "write five: minute, hour, day of the month, month and weekday"
+_FIVE = "write the five fields minute, hour, day of the month, month and weekday"
 
 
 def is_time_field(word: str) -> bool:

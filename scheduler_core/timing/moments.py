@@ -62,7 +62,8 @@ def parse_moment(text: str, zone: ZoneInfo) -> Moment:
 def parse_date(text: str) -> date:
     """A time of day is left out, as a spreadsheet adds one."""
     with suppress(ValueError):
-        return datetime.fromisoformat(text.strip()).date()
+        if re.match(r"[\d-]+(?:$|[T ]\d\d:)", text := text.strip()):
+            return datetime.fromisoformat(text).date()
     return parse_moment(as_text(text), ZoneInfo("UTC")).wall.date()
 
 

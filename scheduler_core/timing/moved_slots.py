@@ -27,6 +27,13 @@ def moved_slots(
     old: Timetable, ended_at: datetime, new: Timetable, since: datetime
 ) -> MovedSlots | None:
     """`old` was in force before `ended_at`, and `new` is from `since` on."""
+    if old.extras.offset or new.extras.offset:
+        # A run is for the day that it would have had without its spread.
+        before, after = (each.with_extras(offset=0) for each in (old, new))
+        if not (found := moved_slots(before, ended_at - old.offset, after, since - new.offset)):
+            return None
+        slots = [slot + new.offset for slot in found.slots]
+        return MovedSlots(slots, found.period_start + old.offset, found.expected)
     old_last, old_next = old.latest_through(ended_at - JUST), old.next_after(ended_at - JUST)
     new_last, new_next = new.latest_through(since - JUST), new.next_after(since - JUST)
     if not (old_last and old_next and new_last and new_next) or new_last <= old_last:

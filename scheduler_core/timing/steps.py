@@ -12,7 +12,7 @@ DAY_SECONDS = 24 * 3600
 # Days are counted from a Sunday, the day of `weekly()`, and months from January 1970.
 _ORIGINS = {"seconds": 0, "days": 3, "months": 0}
 _LONGEST = {"seconds": 3660 * DAY_SECONDS, "days": 3660, "months": 120}
-_MONTHS = {"mo": 1, "month": 1, "quarter": 3, "y": 12, "yr": 12, "year": 12}
+_MONTHS = {"mo": 1, "month": 1, "y": 12, "yr": 12, "year": 12}
 _MONTH_PART = rf"(\d+)\s*({'|'.join(_MONTHS)})s?\b(?:\s+and\s+|,\s+|\s*)"
 _IN_DAYS = r"(?:[\d.]+\s*(?:d|days?|w|wk|weeks?)(?![a-z])(?:and|[\s,])*)+"
 _UNITS = {
@@ -53,7 +53,7 @@ class Step(NamedTuple):
 def parse_step(value: timedelta | str) -> Step:
     """Read "90m", "3 days", "2 months" or a timedelta, whose whole days count as days."""
     text = "" if isinstance(value, timedelta) else str(value).strip().lower()
-    if text in ("second", "minute", "hour", "day", "week", "month", "quarter", "year"):
+    if text in ("second", "minute", "hour", "day", "week", "month", "year"):
         value = text = f"1 {text}"
     unit: Literal["seconds", "days", "months"]
     if re.fullmatch(f"(?:{_MONTH_PART})+", text):

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 from zoneinfo import ZoneInfo
 
 from scheduler_core.clock import JUST
 from scheduler_core.timing.days import HORIZON_YEARS
-from scheduler_core.timing.excepted_days import ExceptedDays
+from scheduler_core.timing.excepted_days import Calendar, ExceptedDays
 from scheduler_core.timing.expressions import read_days, read_times, split_expression
 from scheduler_core.timing.patterns import Days, Interval, Series, WallTimes
 from scheduler_core.timing.steps import DAY_SECONDS, Step
@@ -136,6 +136,10 @@ class Timetable:
         return _instant(starting + offset) if starting is not None and starting == ending else None
 
     @property
+    def calendars(self) -> tuple[Calendar, ...]:
+        return self.extras.excepted.calendars if self.extras.excepted else ()
+
+    @property
     def offset(self) -> timedelta:
         return timedelta(seconds=self.extras.offset)
 
@@ -158,7 +162,10 @@ class Timetable:
         """With the offset that this seed draws."""
         unit = 60 if self.extras.spread >= _SPREAD_BY_MINUTES_FROM else 1
         drawn = int.from_bytes(blake2b(seed.encode(errors="replace"), digest_size=8).digest())
-        extras = self.extras._replace(offset=drawn % ceil(self.extras.spread / unit) * unit)
+        return self.with_extras(offset=drawn % ceil(self.extras.spread / unit) * unit)
+
+    def with_extras(self, **changes: Any) -> "Timetable":
+        extras = self.extras._replace(**changes)
         return Timetable.of(self.fields, self.zone, self.every_seconds, self.windows, extras)
 
     def allows(self, instant: datetime) -> bool:

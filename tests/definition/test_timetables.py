@@ -1,12 +1,14 @@
 """Intervals, dates, startup, spread and holidays, as chains write them."""
 
 import json
+from collections import deque
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice, permutations
 from zoneinfo import ZoneInfo
 
 import holidays
 import pytest
+from werkzeug.datastructures import ImmutableDict
 
 from scheduler_core.definition.adjustments import Adjustments
 from scheduler_core.definition.describe import describe_times
@@ -16,7 +18,12 @@ from scheduler_core.store.stored_timetables import definition_of, timetable_from
 # A Monday. Madrid's clock jumps from 02:00 to 03:00 on the 28th.
 MARCH = datetime(2027, 3, 1, tzinfo=UTC)
 NAMES = {"date": date, "datetime": datetime, "time": time, "timedelta": timedelta}
-NAMES |= {"holidays": holidays, "ZoneInfo": ZoneInfo}
+NAMES |= {
+    "holidays": holidays,
+    "ZoneInfo": ZoneInfo,
+    "deque": deque,
+    "ImmutableDict": ImmutableDict,
+}
 
 
 def tasks_of(*lines, seed="a", groups=()):
@@ -122,8 +129,10 @@ def test_the_slots_and_words_are_the_same_in_any_order(calls, expected, words):
 @pytest.mark.parametrize("calls", [calls for calls, *_ in SLOTS] + ['hourly()|spread("30m")'])
 def test_a_stored_timetable_has_the_same_slots(calls):
     [task] = tasks_of(calls.replace("|", "."))
-    stored = json.loads(json.dumps(definition_of(task.timetable, MARCH)))
-    assert slots(task._replace(timetable=timetable_from(stored)), 300) == slots(task, 300)
+    stored = json.loads(json.dumps(definition_of(task.timetable)))
+    assert slots(task._replace(timetable=timetable_from(stored, task.calendars)), 300) == slots(
+        task, 300
+    )
 
 
 @pytest.mark.parametrize(
@@ -131,7 +140,7 @@ def test_a_stored_timetable_has_the_same_slots(calls):
     [
         ('every("90m")', ['every("1h30m")', 'every(" 1.5 Hours ")', "every(timedelta(hours=1.5))"]),
         ('every("2 weeks")', ['every("14d")', 'every("2w")', "every(timedelta(weeks=2))"]),
-        ('every("2 years")', ['every("24 months")', 'every("1 year and 4 quarters")']),
+        ('every("2 years")', ['every("24 months")', 'every("1 year and 12 months")']),
         ("daily()", ['every("1 day")', 'every("day")', "daily().except_dates([]).spread(0)"]),
         ("weekly()", ['every("1 week")']),
         (
@@ -154,6 +163,8 @@ def test_a_stored_timetable_has_the_same_slots(calls):
                 'daily().except_dates("2027-12-31", "2027-12-24")',
                 'daily().except_dates("\\ufeff2027-12-24\\r\\n2027-12-31 00:00:00\\r\\n")',
                 'daily().except_dates({"2027-12-24": "Eve", datetime(2027, 12, 31, 9): "End"})',
+                'daily().except_dates(deque(["2027-12-24"]), {1: "2027-12-31"}.values())',
+                'daily().except_dates(ImmutableDict({"2027-12-24": 1, "2027-12-31": 2}))',
                 "daily().except_dates(date(2027, 12, day) for day in (24, 31, 24))",
             ],
         ),
@@ -207,6 +218,7 @@ def test_a_value_as_people_write_it_is_the_same_timetable(clean, typed):
         ('daily().spread("1m").spread("2m")', "two different values"),
         ("daily().except_dates(holidays.US)", "call that, as in holidays.US()"),
         ('daily().except_dates(["25/12/2027"])', "'25/12/2027' is not a full date"),
+        ('daily().except_dates("2027-03-02/05")', "'2027-03-02/05' is not a date"),
         ("daily().except_dates(None)", "not NoneType"),
         ('cron("@reboot")', "use at_startup()"),
         ('daily().renamed_from("t0")', "renamed_from(): that is its own name"),
@@ -270,6 +282,13 @@ def test_what_belongs_together_is_spread_together():
     [old] = tasks_of('name("old").daily().spread("6h")')
     assert len({slots(task) for task in (first, upstream, renamed)}) == 3
     assert [slots(t) for t in (second, follower, renamed)] == [*map(slots, (first, upstream, old))]
+
+
+def test_the_tasks_of_a_lane_need_one_spread():
+    lane = 'daily().in_sequence("night")'
+    first, *others = tasks_of(f'{lane}.spread("1h")', f'{lane}.spread("2h")', lane)
+    assert first.error is None
+    assert all("needs the same spread() as 't0'" in task.error for task in others)
 
 
 def test_a_dependent_only_leaves_slots_out():

@@ -54,6 +54,7 @@ def test_the_switch_override_requests_and_open_alert_follow(alerted, webhook):
     assert (task["name"], task["enabled"], task["expression"]) == ("invoice", False, "30 * * * *")
     # The old release asks by the old name, and gets the new one.
     project.cli("run-later", "bill", "--at", "2027-03-01T03:55", env=OLD)
+    assert len(project.json("waiting", "bill", env=NEW)) == 2
     assert "renamed_elsewhere" in codes(project, env=OLD)
     project.release()
     ticks(project, "03:50", "03:55", hosts=["old", "new"])
@@ -121,22 +122,42 @@ def test_three_releases_side_by_side(project, last, name):
     assert [(run.name, run.status) for run in project.runs()] == [(name, "succeeded")] * 5
 
 
+def test_a_new_task_can_have_the_old_name(project):
+    project.define("""
+        @schedule.define
+        def tasks(schedule):
+            host = os.environ["SCHEDULE_HOST"]
+            if host != "last":
+                old = schedule.call(mark, "old").name("bill-v1").every_minute()
+            if host == "renaming":
+                old.renamed_from("bill")
+            else:
+                schedule.call(mark, "new").name("bill").every_minute()
+    """)
+    ticks(project, "03:00", hosts=["renaming"])
+    ticks(project, "03:01", "03:02", hosts=["both", "renaming", "both-2"])
+    ticks(project, "03:03", hosts=["last"])
+    assert sorted(project.ledger()) == ["new"] * 3 + ["old"] * 3
+    assert len(project.runs("bill")) == len(project.runs("bill-v1")) == 3
+
+
 def test_doctor_suggests_it_and_a_late_renamed_from_joins_the_two_histories(project):
     tasks = """
         schedule.call(mark, "other").name({other!r}).yearly()
         schedule.call(linger).{name}.hourly().without_overlapping()
-        schedule.call(mark, "twin").name("twin").yearly()
+        schedule.call(linger).name("twin").yearly()
     """
     project.define(tasks.format(other="gone", name='name("bill")'))
     tick = project.spawn("run")
     project.lingering()
+    project.set_time("03:02")
     project.define(tasks.replace('"other"', '"new"').format(other="new", name='name("invoice")'))
     for _ in ("before a tick", "after one"):
         [found] = [f for f in project.json("doctor", code=None) if f["code"] == "likely_renamed"]
         assert "add .renamed_from('bill')" in found["fix"]["advice"]
-        project.tick("03:01")
+        project.tick()
     project.define(tasks.format(other="new", name='name("invoice").renamed_from("bill")'))
-    project.tick("03:02")
+    project.tick("03:03")
     assert "bill" not in str(codes(project).get("likely_renamed"))
     project.release()
     tick.communicate(timeout=60)

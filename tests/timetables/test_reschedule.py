@@ -78,6 +78,17 @@ def test_a_short_override_leaves_no_false_miss_and_repeats_no_slot(project, rows
     assert rows(project, "poll") == [(at, "succeeded", 1) for at in ("03:00", "03:03", "03:04")]
 
 
+def test_a_fresh_interpreter_knows_the_override(project):
+    project.env["SCHEDULE_FORK"] = "false"
+    project.define("""
+        schedule.exec("true").name("import").on_demand()
+        schedule.call(mark, "sent").name("send").depends_on("import")
+    """)
+    project.cli("reschedule", "import", "@hourly")
+    project.tick("04:00")
+    assert project.ledger() == ["sent"]
+
+
 @pytest.fixture
 def refusal(project):
     from scheduler_core.actions.reschedule import reschedule

@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+import pytest
+
 from scheduler_core.store.tables import environments
 from tests.support.project import instant
 from tests.support.ticking import ticks
@@ -30,6 +32,11 @@ def test_an_outage_is_recorded_and_made_up_by_the_same_slots(project, rows):
     assert [each["slot"][11:16] for each in wanted] == times[1:-1]
     assert "2027-03-01 09:00 UTC" in project.cli("why", "sync", "--at", "09:00").stdout
     assert "not due at 2027-03-01 07:30" in project.cli("why", "sync", "--at", "07:30").stdout
+
+    assert (
+        "except_dates() leaves that day out"
+        in project.cli("why", "holiday", "--at", "09:00").stdout
+    )
 
     project.set_time("2027-03-02 09:00")
     tasks = by_name(project)
@@ -139,6 +146,57 @@ def test_adding_a_spread_does_not_repeat_a_run(project):
     ticks(project, "03:01", *(f"{at:%Y-%m-%d %H:%M}" for at in later))
     outcomes = [run.cause or run.status for run in project.runs()]
     assert outcomes == ["succeeded", "ran_earlier", "succeeded"]
+
+
+def test_a_slot_that_ran_earlier_is_not_missed_and_counts_for_dependents(project, rows):
+    tasks = """
+        schedule.exec("true").name("report").daily_at("03:00"){}
+        schedule.exec("true").name("send").daily_at("23:30").depends_on("report")
+    """
+    project.define(tasks.format(""))
+    ticks(project, "03:00")
+    fix_the_seed(project)
+    project.define(tasks.format('.spread("20h")'))
+    ticks(project, "03:01", "23:20", "23:30")
+    assert [outcome for _, outcome, _ in rows(project, "report")] == ["succeeded", "ran_earlier"]
+    assert project.statuses("send") == ["succeeded"]
+
+
+def test_a_spread_across_midnight_loses_and_invents_no_run(project):
+    task = 'schedule.exec("true").name("report").daily_at("23:59")'
+    project.define(task)
+    ticks(project, "23:59")
+    fix_the_seed(project)
+    project.define(f'{task}.spread("10h")')
+    ticks(project, "2027-03-02 12:00", "2027-03-02 23:59")
+    assert project.statuses() == ["succeeded"]
+    project.define(task)
+    ticks(project, "2027-03-03 00:00", "2027-03-03 00:10")
+    assert [(run.slot.day, run.cause) for run in project.runs()] == [(1, None), (2, "rescheduled")]
+
+
+@pytest.mark.parametrize("moves", ['.spread("9h")', '.timezone("America/Lima")'])
+def test_a_once_at_that_has_run_is_not_owed_again_when_its_instant_moves(project, moves):
+    task = 'schedule.exec("true").name("launch").once_at("2027-03-01 03:00").catch_up()'
+    project.define(task)
+    ticks(project, "03:00")
+    project.define(task + moves)
+    ticks(project, "2027-03-02 12:00")
+    assert project.statuses() == ["succeeded"]
+    assert by_name(project)["launch"]["state"] == "finished"
+
+
+def test_a_holiday_that_its_calendar_forgets_is_not_missed(project):
+    project.define("""
+        class Upcoming:
+            def __contains__(self, day):
+                return day.day == 2 and day >= schedule.clock.now().date()
+
+        schedule.exec("true").name("bank").daily_at("03:00").except_dates(Upcoming())
+    """)
+    days = ["03:00", "03:10", "2027-03-02 03:00", "2027-03-02 03:10"]
+    ticks(project, *days, "2027-03-03 03:00", "2027-03-03 03:10")
+    assert project.statuses() == ["succeeded"] * 2
 
 
 def test_a_dependent_waits_for_the_slot_that_a_spread_moved_past_it(project):

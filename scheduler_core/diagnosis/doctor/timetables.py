@@ -33,8 +33,8 @@ def examine_renames(engine: Engine) -> Iterator[Finding]:
     tasks = engine.tasks
     # While a `define` function fails, a name that seems gone may be one of its tasks'.
     with engine.store.read() as tx:
-        found = list(likely_renames(tx, tasks)) if tasks.complete else []
-    for old, task in found:
+        found = likely_renames(tx, tasks) if tasks.complete else {}
+    for old, task in found.items():
         message = (
             f"{old} is gone, and the new task {task.name} seems to run the same thing. "
             "It has none of the old one's history, lock or switch."

@@ -40,7 +40,7 @@ class WhyContext:
     @cached_property
     def schedules(self) -> Schedules:
         present = self.task.timetable
-        periods = task_past.periods_around(self.tx, self.task_id, self.instant, present)
+        periods = task_past.periods_around(self.tx, self.task_id, self.instant, self.task)
         pruned_before = task_past.plans_pruned_before(self.tx)
         return Schedules(self._with_ours_open(periods), present, self.now, pruned_before)
 

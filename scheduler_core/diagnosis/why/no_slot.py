@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from scheduler_core.clock import JUST, minute_of
+from scheduler_core.clock import JUST, MINUTE, minute_of
 from scheduler_core.diagnosis.answers import SEE_DOCTOR, Explanation, Fix, command
 from scheduler_core.diagnosis.why import ticks
 from scheduler_core.diagnosis.why.context import WhyContext
@@ -13,6 +13,7 @@ from scheduler_core.reasons import Cause
 from scheduler_core.store.models import Run
 from scheduler_core.text import counted, moment
 from scheduler_core.time_limits import CLAIM_WINDOW
+from scheduler_core.timing.timetable import Timetable
 
 
 def explain_unknown_time(context: WhyContext, when: datetime, rows: Sequence[Run]) -> Explanation:
@@ -70,10 +71,11 @@ def explain_not_due(context: WhyContext, instant: datetime) -> Explanation:
     else:
         slots = timetable.latest_through(instant - JUST), timetable.next_after(instant)
     nearest = [moment(slot, timetable.zone) for slot in slots if slot]
+    ruled_out = _what_rules_out(timetable, minute_of(instant))
     if timetable is task.timetable:
-        sentence = f"It is not due at {when}: it goes by {task.timezone}"
+        sentence = f"It is not due at {when}: {ruled_out}it goes by {task.timezone}"
     else:
-        sentence = f"It was not due at {when}: it went by {timetable.zone.key}"
+        sentence = f"It was not due at {when}: {ruled_out}it went by {timetable.zone.key}"
     if nearest:
         verb = "slots are" if len(nearest) > 1 else "slot is"
         sentence += f", where its nearest {verb} {' and '.join(nearest)}"
@@ -85,6 +87,19 @@ def explain_not_due(context: WhyContext, instant: datetime) -> Explanation:
     return context.answer("not_due", sentence, fix if timetable is task.timetable else None)
 
 
+def _what_rules_out(timetable: Timetable, minute: datetime) -> str:
+    """The start of a clause, if the timetable would have this slot but for one of its dates."""
+    without = {
+        "except_dates() leaves that day out": {"excepted": None},
+        "that is before its starting()": {"starting": None},
+        "that is after its ending()": {"ending": None},
+    }
+    for cause, change in without.items() if not timetable.only_slot else ():
+        if timetable.with_extras(**change).span(minute - JUST, minute + MINUTE - JUST):
+            return f"{cause}; "
+    return ""
+
+
 def explain_no_times(context: WhyContext, instant: datetime) -> Explanation:
     """For a task that has no timetable in this code."""
     if not context.is_defined:
@@ -94,7 +109,9 @@ def explain_no_times(context: WhyContext, instant: datetime) -> Explanation:
         return explain_skip(context, "It does not run", skip, instant)
     if context.task.startup:
         sentence = "It has no times: it runs when a host's scheduler first ticks after a boot"
-        return context.answer("at_startup", sentence, context.test_run_fix)
+        return context.answer("at_startup", sentence, context.test_run_fix).adding(
+            "A task that a deploy has added waits for the next boot."
+        )
     sentence = "It has no slots: it runs only on demand"
     return context.answer("on_demand", sentence, context.test_run_fix)
 
