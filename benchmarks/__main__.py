@@ -7,10 +7,10 @@ import tempfile
 
 import click
 
-from benchmarks import across_sizes, against_laravel, on_request, page_cost, special_cases
+from benchmarks import across_sizes, against_laravel, copy_to, on_request, page_cost, special_cases
 from tests.support.databases import PostgreSQL
 
-PARTS = ("laravel", "pages", "sqlite", "postgresql", "special", "requests")
+PARTS = ("laravel", "pages", "sqlite", "postgresql", "special", "requests", "copy")
 
 
 @click.command(context_settings={"show_default": True})
@@ -19,7 +19,7 @@ PARTS = ("laravel", "pages", "sqlite", "postgresql", "special", "requests")
 @click.option("--only", default="", help="Only the rows beside Laravel whose title holds this.")
 @click.option("--seed", default=1, help="Draws the schedule that the other parts use.")
 def main(parts, pairs, only, seed):
-    """Print the tables of docs/performance.md: all parts, or those named."""
+    """Print the tables of docs/performance.md and docs/moving.md: all parts, or those named."""
     sys.stdout.reconfigure(line_buffering=True)
     print(f"{platform.python_implementation()} {platform.python_version()} at {sys.executable}")
     print(f"{platform.system()} on {platform.machine()}, {os.cpu_count()} processors")
@@ -35,6 +35,8 @@ def main(parts, pairs, only, seed):
                 special_cases.report(folder, seed)
             elif part == "requests":
                 on_request.report(folder)
+            elif part == "copy":
+                copy_to.report(folder, seed)
             elif part == "sqlite":
                 across_sizes.report(folder, None, seed)
             else:

@@ -20,6 +20,10 @@ class UnknownSchemaError(StoreError):
     """A later release has upgraded the database, so waiting for it is of no use."""
 
 
+class UnfinishedCopyError(StoreError):
+    """`copy-to` has not finished filling the database, which may lack slots that have run."""
+
+
 class StaleTickError(SchedulerError):
     """A deploy came between a tick's boot and its minute. `work` then boots another."""
 

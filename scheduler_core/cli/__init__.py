@@ -18,7 +18,7 @@ _COMMANDS = (
     *("run", "work", "serve", "list", "upcoming", "test", "history", "logs", "stop", "clear-cache"),
     *("backfill", "backfills", "run-later", "waiting", "cancel", "reschedule"),
     *(*VERBS, "interrupt", "why", "doctor", "test-alert", "crontab", "queue", "user", "token"),
-    *("prune", "migrate", "child"),
+    *("prune", "migrate", "copy-to", "child"),
 )
 # Any other is in the module of its own name.
 _MODULES = {"test": "run_now", "test-alert": "send_test_alert", "list": "list_tasks"}

@@ -7,32 +7,32 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import URL, Engine, Select, column, literal_column, select, table
+from sqlalchemy import URL, Engine, Select, literal_column, select
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from scheduler_core.clock import Clock
-from scheduler_core.errors import StoreError, UnknownSchemaError
+from scheduler_core.errors import StoreError
 from scheduler_core.settings import Settings
 from scheduler_core.store import apps
 from scheduler_core.store.connection import open_engine
 from scheduler_core.store.connection.url import database_url, describe, is_shareable
+from scheduler_core.store.revision import select_revision, stored_revision, unusable
 from scheduler_core.store.tables import environments
 from scheduler_core.store.transaction import Transaction
-from scheduler_core.store.types import REVISIONS, VERSION_TABLE, Instant, foreign_encodings
+from scheduler_core.store.types import REVISIONS, Instant, foreign_encodings
 from scheduler_core.system.app_traits import Traits
 from scheduler_core.time_limits import STALL_SECONDS, TURN_SECONDS
 
-_SERVER_TIME = {
+SERVER_TIME = {
     "sqlite": "NULL",
     "postgresql": "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)",
     "mysql": "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
 }
 # Per transaction, because a connection pooler does not keep a session's settings.
-_POSTGRESQL_LIMITS = (
+POSTGRESQL_LIMITS = (
     f"SELECT set_config('lock_timeout', '{TURN_SECONDS}s', true), "
     f"set_config('idle_in_transaction_session_timeout', '{STALL_SECONDS}s', true)"
 )
-_revision = select(table(VERSION_TABLE, column("version_num")))
 
 
 class Store:
@@ -107,11 +107,16 @@ class Store:
                 if writing and conn.dialect.name == "sqlite":
                     conn.exec_driver_sql("BEGIN IMMEDIATE")
                 elif writing and conn.dialect.name == "postgresql":
-                    conn.exec_driver_sql(_POSTGRESQL_LIMITS)
+                    conn.exec_driver_sql(POSTGRESQL_LIMITS)
                 opening = self._locking_opening if writing else self._opening
-                revision, server_time, environment_id, *about = conn.execute(opening).one()
+                row = conn.execute(opening).one_or_none()
+                # A copy into this database begins by deleting the environments.
+                revision = row[0] if row else conn.scalar(select_revision)
                 if revision != REVISIONS[-1]:
-                    raise self._unknown_schema(revision)
+                    raise unusable(self.url, revision)
+                if row is None:
+                    raise self._failure("it no longer has this app. Restart this process.")
+                _, server_time, environment_id, *about = row
                 now = self._clock.from_database(server_time) if server_time else self._clock.now()
                 tx = Transaction(conn, environment_id, now, *about)
                 self._on_begin(tx)
@@ -122,8 +127,8 @@ class Store:
     @cached_property
     def _opening(self) -> "Select[*tuple[Any, ...]]":
         return select(
-            _revision.scalar_subquery(),
-            literal_column(_SERVER_TIME[self.url.get_backend_name()], Instant),
+            select_revision.scalar_subquery(),
+            literal_column(SERVER_TIME[self.url.get_backend_name()], Instant),
             *(environments.c[name] for name in ("id", "settled_through", "seed", "stamp")),
         ).where(environments.c.name == self._row_name)
 
@@ -151,10 +156,9 @@ class Store:
 
     def _bring_schema_up(self, engine: Engine) -> None:
         with engine.connect() as conn:
-            exists = conn.dialect.has_table(conn, VERSION_TABLE)
-            revision = conn.scalar(_revision) if exists else None
+            revision = stored_revision(conn)
         if revision is not None and revision not in REVISIONS:
-            raise self._unknown_schema(revision)
+            raise unusable(self.url, revision)
         if revision != REVISIONS[-1]:
             from scheduler_core.store.migrate import upgrade
 
@@ -164,12 +168,6 @@ class Store:
 
             lift_length_limits(engine)
 
-    def _unknown_schema(self, revision: str) -> StoreError:
-        return UnknownSchemaError(
-            f"The database {self.address} has schema {revision}, and this release of Tickboard "
-            f"knows only up to {REVISIONS[-1]}. Upgrade Tickboard. Nothing was changed."
-        )
-
-    def _failure(self, cause: BaseException | None) -> StoreError:
+    def _failure(self, cause: object) -> StoreError:
         first_line = str(cause).strip().partition("\n")[0]
         return StoreError(f"Cannot use the database {self.address}: {first_line}")

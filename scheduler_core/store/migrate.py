@@ -9,10 +9,15 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
+from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 
 from scheduler_core.errors import StoreError
+from scheduler_core.store.revision import stored_revision, unusable
+from scheduler_core.store.types import REVISIONS
 from scheduler_core.time_limits import TURN_SECONDS
 
 _ADVISORY_KEY = int.from_bytes(b"tickbord")
@@ -28,15 +33,33 @@ def alembic_config() -> Config:
 
 
 def upgrade(engine: Engine) -> None:
-    config = alembic_config()
-    with _alembic_in_use, engine.connect() as connection, _alone(connection):
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+    with engine.connect() as connection, alone(connection):
+        upgrade_while_alone(connection)
         connection.commit()
 
 
+def upgrade_while_alone(connection: Connection) -> None:
+    # Another process may have changed it while this one waited for the lock.
+    if (revision := stored_revision(connection)) and revision not in REVISIONS:
+        raise unusable(connection.engine.url, revision)
+    if revision != REVISIONS[-1]:
+        config = alembic_config()
+        config.attributes["connection"] = connection
+        with _alembic_in_use:
+            command.upgrade(config, "head")
+
+
+def repeat_migrations(connection: Connection, *, after: str) -> None:
+    """For rows that came from an older schema. Each migration leaves out what is there already."""
+    scripts = ScriptDirectory.from_config(alembic_config())
+    with _alembic_in_use, Operations.context(MigrationContext.configure(connection)):
+        for revision in REVISIONS[REVISIONS.index(after) + 1 :]:
+            scripts.get_revision(revision).module.upgrade()
+
+
 @contextmanager
-def _alone(connection: Connection) -> Iterator[None]:
+def alone(connection: Connection) -> Iterator[None]:
+    """Keep other migrations out. Except on MySQL, a commit ends that."""
     if connection.dialect.name == "sqlite":
         _switch_to_wal(connection)
         connection.exec_driver_sql("BEGIN IMMEDIATE")

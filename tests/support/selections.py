@@ -81,6 +81,8 @@ _LIBRARIES = (
     "runs/test_history.py::test_pages_of_any_size",
     "scheduling/test_claims.py::test_two_ticks_in_one_minute",
     "store/connection/",
+    "store/test_copy.py::test_each_other_driver",
+    "store/test_copy.py::test_everything_survives",
     "store/test_retention.py::test_the_caps",
     "store/test_retention.py::test_ticks_delete",
     # Flask, Werkzeug and Flask-Limiter
@@ -137,6 +139,7 @@ EMPTY = (
     "scheduling/test_run_or_skip",
     "store/connection/",
     "store/test_apps",
+    "store/test_copy.py::test_schema_0001",
     "store/test_schema",
     "store/test_text",
     "system/test_releases",

@@ -37,7 +37,7 @@ def server_engine(url: URL, defaults: dict[str, Any], opener: Opener, **options:
             # Our transactions end themselves; one more ROLLBACK logs a traceback in an outage.
             pool_reset_on_return=None,
             hide_parameters=True,
-            json_serializer=_to_json,
+            json_serializer=to_json,
             connect_args={key: value for key, value in defaults.items() if key not in url.query},
             **options,
         )
@@ -78,7 +78,7 @@ def _raise_if_bad_option(url: URL, error: Exception) -> None:
         ) from None
 
 
-def _to_json(value: object) -> str:
+def to_json(value: object) -> str:
     """In ASCII, and without the lone surrogates that servers refuse."""
     cleaned = json.dumps(value, ensure_ascii=False).encode(errors="replace")
     return json.dumps(json.loads(cleaned))

@@ -117,10 +117,19 @@ def _open_pg8000(url: URL, tls: Tls) -> Engine:
 
     # SQLAlchemy would set this for the session.
     @event.listens_for(engine, "begin")
-    def read_committed(connection: Connection) -> None:
-        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+    def set_isolation(connection: Connection) -> None:
+        level = connection.get_execution_options().get("pg8000_isolation", "READ COMMITTED")
+        connection.exec_driver_sql(f"SET TRANSACTION ISOLATION LEVEL {level}")
 
     return engine
+
+
+def use_repeatable_read(connection: Connection) -> None:
+    """Call this before the connection's first statement."""
+    if connection.dialect.driver == "pg8000":
+        connection.execution_options(pg8000_isolation="REPEATABLE READ")
+    else:
+        connection.execution_options(isolation_level="REPEATABLE READ")
 
 
 def _connect_or_fall_back(tls: Tls, secure: Callable[[], Any], clear: Callable[[], Any]) -> Any:
