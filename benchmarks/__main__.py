@@ -7,10 +7,18 @@ import tempfile
 
 import click
 
-from benchmarks import across_sizes, against_laravel, copy_to, on_request, page_cost, special_cases
+from benchmarks import (
+    across_sizes,
+    against_laravel,
+    copy_to,
+    on_request,
+    page_cost,
+    special_cases,
+    timetables,
+)
 from tests.support.databases import PostgreSQL
 
-PARTS = ("laravel", "pages", "sqlite", "postgresql", "special", "requests", "copy")
+PARTS = ("laravel", "pages", "sqlite", "postgresql", "special", "requests", "timetables", "copy")
 
 
 @click.command(context_settings={"show_default": True})
@@ -35,6 +43,8 @@ def main(parts, pairs, only, seed):
                 special_cases.report(folder, seed)
             elif part == "requests":
                 on_request.report(folder)
+            elif part == "timetables":
+                timetables.report(folder)
             elif part == "copy":
                 copy_to.report(folder, seed)
             elif part == "sqlite":

@@ -145,6 +145,11 @@ class Engine:
         """Without its password. Raises if the setting can never work."""
         return self.store.address
 
+    @property
+    def has_database(self) -> bool:
+        """False for a SQLite file that nothing has made yet."""
+        return self.store.is_shareable or os.path.exists(self.store.url.database or "")
+
     def migrate(self) -> None:
         with self.store.read():
             pass  # the first transaction of a process does it

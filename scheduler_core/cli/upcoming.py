@@ -45,7 +45,7 @@ def upcoming(
 def _tasks(engine: Engine) -> TaskSet:
     has_spread = any(timetable.extras.spread for timetable in engine.tasks.by_timetable)
     try:
-        return engine.tasks if engine.store.is_absent and not has_spread else engine.current_tasks()
+        return engine.current_tasks() if has_spread or engine.has_database else engine.tasks
     except (StoreError, SettingError) as error:
         unknown = "any override, and before spread() moves them" if has_spread else "any override"
         warn(f"Warning: these are the code's times, without {unknown}. {error}")

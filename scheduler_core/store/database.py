@@ -71,11 +71,6 @@ class Store:
     def is_shareable(self) -> bool:
         return is_shareable(self.url)
 
-    @property
-    def is_absent(self) -> bool:
-        """Whether it is a SQLite file that nothing has made yet."""
-        return not self.is_shareable and not os.path.exists(self.url.database or "")
-
     def read(self) -> AbstractContextManager[Transaction]:
         return self._transaction(writing=False)
 
