@@ -23,9 +23,9 @@ class Copied(NamedTuple):
     address: str
     # By table. They are the same in both databases.
     counts: dict[str, int]
-    # The host and the time.
-    last_tick: tuple[str, datetime] | None
-    # Whether that is so recent that another tick may follow.
+    # The host and the time, for each environment.
+    last_ticks: dict[str, tuple[str, datetime]]
+    # Whether one is so recent that another tick may follow.
     may_still_tick: bool
     # Runs that no process has, and which the target's first tick takes over.
     waiting: int
@@ -58,7 +58,7 @@ def copy_to(
             if (at_work := _at_work(snapshot, now)) and not even_if_in_use:
                 raise _still_at_work(at_work)
             waiting = [r for r in snapshot.live_runs() if r.waits_for and not is_supervised(r, now)]
-            before, last_tick = snapshot.digests(), snapshot.last_tick()
+            before, last_ticks = snapshot.digests(), snapshot.last_ticks()
             total = counted(sum(snapshot.counts.values()), "row")
             say(f"Copying {total} from {source.address} to {target.address}.")
             _copy_rows(snapshot, target, show)
@@ -70,9 +70,9 @@ def copy_to(
         if changed and not even_if_in_use:
             raise _source_changed(changed)
         target.finish()
-    is_recent = last_tick is not None and now - last_tick[1] < TICK_OVERDUE_AFTER
+    is_recent = any(now - at < TICK_OVERDUE_AFTER for _, at in last_ticks.values())
     return Copied(
-        target.address, snapshot.counts, last_tick, is_recent, len(waiting), at_work, changed
+        target.address, snapshot.counts, last_ticks, is_recent, len(waiting), at_work, changed
     )
 
 

@@ -75,9 +75,11 @@ def _report(copied: action.Copied, zone: tzinfo) -> None:
     print_table(("Table", "Rows"), [(name, f"{n:,}") for name, n in copied.counts.items() if n])
     total = counted(sum(copied.counts.values()), "row")
     click.echo(f"Copied {total} to {copied.address}. The counts of all tables match.")
-    if copied.last_tick:
-        host, at = copied.last_tick
-        click.echo(f"The last tick was at {when(at.replace(microsecond=0), zone)} on {host}.")
+    for environment, (host, at) in copied.last_ticks.items():
+        which = f" of {environment}" if len(copied.last_ticks) > 1 else ""
+        click.echo(
+            f"The last tick{which} was at {when(at.replace(microsecond=0), zone)} on {host}."
+        )
     if copied.waiting:
         click.echo(f"The target's first tick takes over {counted(copied.waiting, 'waiting run')}.")
     if copied.at_work:

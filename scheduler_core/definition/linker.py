@@ -45,7 +45,9 @@ class Linker:
                 tasks[position] = linking.override(tasks[position], override)
         tasks = linking.link(tasks) if self.has_dependencies else tasks
         if self.has_spread:
-            tasks = [*map(linking.spread, _with_checked_lanes(tasks))]
+            # The lanes are judged as the code has them, whatever an override does to them.
+            pairs = zip(tasks, self.in_code, strict=True)
+            tasks = [linking.spread(_with_error_of(own, task)) for task, own in pairs]
         return TaskSet(
             with_stored_names(tasks, stored.renames),
             failures=self.failures,
@@ -121,16 +123,31 @@ class _Linking:
 
 def _with_checked_lanes(tasks: Sequence[Task]) -> list[Task]:
     """With different offsets, a lane's tasks would no longer be due together."""
-    firsts: dict[str, tuple[str, int]] = {}
+    # The tasks that have no spread, or else the first, are taken to be right.
+    right: dict[str | None, tuple[str, int]] = {}
+    for task in sorted(filter(_is_due_in_lane, tasks), key=lambda task: _spread_of(task) > 0):
+        right.setdefault(task.lane, (task.name, _spread_of(task)))
     checked = []
     for task in tasks:
-        if task.lane and task.timetable and not (task.error or task.overridden):
-            first, spread = firsts.setdefault(task.lane, (task.name, task.timetable.extras.spread))
-            if spread != task.timetable.extras.spread:
-                error = f"to keep its turn in the lane, it needs the same spread() as {first!r}"
-                task = task._replace(error=error)
+        if _is_due_in_lane(task) and _spread_of(task) != right[task.lane][1]:
+            other = right[task.lane][0]
+            error = f"to keep its turn in the lane, it needs the same spread() as {other!r}"
+            task = task._replace(error=error)
         checked.append(task)
     return checked
+
+
+def _with_error_of(in_code: Task, task: Task) -> Task:
+    is_for_lane = in_code.lane and in_code.error and not task.error
+    return task._replace(error=in_code.error) if is_for_lane else task
+
+
+def _is_due_in_lane(task: Task) -> bool:
+    return bool(task.lane and task.timetable and not task.error)
+
+
+def _spread_of(task: Task) -> int:
+    return task.timetable.extras.spread if task.timetable else 0
 
 
 def _only_narrowing(levels: Levels) -> Levels:

@@ -1,6 +1,6 @@
 """`renamed_from()`: checking the old names, and giving a task the name that it is stored under."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 from scheduler_core.definition.adjustments import Rename
 from scheduler_core.definition.task import Task
@@ -29,17 +29,28 @@ def with_checked_renames(tasks: Sequence[Task]) -> list[Task]:
     return checked
 
 
+def name_owners(tasks: Iterable[Task]) -> dict[str, str]:
+    """For each name and each old name in the code, the name of the task that has it."""
+    return {name: task.name for task in tasks for name in (*task.renamed_from, task.name)}
+
+
+def is_reused(rename: Rename, owners: Mapping[str, str]) -> bool:
+    """Whether another task has the old name, than the one that was renamed."""
+    has_both = owners.get(rename.old) == rename.old and rename.new in owners
+    return rename.is_spent or (has_both and owners[rename.new] != rename.old)
+
+
 def with_stored_names(tasks: Sequence[Task], renames: Mapping[str, Rename]) -> Sequence[Task]:
     """Each task that another release has renamed gets its new name here too."""
     if not renames:
         return tasks
-    taken, new_names = {task.name for task in tasks}, {}
+    owners, new_names = name_owners(tasks), {}
     for task in tasks:
-        if (rename := renames.get(task.name)) and not (rename.is_spent or rename.new in taken):
+        if (rename := renames.get(task.name)) and not is_reused(rename, owners):
             asks_for_opposite = rename.new in task.renamed_from
             if rename.is_final or not asks_for_opposite:
                 new_names[task.name] = rename.new
-                taken.add(rename.new)
+                owners[rename.new] = task.name
     spent = {(each.old, each.new) for each in renames.values() if each.is_spent}
     return [_renamed(task, new_names, spent) for task in tasks] if new_names or spent else tasks
 

@@ -164,6 +164,10 @@ class Task(NamedTuple):
         return self.timetable is not None and self.timetable.every_seconds is not None
 
     @property
+    def only_slot(self) -> datetime | None:
+        return self.timetable.only_slot if self.timetable else None
+
+    @property
     def is_off_the_minute(self) -> bool:
         return self.timetable is not None and self.timetable.is_off_the_minute
 

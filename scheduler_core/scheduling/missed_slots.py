@@ -13,7 +13,15 @@ from scheduler_core.definition.task import Task
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.scheduling.unclaimed import UnclaimedReasons
-from scheduler_core.store import history, joined_runs, plan_periods, plans, runs, spread_slots
+from scheduler_core.store import (
+    history,
+    joined_runs,
+    once_slots,
+    plan_periods,
+    plans,
+    runs,
+    spread_slots,
+)
 from scheduler_core.store.isolation import separately
 from scheduler_core.store.models import NOT_STARTED, Run
 from scheduler_core.store.plans import Plan
@@ -61,9 +69,8 @@ def _settle(
 
 
 def _as_owed(task: Task, plan: Plan) -> Plan:
-    """A `once_at()` gets its row even if its time had passed before any tick had the task."""
-    slot = task.timetable and task.timetable.only_slot
-    return plan._replace(since=slot) if slot and plan.settled_through < slot < plan.since else plan
+    since = once_slots.owed_since(task, plan.since, plan.settled_through)
+    return plan if since is plan.since else plan._replace(since=since)
 
 
 def _settle_ended_plans(engine: Engine, tx: Transaction, through: datetime) -> list[Run]:

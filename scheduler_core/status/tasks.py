@@ -12,7 +12,7 @@ from scheduler_core.reasons import Skip
 from scheduler_core.runner.liveness import liveness, with_liveness
 from scheduler_core.scheduling.run_or_skip import blocking_switch, decide
 from scheduler_core.status.ticks import TickHealth
-from scheduler_core.store import history, locks, runs, switches
+from scheduler_core.store import history, locks, once_slots, runs, switches
 from scheduler_core.store.models import TROUBLE, Liveness, Lock, Run, RunSummary, Switch
 from scheduler_core.time_limits import CLAIM_WINDOW
 
@@ -120,8 +120,9 @@ class Snapshot:
         if not passed:
             return []
         with self.engine.store.read() as tx:
+            done = once_slots.with_a_row(tx, passed.values())
             latest = history.latest_rows(tx, passed)
-        return [n for n, t in passed.items() if not (n in latest and latest[n].has_row_for_once(t))]
+        return [n for n, t in passed.items() if not (n in done or _has_run_since(t, latest.get(n)))]
 
     def _is_long_over(self, name: str) -> bool:
         """No later run will come to end the trouble of a task that has finished."""
@@ -153,8 +154,12 @@ def task_state(snapshot: Snapshot, task: Task, skip: Skip | None, rows: history.
 
 
 def _may_yet_start(task: Task, rows: history.Latest, now: datetime) -> bool:
-    slot = task.timetable and task.timetable.only_slot
-    return bool(slot and now - slot < CLAIM_WINDOW and not rows.has_row_for_once(task))
+    slot = task.only_slot
+    return bool(slot and now - slot < CLAIM_WINDOW and not _has_run_since(task, rows))
+
+
+def _has_run_since(task: Task, rows: history.Latest | None) -> bool:
+    return bool(task.only_slot and rows and rows.newest and rows.newest.due_at >= task.only_slot)
 
 
 def read_snapshot(engine: Engine) -> Snapshot:

@@ -23,7 +23,6 @@ from sqlalchemy import (
     union_all,
 )
 
-from scheduler_core.definition.task import Task
 from scheduler_core.store import runs, tables
 from scheduler_core.store.history_filters import Cursor, is_among, of_latest_tasks, rows_across
 from scheduler_core.store.models import Run, RunSummary
@@ -35,7 +34,6 @@ from scheduler_core.time_limits import CLOCK_TOLERANCE
 _row = tables.runs.c
 _ROWS_SEARCHED = 200
 _REACH = 10
-_BETWEEN_ZONES = timedelta(hours=26)
 # The rows read on each side of a page: those that can move into it, and those that decide that.
 _MARGIN = 2 * _REACH + 1
 # A run that a wrong clock started must not stay its task's latest until that time comes.
@@ -52,14 +50,6 @@ class Latest(NamedTuple):
     outcome: Run | None = None
     # Oldest first.
     recent: Sequence[RunSummary] = ()
-
-    def has_row_for_once(self, task: Task) -> bool:
-        """Whether a `once_at()` has had its slot, if only under another zone or spread."""
-        row, timetable = self.newest, task.timetable
-        if not (row and timetable and timetable.only_slot):
-            return False
-        early = timetable.offset + _BETWEEN_ZONES if row.slot else timedelta(0)
-        return row.due_at >= timetable.only_slot - early
 
 
 def page_of_runs(

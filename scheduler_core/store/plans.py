@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
-from scheduler_core.store import history, runs, tables
+from scheduler_core.store import once_slots, runs, tables
 from scheduler_core.store.models import Run
 from scheduler_core.store.stored_timetables import definition_of
 from scheduler_core.store.tables import environments, hosts, plans, tasks
@@ -104,49 +104,30 @@ def add(
     by_tick: bool = False,
 ) -> None:
     ids = task_ids(tx, [task.name for task in new])
-    found = {task.name: task for task in new if by_tick}
-    for name in _ran_at_another_time(tx, found.values(), minute):
-        del found[name]
-    rows = [
-        {
-            "task_id": ids[task.name],
-            "scope": scope_of(task, host),
-            "timetable": key_of(task, host)[2],
-            "definition": definition_of(task.timetable),
-            "ended_at": None if in_force else minute,
-            **_beginning(found.get(task.name), minute, tx.now),
-        }
-        for task in new
-    ]
+    # A tick that is still booting may claim an earlier slot, though none is owed.
+    settled_through = min(minute, tx.now) - CLAIM_WINDOW
+    of_once = once_slots.beginnings(tx, new if by_tick else (), minute, settled_through)
+    rows = []
+    for task in new:
+        usual = _first_owed(task, minute, tx.now) if by_tick else minute, settled_through
+        since, settled = of_once.get(task.name, usual)
+        rows.append(
+            {
+                "task_id": ids[task.name],
+                "scope": scope_of(task, host),
+                "timetable": key_of(task, host)[2],
+                "definition": definition_of(task.timetable),
+                "since": since,
+                "ended_at": None if in_force else minute,
+                "settled_through": settled,
+            }
+        )
     tx.insert(plans, *rows)
 
 
-def _ran_at_another_time(tx: Transaction, found: Iterable[Task], minute: datetime) -> set[str]:
-    """The `once_at()` tasks that have had their slot, before another zone or spread moved it."""
-    past = {
-        task.name: task
-        for task in found
-        if (slot := task.timetable and task.timetable.only_slot) and slot < minute
-    }
-    latest = history.latest_rows(tx, past).items() if past else ()
-    return {name for name, rows in latest if rows.has_row_for_once(past[name])}
-
-
-def _beginning(found: Task | None, minute: datetime, now: datetime) -> dict[str, datetime]:
-    """`found` is a task that a tick has found, and that may have been there for some time."""
-    # A tick that is still booting may claim an earlier slot, though none is owed.
-    since, settled_through = minute, min(minute, now) - CLAIM_WINDOW
-    timetable = found and found.timetable
-    if timetable and timetable.every_seconds:
-        # It did not exist in the seconds before its first tick.
-        since = min(max(minute, now), minute + MINUTE)
-    elif found and timetable and timetable.only_slot and not found.on_every_server:
-        # No later slot would show that this one never ran. It starts late, or is recorded as
-        # missed. It is not caught up, as it may have run in another database.
-        if timetable.only_slot > settled_through:
-            since = min(timetable.only_slot, minute)
-        settled_through = min(settled_through, timetable.only_slot - JUST)
-    return {"since": since, "settled_through": settled_through}
+def _first_owed(task: Task, minute: datetime, now: datetime) -> datetime:
+    """A new sub-minute task did not exist in the seconds before its first tick."""
+    return min(max(minute, now), minute + MINUTE) if task.is_sub_minute else minute
 
 
 def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[str, Plan]:

@@ -11,6 +11,7 @@ from sqlalchemy import select
 from scheduler_core.definition.adjustments import Override, Rename
 from scheduler_core.definition.compiler import fit_name
 from scheduler_core.definition.masking import MASK
+from scheduler_core.definition.renames import is_reused, name_owners
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.store import adjustments
 from scheduler_core.store.plans import stored_task_ids
@@ -39,8 +40,8 @@ def follow_renames(tx: Transaction, defined: TaskSet) -> None:
     """Call this before any slot is claimed. Doing it again changes nothing."""
     known = _known(tx)
     asked = _unrecorded(defined, known)
-    names = {task.name for task in defined.in_code} if known else ()
-    reused = (each for each in known.values() if each.old in names and each.new in names)
+    owners = name_owners(defined.in_code) if known else {}
+    reused = (each for each in known.values() if is_reused(each, owners))
     wanted = known | {each.old: each._replace(is_spent=True) for each in reused}
     _save(tx, known, _with(wanted, asked, tx.now, may_be_final=True))
     for old, new in _owed(tx, defined, asked):
@@ -89,7 +90,7 @@ def _with(
     """Earlier renames come to lead to the newest name."""
     in_use = set(added.values())
     found = {
-        old: each._replace(new=added.get(each.new, each.new))
+        old: each if each.is_spent else each._replace(new=added.get(each.new, each.new))
         for old, each in known.items()
         if old not in in_use
     }

@@ -101,6 +101,10 @@ def _normalize_item(position: int, item: str) -> str:
             return item.upper()
         if before_last := re.fullmatch(r"l-([12]?\d|30)", item):
             return f"L-{int(before_last[1])}".removesuffix("-0")
+        if re.fullmatch(r"l-\d+", item):
+            raise ValueError(
+                f"{item.upper()!r} is before the first of every month; use L-1 to L-30"
+            )
         if ordinal := re.fullmatch(r"(\d+)(?:st|nd|rd|th)", item):
             return _single(position, ordinal[1])
         if nearest := re.fullmatch(r"(\d+)w|w(\d+)", item):

@@ -111,8 +111,7 @@ def backfill_label(status: BackfillStatus) -> Label:
 
 def is_missed_unrecorded(status: TaskStatus) -> bool:
     """Whether the time of its `once_at()` has passed with no tick to write that down."""
-    timetable = status.task.timetable
-    has_passed = status.is_finished and timetable is not None and timetable.only_slot is not None
+    has_passed = status.is_finished and status.task.only_slot is not None
     is_recorded = status.outcome is not None and status.outcome.status == "missed"
     return status.state == "missed" and has_passed and not is_recorded
 

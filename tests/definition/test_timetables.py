@@ -286,9 +286,10 @@ def test_what_belongs_together_is_spread_together():
 
 def test_the_tasks_of_a_lane_need_one_spread():
     lane = 'daily().in_sequence("night")'
-    first, *others = tasks_of(f'{lane}.spread("1h")', f'{lane}.spread("2h")', lane)
-    assert first.error is None
-    assert all("needs the same spread() as 't0'" in task.error for task in others)
+    first, second = tasks_of(f'{lane}.spread("1h")', f'{lane}.spread("2h")')
+    assert first.error is None and "needs the same spread() as 't0'" in second.error
+    first, second = tasks_of(f'{lane}.spread("1h")', lane)
+    assert second.error is None and "needs the same spread() as 't1'" in first.error
 
 
 def test_a_dependent_only_leaves_slots_out():

@@ -255,6 +255,17 @@ def test_a_target_that_was_only_opened_is_empty_and_a_copy_is_not(filled, make_p
         assert connection.exec_driver_sql("SELECT id FROM schedule_shifts").all() == [(7,)]
 
 
+def test_a_target_that_has_a_request_of_its_own_is_never_replaced(project, empty_url):
+    there = {"SCHEDULE_DATABASE_URL": (url := empty_url("sqlite"))}
+    project.define('schedule.exec("true").name("bill").renamed_from("old").on_demand()')
+    project.tick()
+    project.cli("list", env=there)
+    project.cli("copy-to", url)
+    project.cli("run-later", "bill", "--at", "1h", env=there)
+    assert "used later than the source" in project.cli("copy-to", url, "--replace", code=1).stderr
+    assert len(project.json("waiting", env=there)) == 1
+
+
 def test_a_target_in_which_something_has_run_is_never_replaced(shop, empty_url):
     url = empty_url("sqlite")
     command(shop, "copy-to", url)

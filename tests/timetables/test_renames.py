@@ -141,6 +141,17 @@ def test_a_new_task_can_have_the_old_name(project):
     assert len(project.runs("bill")) == len(project.runs("bill-v1")) == 3
 
 
+def test_a_second_rename_holds_when_a_new_task_takes_the_first_name(project):
+    task = "schedule.call(mark, {0!r}).name({0!r}).hourly()"
+    project.define(task.format("b") + '.renamed_from("a")')
+    ticks(project, "03:00")
+    project.cli("disable", "b")
+    project.define(task.format("c") + '.renamed_from("b")\n' + task.format("a"))
+    ticks(project, "03:00:30", "04:00")
+    assert project.ledger() == ["b", "a", "a"]
+    assert project.statuses("c") == ["succeeded", "skipped"]
+
+
 def test_doctor_suggests_it_and_a_late_renamed_from_joins_the_two_histories(project):
     tasks = """
         schedule.call(mark, "other").name({other!r}).yearly()

@@ -78,6 +78,16 @@ def test_a_short_override_leaves_no_false_miss_and_repeats_no_slot(project, rows
     assert rows(project, "poll") == [(at, "succeeded", 1) for at in ("03:00", "03:03", "03:04")]
 
 
+def test_an_override_may_take_a_task_out_of_its_lanes_spread(project):
+    project.define("""
+        with schedule.group().in_sequence("night"):
+            schedule.exec("true").name("a").daily().spread("1h")
+            schedule.exec("true").name("b").depends_on("a")
+            schedule.exec("true").name("c").daily().spread("1h")
+    """)
+    assert "move too: b" in project.cli("reschedule", "a", "@hourly").stdout
+
+
 def test_a_fresh_interpreter_knows_the_override(project):
     project.env["SCHEDULE_FORK"] = "false"
     project.define("""

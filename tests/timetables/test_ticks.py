@@ -2,8 +2,6 @@
 
 from datetime import datetime, timedelta
 
-import pytest
-
 from scheduler_core.store.tables import environments
 from tests.support.project import instant
 from tests.support.ticking import ticks
@@ -175,15 +173,20 @@ def test_a_spread_across_midnight_loses_and_invents_no_run(project):
     assert [(run.slot.day, run.cause) for run in project.runs()] == [(1, None), (2, "rescheduled")]
 
 
-@pytest.mark.parametrize("moves", ['.spread("9h")', '.timezone("America/Lima")'])
-def test_a_once_at_that_has_run_is_not_owed_again_when_its_instant_moves(project, moves):
-    task = 'schedule.exec("true").name("launch").once_at("2027-03-01 03:00").catch_up()'
-    project.define(task)
+def test_a_once_at_that_has_run_is_owed_again_only_for_another_written_time(project):
+    def define(**calls):
+        task = 'schedule.exec("true").name({!r}).catch_up().{}'
+        project.define("\n".join(task.format(*each) for each in calls.items()))
+
+    once = 'once_at("2027-03-01 03:00")'
+    define(spread=once, zone=once, later=once)
     ticks(project, "03:00")
-    project.define(task + moves)
-    ticks(project, "2027-03-02 12:00")
-    assert project.statuses() == ["succeeded"]
-    assert by_name(project)["launch"]["state"] == "finished"
+    zone = f'{once}.timezone("America/Lima")'
+    define(spread=f'{once}.spread("4h")', zone=zone, later='once_at("2027-03-01 07:00")')
+    ticks(project, "08:02", "08:10")
+    assert project.statuses("spread") == project.statuses("zone") == ["succeeded"]
+    assert project.statuses("later") == ["succeeded", "missed"]
+    assert [t["state"] for t in by_name(project).values()] == ["finished", "finished", "missed"]
 
 
 def test_a_holiday_that_its_calendar_forgets_is_not_missed(project):

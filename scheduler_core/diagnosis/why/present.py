@@ -55,8 +55,7 @@ def _at_its_end(
     context: WhyContext, last: Explanation, test_run: Explanation | None
 ) -> Explanation:
     finished = context.answer("finished", "It has finished: its last slot has passed")
-    is_once = context.task.timetable and context.task.timetable.only_slot
-    was_owed = last.cause != "not_due" and (is_once or context.schedules.periods)
+    was_owed = last.cause != "not_due" and (context.task.only_slot or context.schedules.periods)
     found = last.adding(finished.sentence) if was_owed else finished
     return found.adding(test_run.sentence) if test_run else found
 

@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import ClassVar
 
 from sqlalchemy import Connection, Table, func, inspect, select
@@ -13,11 +14,11 @@ from scheduler_core.errors import SettingError, StoreError
 from scheduler_core.settings import Settings
 from scheduler_core.store.connection import open_engine
 from scheduler_core.store.connection.url import database_url, describe
-from scheduler_core.store.tables import apps, environments
-from scheduler_core.store.types import VERSION_TABLE, metadata
+from scheduler_core.store.tables import activity, apps, environments, hosts, one_offs, renames
+from scheduler_core.store.types import EPOCH, VERSION_TABLE, metadata
 
 # Merely opening a database adds rows to these.
-FILLED_BY_OPENING = (environments, apps)
+FILLED_BY_OPENING = (environments, apps, renames)
 
 
 class Endpoint:
@@ -84,6 +85,16 @@ def tables_with_state(conn: Connection) -> list[Table]:
         for table in existing_tables(conn)
         if table not in FILLED_BY_OPENING and conn.scalar(select(1).select_from(table).limit(1))
     ]
+
+
+def last_use(conn: Connection) -> datetime:
+    """The latest tick, action or request."""
+    tables, columns = (
+        existing_tables(conn),
+        (hosts.c.last_tick_at, activity.c.at, one_offs.c.asked_at),
+    )
+    latest = (conn.scalar(select(func.max(each))) for each in columns if each.table in tables)
+    return max(filter(None, latest), default=EPOCH)
 
 
 def count_rows(conn: Connection, table: Table) -> int:

@@ -110,11 +110,13 @@ class Snapshot:
         server_time = self.connection.scalar(select(reading))
         return clock.from_database(server_time) if server_time else clock.now()
 
-    def last_tick(self) -> tuple[str, datetime] | None:
-        """Its host and its time."""
-        latest = select(hosts.c.name, hosts.c.last_tick_at).order_by(hosts.c.last_tick_at.desc())
-        row = self.connection.execute(latest.limit(1)).first()
-        return (row[0], row[1]) if row else None
+    def last_ticks(self) -> dict[str, tuple[str, datetime]]:
+        """The host and the time, by the name of each app's row among the environments."""
+        query = select(environments.c.name, hosts.c.name, hosts.c.last_tick_at).where(
+            hosts.c.environment_id == environments.c.id
+        )
+        rows = self.connection.execute(query.order_by(hosts.c.last_tick_at))
+        return {environment: (host, at) for environment, host, at in rows}
 
     def live_runs(self) -> list[Run]:
         fields = [column for column in self._columns(runs) if column.name in Run._fields]

@@ -22,6 +22,7 @@ from scheduler_core.store.copy.endpoint import (
     count_rows,
     existing_tables,
     is_same_database,
+    last_use,
     tables_with_state,
 )
 from scheduler_core.store.copy.inserts import insert_batch
@@ -40,6 +41,7 @@ from scheduler_core.text import listed
 
 # A character may take four bytes, and escaping may double them.
 _PACKET_PER_BYTE = 8
+_KEPT = "so it cannot be replaced. Nothing was changed. To overwrite it, drop its tables first."
 
 
 class Target(Endpoint):
@@ -157,10 +159,9 @@ class Target(Endpoint):
         started = select(runs.c.id, runs.c.started_at).where(runs.c.started_at.is_not(None))
         latest = conn.execute(started.order_by(runs.c.started_at.desc()).limit(1)).first()
         if latest and not source.has_run(*latest):
-            raise RefusedError(
-                f"{not_empty} Its run {latest.id} is not in the source, so it cannot be replaced. "
-                "Nothing was changed."
-            )
+            raise RefusedError(f"{not_empty} Its run {latest.id} is not in the source, {_KEPT}")
+        if last_use(conn) > last_use(source.connection):
+            raise RefusedError(f"{not_empty} It was used later than the source, {_KEPT}")
         if not self._replaces:
             raise RefusedError(
                 f"{not_empty} Nothing was changed. If it is an earlier copy that you do not "
