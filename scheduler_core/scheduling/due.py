@@ -16,7 +16,7 @@ from scheduler_core.timing.timetable import Timetable
 @dataclass(eq=False, repr=False)
 class DueWork:
     due: list[Task] = field(default_factory=list)
-    # For the tasks that are not due, the latest slot, if it may still start and may be unclaimed.
+    # A task's latest slot before this minute, if it may still start and may be unclaimed.
     late: list[Claim] = field(default_factory=list)
     at_startup: list[Claim] = field(default_factory=list)
     # Tasks that may have slots to account for.
@@ -60,6 +60,10 @@ def find_due_work(
         upcoming = timetable.next_after(before) if is_past else first
         if upcoming and upcoming < end:
             work.due += sharing
+            if is_past and upcoming > minute and not timetable.every_seconds:
+                # Until its second comes, the slot before it is the latest.
+                late = _late(timetable, sharing, minute, last_ticked)
+                work.late += (c for c in late if c.slot and minute - c.slot < CLAIM_WINDOW)
         elif is_past or any(task.catch_up for task in sharing):
             work.late += _late(timetable, sharing, minute, last_ticked)
     work.due.sort(key=tasks.position)

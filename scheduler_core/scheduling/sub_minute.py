@@ -63,7 +63,7 @@ class SubMinuteLoop:
             [
                 Claim(task, slot)
                 for task in tasks
-                if slot >= not_before or now < slot + _period(task)
+                if slot >= not_before or now < slot + _period(task) or not task.is_sub_minute
             ]
             for slot in sorted(slot for slot in self._slots if slot <= now)
             if (tasks := self._slots.pop(slot))

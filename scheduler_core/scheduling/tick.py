@@ -225,10 +225,11 @@ class _Tick:
         """Lists of claims, each with a task at most once, in the order of definition."""
         first = [Claim(task, self.minute) for task in work.due if not task.is_off_the_minute]
         first += work.at_startup
-        if work.late:
-            past = switches.since(tx, min(each.slot or tx.now for each in work.late))
-            first += [c for c in work.late if c.slot and not blocking_switch(c.task, past, c.slot)]
         earliest, *later = loop.take_due() or [[]]
+        overtaken = {each.task.name for second in (earliest, *later) for each in second}
+        if late := [each for each in work.late if each.task.name not in overtaken]:
+            past = switches.since(tx, min(each.slot or tx.now for each in late))
+            first += [c for c in late if c.slot and not blocking_switch(c.task, past, c.slot)]
         position = self._engine.tasks.position
         return [sorted([*first, *earliest], key=lambda each: position(each.task)), *later]
 

@@ -142,6 +142,9 @@ def test_a_lane_waits_for_its_jobs_except_the_last(rq):
     pid = rq.lingering()
     assert rq.statuses() == ["succeeded", "running", "queued", "queued"]
     rq.release()
+    wait_until(lambda: rq.runs("last")[0].waits_for == "worker")
+    # The tick watches its jobs until its minute ends.
+    rq.set_time("03:01")
     assert tick.wait(60) == 0
     assert rq.statuses() == ["succeeded", "failed", "succeeded", "queued"]
     assert rq.ledger() == ["first", f"pid {pid}", "third"]

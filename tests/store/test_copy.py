@@ -6,6 +6,7 @@ import shutil
 import signal
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from itertools import pairwise
 from uuid import uuid4
 
@@ -120,7 +121,9 @@ def execute(url, statement):
 
 
 def held_copy(project, url):
-    process = project.spawn("copy-to", url, env={"HOLD": "1"})
+    # A test run in a shell's background would hand an ignored SIGINT down.
+    with_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = project.spawn("copy-to", url, env={"HOLD": "1"}, preexec_fn=with_sigint)
     wait_until(lambda: process.poll() is not None or f"pid {process.pid}" in project.ledger())
     assert process.poll() is None, process.stderr.read()
     return process

@@ -90,6 +90,16 @@ def test_a_slot_inside_a_minute_starts_on_its_second_and_outlasts_an_interrupt(p
     assert started == [("later", "00:50", "succeeded"), ("soon", "01:33", "succeeded")]
 
 
+def test_a_slot_starts_late_in_the_minute_of_the_next_one(project):
+    project.define('schedule.exec("true").name("poll").every("90s")')
+    ticks(project, "02:59")
+    project.hold_time("03:01:10")
+    tick = project.spawn("run")
+    assert "03:00 UTC  poll  succeeded" in tick.stdout.readline()
+    project.set_time("03:01:30")
+    assert "03:01:30 UTC  poll  succeeded" in tick.communicate(timeout=60)[0]
+
+
 SPREAD = """
     for number in range(4):
         schedule.exec("true").name(f"call {number}").daily_at("04:00").spread("6h")
