@@ -35,7 +35,7 @@ def name_owners(tasks: Iterable[Task]) -> dict[str, str]:
 
 
 def is_reused(rename: Rename, owners: Mapping[str, str]) -> bool:
-    """Whether another task has the old name, than the one that was renamed."""
+    """Whether the old name now belongs to another task than the one that was renamed."""
     has_both = owners.get(rename.old) == rename.old and rename.new in owners
     return rename.is_spent or (has_both and owners[rename.new] != rename.old)
 

@@ -2,12 +2,14 @@ import re
 import sqlite3
 from contextlib import closing
 
+from tests.support.selections import only_on
 from tests.support.ticking import minutes, ticks
 from tests.support.waiting import free_port, wait_until
 
 FAILING = 'schedule.exec("test -e go").name("report").every_minute()'
 
 
+@only_on("sqlite", "postgresql")
 def test_a_failed_send_is_tried_again_and_only_where_it_failed(each_database, webhook, smtp):
     mail = f"mailto://127.0.0.1:{smtp.port}?from=cron@example.com&to=ops@example.com"
     each_database.env["SCHEDULE_NOTIFY"] = f"{webhook.url()} {mail}"

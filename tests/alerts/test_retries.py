@@ -10,6 +10,7 @@ import pytest
 from scheduler_core.alerts.retries import SendAttempt
 from scheduler_core.alerts.size_limits import fit_and_send
 from scheduler_core.store.outbox import Alert
+from tests.support.selections import only_on
 from tests.support.ticking import minutes, ticks
 
 SETTINGS = SimpleNamespace(
@@ -215,6 +216,7 @@ def test_seventeen_failures_and_the_next_pass_a_limit_of_2000(alerted, webhook):
     assert alerted.cli("test-alert").stdout.startswith("Sent to")
 
 
+@only_on("mariadb")
 def test_stuck_and_given_up_alerts_are_admitted(each_database, webhook):
     project = each_database
     webhook.http.refuse = lambda body: b"poison" in body and 500

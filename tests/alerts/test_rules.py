@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from tests.support.selections import only_on
 from tests.support.ticking import minutes, ticks
 from tests.support.waiting import is_alive, wait_until
 
@@ -10,6 +11,7 @@ UNTIL_RELEASED = 'schedule.exec("test -e go").name("report").every_minute()'
 BOTH = ("web-1", "web-2")
 
 
+@only_on("postgresql")
 def test_sixty_failures_on_two_hosts_and_a_recovery_send_two(each_database, webhook, smtp):
     mail = f"mailto://127.0.0.1:{smtp.port}?from=cron@example.com&to=ops@example.com"
     project = each_database

@@ -1,6 +1,7 @@
 from scheduler_core.runner.steps import Reporter
 from scheduler_core.scheduling.tick import run_tick
 from tests.support.project import instant
+from tests.support.selections import only_on
 from tests.support.ticking import minutes, ticks
 from tests.support.waiting import wait_until
 
@@ -130,6 +131,7 @@ def test_a_backfill_waits_for_that_of_its_upstream(project):
         assert done(project).index(f"create {slot}") < done(project).index(f"send {slot}")
 
 
+@only_on("postgresql", "mariadb")
 def test_the_latest_slot_of_a_rare_task_outlasts_pruning(each_database):
     project = each_database
     project.env["SCHEDULE_KEEP_RUNS"] = "1"

@@ -5,6 +5,8 @@ Each entry is the start of a test's id, below tests/. A test that is not listed 
 is limited, so list a new test only if it asks something new of a library or of the interpreter.
 """
 
+import pytest
+
 # These start few processes or none, so all three repeats take them.
 _QUICK = (
     "access/test_names_and_roles",
@@ -48,9 +50,10 @@ _ONE_OF_EACH = (
     "runner/test_hooks.py::test_signals_are_sent",  # blinker
     "runner/test_outcomes.py::test_every_kind_of_outcome",  # fork, psutil
     "store/test_schema",  # Alembic
-    "store/test_text.py::test_on_",  # each driver
     "web/api/test_resources.py::test_metrics",  # prometheus-client
-    "web/test_pages",  # Flask-HTMX
+    "web/test_pages.py::test_a_run_shows",
+    "web/test_pages.py::test_each_state",
+    "web/test_pages.py::test_users_text",
 )
 _LIBRARIES = (
     # click, and Flask's command line
@@ -80,16 +83,21 @@ _LIBRARIES = (
     "runs/test_endings.py::test_a_write_that_the_database_rejects",
     "runs/test_history.py::test_pages_of_any_size",
     "scheduling/test_claims.py::test_two_ticks_in_one_minute",
-    "store/connection/",
+    "store/connection/test_pgbouncer",
+    "store/connection/test_tls.py::test_an_authority_",
+    "store/connection/test_tls.py::test_tls_",
+    "store/connection/test_url",
     "store/test_copy.py::test_each_other_driver",
     "store/test_copy.py::test_everything_survives",
     "store/test_retention.py::test_the_caps",
     "store/test_retention.py::test_ticks_delete",
-    # Flask, Werkzeug and Flask-Limiter
+    "store/test_text.py::test_on_",
+    # Flask, Werkzeug, Flask-HTMX and Flask-Limiter
     "web/api/test_resources",
     "web/test_access",
     "web/test_body_sizes",
     "web/test_host_extensions",
+    "web/test_pages",
 )
 _INTERPRETER = (
     # Forking, threads, and what happens at exit
@@ -164,3 +172,8 @@ def goes_first(test_id):
 
 def _is_in(test_id, entries):
     return test_id.removeprefix("tests/").startswith(entries)
+
+
+def only_on(*databases):
+    """For a slow test that uses `each_database`, where others cover its statements on the rest."""
+    return pytest.mark.parametrize("each_database", databases, indirect=True)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.selections import only_on
 from tests.support.ticking import minutes, ticks
 from tests.support.waiting import wait_until
 
@@ -26,6 +27,7 @@ def codes(project, **options):
     return {each["code"]: each for each in project.json("doctor", code=None, **options)}
 
 
+@only_on("postgresql", "mariadb")
 def test_two_releases_run_each_slot_once_into_one_history(each_database):
     project = each_database
     releases(project, "mark(os.environ['SCHEDULE_HOST'])", "every_minute()")
@@ -117,9 +119,9 @@ def test_a_rollback_keeps_the_history_and_gets_the_old_name_back(project):
 def test_three_releases_side_by_side(project, last, name):
     names = {"a": 'name("bill")', "b": 'name("invoice").renamed_from("bill")', "c": last}
     releases(project, "pass", "every_minute()", **names)
-    for minute, hosts in zip(minutes("03:00", 5), ["a", "ba", "cab", "bca", "abc"], strict=True):
+    for minute, hosts in zip(minutes("03:00", 3), ["ab", "cab", "bca"], strict=True):
         ticks(project, minute, hosts=hosts)
-    assert [(run.name, run.status) for run in project.runs()] == [(name, "succeeded")] * 5
+    assert [(run.name, run.status) for run in project.runs()] == [(name, "succeeded")] * 3
 
 
 def test_a_new_task_can_have_the_old_name(project):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.selections import only_on
 from tests.support.ticking import ticks
 
 TASKS = """
@@ -16,6 +17,7 @@ def findings(project):
     return {each["code"]: each for each in found}
 
 
+@only_on("postgresql", "mariadb")
 def test_an_override_holds_from_its_minute_until_it_is_reset(each_database, rows):
     project, hosts = each_database, ("web-1", "web-2")
     project.define(TASKS.format("04:00"))

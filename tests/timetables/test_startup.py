@@ -2,6 +2,7 @@
 
 from tests.support.namespaces import as_process_1
 from tests.support.project import BIN
+from tests.support.selections import only_on
 from tests.support.ticking import ticks
 
 WARM = 'schedule.exec("echo $SCHEDULE_HOST $SCHEDULE_TRIGGER >> ledger").name("warm").at_startup()'
@@ -16,6 +17,7 @@ def tick_in_a_new_container(project, at):
     assert process.returncode == 0, stderr
 
 
+@only_on("mariadb")
 def test_it_runs_once_on_each_host_for_each_start(each_database):
     project = each_database
     project.define(WARM)
