@@ -66,6 +66,7 @@ def _local(second: int, zone: ZoneInfo, implied: str = "") -> str:
     return f"{local:%Y-%m-%d}" + ("" if clock == implied else f" {clock.removesuffix(':00')}")
 
 
+@lru_cache(maxsize=16384)
 def _describe_expression(expression: str) -> str:
     """Describe it field by field, since old releases of cron-descriptor get the whole wrong."""
     fields = expression.split()
