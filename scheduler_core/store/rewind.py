@@ -83,7 +83,7 @@ def remove_unstarted(
         if not row.is_requested
         and (row.due_at > seen or row.slot_count > 1 or row.cause == "no_tick")
         and (skips is None or row.status == "missed" or row.cause in skips)
-        and not (row.finished_at and abs(tx.now - row.finished_at) < MINUTE)
+        and (row.slot_count > 1 or not _has_just_ended(row, tx.now))
     ]
     shortened = _parts_through(tx, [row for row in rows if row.slot and row.slot <= after], after)
     runs.change(tx, shortened)
@@ -91,6 +91,10 @@ def remove_unstarted(
     runs.remove(tx, removed)
     for batch in batches(removed):
         _restore_outcomes(tx, tasks.c.outcome_run_id.in_(batch), after)
+
+
+def _has_just_ended(row: Run, now: datetime) -> bool:
+    return row.finished_at is not None and abs(now - row.finished_at) < MINUTE
 
 
 def remove_requests(tx: Transaction, after: datetime) -> None:

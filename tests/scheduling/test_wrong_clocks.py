@@ -164,3 +164,12 @@ def test_a_row_inside_a_series_does_not_stop_later_slots_from_being_recorded(pro
     record(project.store, "t", "03:02", "succeeded")
     project.tick("03:12")
     assert max(row.due_at for row in project.runs() if row.status == "missed") == instant("03:07")
+
+
+def test_a_series_that_began_under_a_minute_ago_is_taken_apart_too(project):
+    project.define("""
+        schedule.exec("false").name("up").daily_at("03:02")
+        schedule.exec("true").name("t").every_minute().depends_on("up")
+    """)
+    ticks(project, "03:02:30", "03:03", "05:02", "03:03:10", "03:04", "03:11")
+    assert rows(project, "t")[0] == ("03:02", "skipped", 3)
