@@ -40,8 +40,9 @@ class Unmet(NamedTuple):
 def needed_through(task: Task, slot: datetime, upstream: Task) -> datetime:
     """A slot needs its upstream's latest up to this, even one that a spread has moved past it."""
     own, theirs = task.timetable, upstream.timetable
-    is_overtaken = own and theirs and theirs.extras.offset > own.extras.offset and own.has(slot)
-    return slot - own.offset + theirs.offset if own and theirs and is_overtaken else slot
+    if own and theirs and theirs.extras.offset > own.extras.offset and own.has(slot):
+        return slot - own.offset + theirs.offset
+    return slot
 
 
 class Dependencies:

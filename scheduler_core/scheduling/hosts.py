@@ -37,6 +37,7 @@ def record_tick(
 
         engine.follow_renames(tx)
         ScheduleChanges(engine, tx, minute, previous, others).record()
+    if not is_known:
         task_targets.record(tx, engine.tasks)
     fingerprint = engine.tasks.fingerprint
     unchanged = previous if previous and previous.fingerprint == fingerprint else None

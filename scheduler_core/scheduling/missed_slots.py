@@ -41,18 +41,28 @@ def settle(engine: Engine, tx: Transaction, tasks: Sequence[Task], through: date
     misses = _settle_ended_plans(engine, tx, through)
     minute = minute_of(engine.clock.now())
     plan_of = plans.plans_for(tx, tasks, host=engine.settings.host, minute=minute)
+    planned = [(task, plan_of[task.name]) for task in tasks]
+    return misses + _settle_separately(engine, tx, planned, through)
+
+
+def _settle_separately(
+    engine: Engine, tx: Transaction, planned: Sequence[tuple[Task, Plan]], through: datetime
+) -> list[Run]:
+    plan_of = {task.name: plan for task, plan in planned}
 
     def settle_some(some: Sequence[Task]) -> list[Run]:
         return _settle(engine, tx, [(task, plan_of[task.name]) for task in some], through)
 
-    return misses + separately(tx, tasks, settle_some)
+    return separately(tx, [task for task, _ in planned], settle_some)
 
 
 def _settle(
     engine: Engine, tx: Transaction, planned: Sequence[tuple[Task, Plan]], through: datetime
 ) -> list[Run]:
     behind = [
-        (task, _as_owed(task, plan)) for task, plan in planned if plan.settled_through < through
+        (task, plan._replace(since=once_slots.owed_since(task, plan.since, plan.settled_through)))
+        for task, plan in planned
+        if plan.settled_through < through
     ]
     if not behind:
         return []
@@ -66,11 +76,6 @@ def _settle(
             slots.add(task, task.timetable, plan, rows.get(plan.task_id, []))
     plans.change_plans(tx, [plan.id for _, plan in behind], {"settled_through": through})
     return slots.write()
-
-
-def _as_owed(task: Task, plan: Plan) -> Plan:
-    since = once_slots.owed_since(task, plan.since, plan.settled_through)
-    return plan if since is plan.since else plan._replace(since=since)
 
 
 def _settle_ended_plans(engine: Engine, tx: Transaction, through: datetime) -> list[Run]:
@@ -92,25 +97,11 @@ def _settle_ended_plans(engine: Engine, tx: Transaction, through: datetime) -> l
             # The rows of one task are written for one plan at a time.
             planned = {plan.task_id: (task, plan) for task, plan in waiting}
             waiting = [pair for pair in waiting if planned[pair[1].task_id][1] != pair[1]]
-            misses += _settle_to_end(engine, tx, [*planned.values()], through, ended_at)
+            pairs, end = [*planned.values()], min(through, ended_at - JUST)
+            misses += _settle_separately(engine, tx, pairs, end)
+            record_moved = partial(_record_moved, engine, tx, ended_at=ended_at)
+            misses += separately(tx, [task for task, _ in pairs], record_moved)
     return misses
-
-
-def _settle_to_end(
-    engine: Engine,
-    tx: Transaction,
-    planned: Sequence[tuple[Task, Plan]],
-    through: datetime,
-    ended_at: datetime,
-) -> list[Run]:
-    plan_of = {task.name: plan for task, plan in planned}
-
-    def settle_some(some: Sequence[Task]) -> list[Run]:
-        pairs = [(task, plan_of[task.name]) for task in some]
-        misses = _settle(engine, tx, pairs, min(through, ended_at - JUST))
-        return misses + _record_moved(engine, tx, some, ended_at)
-
-    return separately(tx, [task for task, _ in planned], settle_some)
 
 
 def _record_moved(

@@ -72,7 +72,7 @@ def set_aside(tx: Transaction, ends: dict[int, datetime]) -> None:
 
 def replace(tx: Transaction, before: Task, after: Task, at: datetime) -> None:
     """Give a task another timetable from this minute on, wherever it has the one `before`."""
-    query = select(plans.c.id, plans.c.scope, plans.c.timetable, plans.c.since, plans.c.ended_at)
+    query = select(plans.c.id, plans.c.scope, plans.c.timetable, plans.c.ended_at)
     task_id = stored_task_ids(tx, [before.name]).get(before.name)
     stored = tx.execute(query.where(plans.c.task_id == task_id)).all()
     old_digest, new_digest = digest_of(before.timetable), digest_of(after.timetable)

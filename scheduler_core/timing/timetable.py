@@ -189,7 +189,7 @@ class Timetable:
 
     def has(self, instant: datetime) -> bool:
         """Whether this is one of its slots."""
-        return not instant.microsecond and self.span(instant - JUST, instant) is not None
+        return self.span(instant - JUST, instant) is not None
 
     def span(self, after: datetime, through: datetime) -> Span | None:
         """The slots in (after, through], at a cost that grows with days and not with slots."""
