@@ -7,8 +7,8 @@ from scheduler_core.cli.options import Parsed, pass_engine
 from scheduler_core.cli.printing import TickPrinter, report_invalid
 from scheduler_core.engine import Engine
 from scheduler_core.errors import INVALID_TASK, StaleTickError
-from scheduler_core.runner.fork_safety import ForkSafety
-from scheduler_core.runner.forked_child import exit_early
+from scheduler_core.runner.forking.exit import exit_early
+from scheduler_core.runner.forking.safety import ForkSafety
 from scheduler_core.scheduling.tick import run_tick
 
 

@@ -168,6 +168,11 @@ class Task(NamedTuple):
         return self.timetable.only_slot if self.timetable else None
 
     @property
+    def can_be_forked(self) -> bool:
+        """The app reads its configuration at import, so `env()` needs a fresh interpreter."""
+        return self.kind != "exec" and not self.env
+
+    @property
     def is_off_the_minute(self) -> bool:
         return self.timetable is not None and self.timetable.is_off_the_minute
 

@@ -47,11 +47,14 @@ class ChildCalls:
         limit = limit or self._engine.settings.hook_timeout
         while not self._free_places:
             yield None
+        self._free_places -= 1
+        self._python.expect_one()
+        yield 0
         try:
             child, source = self._python.start_piped()
         except OSError as error:
+            self._free_places += 1
             return ChildResult(error=f"could not start: {error}")
-        self._free_places -= 1
         try:
             child.release(ChildCall.of(self._engine, _call_and_reply, limit, function, args))
             return (yield from self._await(child, source, limit))

@@ -82,7 +82,7 @@ def inherited_variables() -> dict[str, str]:
 
 def search_path() -> str:
     """With the virtual environment's programs, which an activated shell finds and cron does not."""
-    folders = os.get_exec_path()
+    folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
     own = os.path.dirname(sys.executable)
     return os.pathsep.join(folders if own in folders else [*folders, own])
 

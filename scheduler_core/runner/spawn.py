@@ -9,7 +9,7 @@ import pickle
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from scheduler_core.definition.adjustments import Adjustments
@@ -17,12 +17,15 @@ from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError
 from scheduler_core.runner import without_shell
 from scheduler_core.runner.environment import inherited_variables, search_path
-from scheduler_core.runner.fork_safety import ForkSafety
-from scheduler_core.runner.forked_child import run_and_exit
+from scheduler_core.runner.forking.child import Forks
+from scheduler_core.runner.forking.safety import ForkSafety
 from scheduler_core.system.processes import ProcessId
 
 _SHELL = "/bin/sh"
 _WAIT_AT_GATE = "read -r _ || exit; exec </dev/null; "
+_MOST_IN_A_ROW = 32
+
+MakePipe = Callable[[], tuple[int, int]]
 
 
 class ChildCall(NamedTuple):
@@ -43,10 +46,14 @@ class ChildCall(NamedTuple):
 
 class Child:
     def __init__(self, pid: int, gate: int, popen: "subprocess.Popen[bytes] | None" = None) -> None:
-        self.id = ProcessId.of(pid)
+        self._pid = pid
         self._gate = gate
         self._popen = popen
         self._code: int | None = None
+
+    @cached_property
+    def id(self) -> ProcessId:
+        return ProcessId.of(self._pid)
 
     def release(self, child_call: ChildCall | None = None) -> None:
         """Let it work. A Python child needs its call, and a program needs none."""
@@ -62,7 +69,7 @@ class Child:
         if self._popen:
             return self._popen.wait() if blocks else self._popen.poll()
         if self._code is None:
-            pid, status = os.waitpid(self.id.pid, 0 if blocks else os.WNOHANG)
+            pid, status = os.waitpid(self._pid, 0 if blocks else os.WNOHANG)
             self._code = os.waitstatus_to_exitcode(status) if pid else None
         return self._code
 
@@ -78,8 +85,8 @@ class Piped(NamedTuple):
         os.close(self.output)
 
 
-def with_pipe(start: Callable[[int], Child]) -> Piped:
-    source, sink = os.pipe()
+def with_pipe(start: Callable[[int], Child], pipe: MakePipe = os.pipe) -> Piped:
+    source, sink = pipe()
     try:
         return Piped(start(sink), source)
     except BaseException:
@@ -120,41 +127,64 @@ class PythonSpawner:
         # The handlers that the supervisor displaced, for a forked child to put back.
         self.signal_handlers: Mapping[int, Any] = {}
         self._spares: list[Piped] = []
+        self._expected = 0
 
     @cached_property
     def inherited(self) -> dict[str, str]:
         """For programs. A supervisor runs no user code, so its environment stays as it is."""
         return inherited_variables()
 
+    def expect_one(self) -> None:
+        """Say that `start_piped` is about to be called, so that the forks can be made in a row."""
+        self._expected += 1
+
     def start_spares(self, count: int) -> None:
         """Children that wait at their gates, so that runs need not wait for them."""
         with suppress(OSError):
-            while len(self._spares) < count:
-                self._spares.append(with_pipe(self.start))
+            self._add_spares(count - len(self._spares))
 
     def cancel_spares(self) -> None:
         while self._spares:
             self._spares.pop().cancel()
 
     def start_piped(self) -> Piped:
-        return self._spares.pop(0) if self._spares else with_pipe(self.start)
+        if not self._spares:
+            in_a_row = 1 if self.safety.obstacle else min(self._expected, _MOST_IN_A_ROW)
+            try:
+                self._add_spares(max(in_a_row, 1))
+            except OSError:
+                if not self._spares:
+                    raise
+        self._expected = max(0, self._expected - 1)
+        return self._spares.pop(0)
 
     def start(self, output: int) -> Child:
-        if self.safety.obstacle:
-            return start_interpreter(self._engine, output)
-        self._engine.store.close()
-        self.safety.flush()
-        with _gate() as (waiting_end, our_end):
-            if (pid := os.fork()) == 0:
-                run_and_exit(
-                    lambda: run_child(self._engine),
-                    gate=waiting_end,
-                    output=output,
-                    safety=self.safety,
-                    signal_handlers=self.signal_handlers,
-                    keeps_streams=bool(self._engine.flask_command.program),
-                )
-            return Child(pid, our_end)
+        with self._starting() as (start, _):
+            return start(output)
+
+    def _add_spares(self, count: int) -> None:
+        if count > 0:
+            with self._starting() as (start, pipe):
+                for _ in range(count):
+                    self._spares.append(with_pipe(start, pipe))
+
+    @contextmanager
+    def _starting(self) -> Iterator[tuple[Callable[[int], Child], MakePipe]]:
+        """Yields how to start a child, given its output, and how to make a pipe for that."""
+        engine, threads = self._engine, self.safety.threads
+        if self.safety.obstacle or (threads and not threads.are_at_rest()):
+            yield partial(start_interpreter, engine), os.pipe
+            return
+        engine.store.close()
+        keeps_streams = bool(engine.flask_command.program)
+        work = partial(run_child, engine)
+
+        def fork(output: int) -> Child:
+            with _gate(forks.pipe) as (waiting_end, our_end):
+                return Child(forks.fork(work, gate=waiting_end, output=output), our_end)
+
+        with Forks(self.safety, self.signal_handlers, keeps_streams=keeps_streams) as forks:
+            yield fork, forks.pipe
 
 
 def _spawn(command: list[str], output: int, **options: Any) -> Child:
@@ -165,8 +195,8 @@ def _spawn(command: list[str], output: int, **options: Any) -> Child:
 
 
 @contextmanager
-def _gate() -> Iterator[tuple[int, int]]:
-    waiting_end, our_end = os.pipe()
+def _gate(pipe: MakePipe = os.pipe) -> Iterator[tuple[int, int]]:
+    waiting_end, our_end = pipe()
     try:
         yield waiting_end, our_end
     except BaseException:

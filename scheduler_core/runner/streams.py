@@ -36,12 +36,16 @@ def leads_to_console(fd: int) -> bool:
     return fd in (1, 2) or any(os.path.sameopenfile(fd, standard) for standard in (1, 2))
 
 
-def unbuffer_streams() -> None:
+def console_streams() -> list[Any]:
+    return list(filter(is_console, standard_streams()))
+
+
+def unbuffer(streams: list[Any]) -> None:
     """So that a log is live, in order, and whole after a kill.
 
     The streams are changed in place, because log handlers and the app hold on to them.
     """
-    for stream in filter(is_console, standard_streams()):
+    for stream in streams:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(write_through=True)
             # Logs are read as UTF-8, whatever the locale.

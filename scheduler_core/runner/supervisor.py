@@ -213,8 +213,7 @@ class Supervisor:
             if supervised.ended_here or run.waits_for == "broker":
                 self.supervise([run])
         elif run.waits_for == "start" and not supervised.unsaved:
-            supervised.is_busy = True
-            self.start(self._attempt(supervised))
+            self._start_attempt(supervised)
         elif run.waits_for == "condition" and not supervised.unsaved:
             supervised.is_busy = True
             self.start(self._ask_conditions(supervised))
@@ -225,6 +224,12 @@ class Supervisor:
         supervised.is_busy = False
         if supervised.is_dropped:
             self._react(supervised)
+
+    def _start_attempt(self, supervised: SupervisedRun) -> None:
+        if supervised.task.can_be_forked:
+            self.python.expect_one()
+        supervised.is_busy = True
+        self.start(self._attempt(supervised))
 
     def _attempt(self, supervised: SupervisedRun) -> Steps[None]:
         run = supervised.run
@@ -248,8 +253,7 @@ class Supervisor:
         task, before = following.task, hooks_for(self.engine.app, following.task, following.run)
         # These would leave a trace, should the place or the lock go to another after all.
         if not (before or task.output_files or task.retries or following.run.is_deferred):
-            following.is_busy = True
-            self.start(self._attempt(following))
+            self._start_attempt(following)
 
     def _call_hook(self, run: Run, hook: PendingHook) -> Steps[None]:
         reply = yield from self.child_calls.run(hook.function, hook.key, run)

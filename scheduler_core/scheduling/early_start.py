@@ -31,7 +31,7 @@ def prepare_for_minute(engine: Engine, supervisor: Supervisor, minute: datetime)
     """Start children for the runs that will be due, and rehearse the first transaction."""
     mark = minute - CLAIM_WINDOW
     due = find_due_work(engine.tasks, minute=minute, settled_through=mark, settle_to=mark).due
-    in_python = sum(task.kind != "exec" and not task.env for task in due)
+    in_python = sum(task.can_be_forked for task in due)
     supervisor.python.start_spares(min(in_python, engine.settings.max_concurrent, _MOST_SPARES))
     # If the database is down, the tick finds that out when its minute has come.
     with suppress(SchedulerError), engine.store.write() as tx:

@@ -91,9 +91,9 @@ def profile(engine: Engine) -> dict[str, Any]:
     }
 
 
-def note_fork_obstacle(tx: Transaction, name: str, obstacle: str | None) -> None:
+def add_to_profile(tx: Transaction, name: str, facts: dict[str, Any]) -> None:
     if host := hosts.get(tx, name):
-        noted = host._replace(profile={**host.profile, "fork_obstacle": obstacle})
+        noted = host._replace(profile={**host.profile, **facts})
         hosts.save(tx, noted, is_new=False)
 
 

@@ -25,7 +25,7 @@ from scheduler_core.scheduling import retention
 from scheduler_core.scheduling.dispatch import Claimed, Dispatcher
 from scheduler_core.scheduling.due import DueWork, add_slots_of_ended_plans, find_due_work
 from scheduler_core.scheduling.early_start import prepare_for_minute, refuse_if_stale
-from scheduler_core.scheduling.hosts import note_fork_obstacle, record_tick
+from scheduler_core.scheduling.hosts import add_to_profile, record_tick
 from scheduler_core.scheduling.missed_slots import settle
 from scheduler_core.scheduling.requested import RequestedRuns
 from scheduler_core.scheduling.run_or_skip import blocking_switch
@@ -271,9 +271,9 @@ class _Tick:
     def _note_forking(self, tx: Transaction, host: Host, work: DueWork) -> None:
         """For `doctor`. Only a tick with Python to run has the answer at no cost."""
         if any(task.kind != "exec" for task in work.due):
-            obstacle = self._supervisor.python.safety.obstacle
-            if obstacle != host.profile.get("fork_obstacle"):
-                note_fork_obstacle(tx, host.name, obstacle)
+            facts = self._supervisor.python.safety.profile()
+            if facts["fork_obstacle"] != host.profile.get("fork_obstacle"):
+                add_to_profile(tx, host.name, facts)
 
     def _mark_settled_and_prune(self, tx: Transaction, opening: _Opening) -> None:
         engine = self._engine

@@ -6,7 +6,7 @@ from typing import Any
 
 from scheduler_core.diagnosis.answers import Finding, Fix
 from scheduler_core.engine import Engine
-from scheduler_core.runner.fork_safety import ForkSafety
+from scheduler_core.runner.forking.safety import ForkSafety
 from scheduler_core.system import other_schedulers
 from scheduler_core.text import listed
 
@@ -14,11 +14,11 @@ from scheduler_core.text import listed
 Profiles = Mapping[str, Mapping[str, Any]]
 
 
-def startup_of_this_process(engine: Engine) -> dict[str, str | None]:
+def startup_of_this_process(engine: Engine) -> dict[str, Any]:
     """What a tick would put in its host's profile."""
-    profile = {"other_scheduler": other_schedulers.running_here()}
+    profile: dict[str, Any] = {"other_scheduler": other_schedulers.running_here()}
     if any(task.kind != "exec" for task in engine.tasks):
-        profile["fork_obstacle"] = ForkSafety(engine).obstacle
+        profile |= ForkSafety(engine).profile()
     return profile
 
 
@@ -39,6 +39,8 @@ def examine_startup(engine: Engine, recorded: Profiles, own: Profiles) -> Iterat
             f"On {listed(hosts)}, every Python task boots the app anew instead of forking, "
             f"because {obstacle}."
         )
+        if seconds := max({**recorded, **own}[host].get("boot_seconds", 0) for host in hosts):
+            message += f" A boot takes about {seconds:.1f} s, and a fork a few milliseconds."
         advice = "Do that on first use, not at import. Or set SCHEDULE_FORK=0 to accept the delay."
         yield Finding("cannot_fork", "notice", message, Fix(advice))
     for name, hosts in sorted(hosts_by("other_scheduler").items()):

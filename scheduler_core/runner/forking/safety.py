@@ -4,14 +4,9 @@ A connection, thread or file position that crosses a fork corrupts data without 
 """
 
 import atexit
-import fcntl
 import gc
 import io
-import os
-import random
-import stat
 import sys
-import tempfile
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -20,29 +15,55 @@ from flask import Flask
 
 from scheduler_core.engine import Engine
 from scheduler_core.runner.app_context import launcher_has_cleanup
-from scheduler_core.runner.streams import leads_to_console, log_handlers, standard_streams
-from scheduler_core.text import counted
+from scheduler_core.runner.forking import descriptors, gevent_loop, random_state
+from scheduler_core.runner.forking.obstacle import Obstacle, is_library
+from scheduler_core.runner.forking.threads import Threads
+from scheduler_core.runner.streams import log_handlers, standard_streams
+from scheduler_core.system.processes import own_age
 
 _STANDARD_EXIT_HANDLERS = ("gc", "logging", "multiprocessing.util", "weakref")
-
-
-def open_descriptors() -> list[int]:
-    """Those above standard error. One of them belonged to the listing and is closed again."""
-    return [fd for fd in map(int, os.listdir("/proc/self/fd")) if fd > 2]
 
 
 class ForkSafety:
     """Made before the supervisor opens anything. It runs no user code, so the answer holds."""
 
     def __init__(self, engine: Engine) -> None:
+        # What a fresh interpreter costs: this process has done little else yet.
+        self._boot_seconds = own_age()
         self.shared_descriptors: set[int] = set()
-        # One among the threads and descriptors that the process has.
-        self.process_obstacle = self._inspect_process(engine)
+        self._loop_descriptors: set[int] = set()
+        self.threads: Threads | None = None
+        self._process_obstacle = self._inspect_process(engine)
 
     @cached_property
-    def obstacle(self) -> str | None:
-        """What prevents forking, in words."""
-        return self.process_obstacle or _exit_handlers() or _random_state()
+    def obstacle(self) -> Obstacle | str | None:
+        """What prevents forking. `str()` puts it into words."""
+        return (
+            self._process_obstacle
+            or gevent_loop.find_greenlet()
+            or _exit_handlers()
+            or random_state.find_generator()
+            or (self.threads.find_obstacle() if self.threads else None)
+        )
+
+    def profile(self) -> dict[str, Any]:
+        """What a host's record says of it, for `doctor`."""
+        if not self.obstacle:
+            return {"fork_obstacle": None}
+        return {"fork_obstacle": str(self.obstacle), "boot_seconds": round(self._boot_seconds, 2)}
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the process has nothing that needs the interpreter's own exit."""
+        return not (self._process_obstacle or self.threads)
+
+    @property
+    def has_background_work(self) -> bool:
+        return bool(self.threads or self._loop_descriptors)
+
+    def foreign_descriptors(self) -> set[int]:
+        """Those that are open now, and that a fork must not keep."""
+        return {*descriptors.open_descriptors()} - self.shared_descriptors - self._loop_descriptors
 
     @cached_property
     def shared_files(self) -> list[io.IOBase]:
@@ -64,7 +85,7 @@ class ForkSafety:
             with suppress(OSError, ValueError, AttributeError):
                 buffered.flush()
 
-    def _inspect_process(self, engine: Engine) -> str | None:
+    def _inspect_process(self, engine: Engine) -> Obstacle | str | None:
         if not engine.settings.fork:
             return "SCHEDULE_FORK is off"
         if sys.platform != "linux":
@@ -73,35 +94,15 @@ class ForkSafety:
             return "the launcher has something to clean up when its command ends"
         engine.store.close()
         _close_flask_sqlalchemy_pools(engine.app)
-        if (threads := len(os.listdir("/proc/self/task"))) > 1:
-            return f"the app starts {counted(threads - 1, 'background thread')} when it is imported"
-        for fd in open_descriptors():
+        self.threads = Threads()
+        self._loop_descriptors = gevent_loop.start_loop()
+        for fd in sorted(self.foreign_descriptors()):
             with suppress(OSError):
-                if _is_safe_to_share(fd):
+                if descriptors.is_safe_to_share(fd):
                     self.shared_descriptors.add(fd)
-                elif not _is_parents(fd):
-                    target = os.readlink(f"/proc/self/fd/{fd}")
-                    return f"the app opens {target} when it is imported, and keeps it open"
+                elif not descriptors.is_parents(fd):
+                    return descriptors.as_obstacle(fd)
         return None
-
-
-def _is_safe_to_share(fd: int) -> bool:
-    # In a run, that has to lead to the run's log.
-    if leads_to_console(fd):
-        return False
-    mode = os.fstat(fd).st_mode
-    flags = fcntl.fcntl(fd, fcntl.F_GETFL)
-    append_only = bool(flags & os.O_APPEND) and flags & os.O_ACCMODE == os.O_WRONLY
-    return stat.S_ISCHR(mode) or (stat.S_ISREG(mode) and append_only)
-
-
-def _is_parents(fd: int) -> bool:
-    """Left to us by a shell or by `flock`. A child loses it, as a fresh interpreter would."""
-    try:
-        parents = os.stat(f"/proc/{os.getppid()}/fd/{fd}")
-    except OSError:
-        return False
-    return os.get_inheritable(fd) and os.path.samestat(os.fstat(fd), parents)
 
 
 def _close_flask_sqlalchemy_pools(app: Flask) -> None:
@@ -115,7 +116,7 @@ def _close_flask_sqlalchemy_pools(app: Flask) -> None:
                     engine.dispose()
 
 
-def _exit_handlers() -> str | None:
+def _exit_handlers() -> Obstacle | None:
     """The app's own may clean up what all forked runs share. Libraries allow for forks."""
     handlers: list[Any] = []
 
@@ -130,20 +131,7 @@ def _exit_handlers() -> str | None:
     atexit.unregister(Collector())
     for handler in handlers:
         module = getattr(handler, "__module__", None) or ""
-        file = getattr(sys.modules.get(module), "__file__", None) or ""
-        if module not in _STANDARD_EXIT_HANDLERS and "-packages/" not in file:
+        if module not in _STANDARD_EXIT_HANDLERS and not is_library(module):
             name = getattr(handler, "__qualname__", type(handler).__name__)
-            return f"the app registers {name} with atexit when it is imported"
-    return None
-
-
-def _random_state() -> str | None:
-    """A generator made at import would give every forked run the same numbers."""
-    if "numpy.random" in sys.modules:
-        return "the app imports numpy.random, whose state a fork would repeat"
-    # These two reseed themselves in a child.
-    reseeded = random._inst, getattr(tempfile._name_sequence, "_rng", None)  # type: ignore[attr-defined]
-    for candidate in gc.get_referrers(random.Random):
-        if type(candidate) is random.Random and candidate not in reseeded:
-            return "the app makes a random.Random when it is imported, which a fork would repeat"
+            return Obstacle(f"registers {name} with atexit")
     return None
