@@ -9,11 +9,11 @@ from scheduler_core.cli.printing import TickPrinter, outcome, print_json, print_
 from scheduler_core.engine import Engine
 from scheduler_core.errors import InputError, NotFoundError, RefusedError
 from scheduler_core.queues import overview, workers
-from scheduler_core.queues.receive import supervise_job
-from scheduler_core.queues.worker_protocol import send_result
+from scheduler_core.queues.serve_worker import serve_one, serve_worker
+from scheduler_core.queues.worker_protocol import Job
 from scheduler_core.status.as_json import run_json
 from scheduler_core.store.models import Run
-from scheduler_core.system.processes import ProcessId, leave_an_init_behind
+from scheduler_core.system.processes import leave_an_init_behind
 from scheduler_core.text import counted
 from scheduler_core.timing.durations import parse_duration
 
@@ -144,11 +144,15 @@ def prune_failed(engine: Engine, hours: int) -> None:
 
 @queue.command(hidden=True)
 @click.option("--worker", "workers", multiple=True)
-@click.argument("run_id", type=int)
-@click.argument("job_id")
+@click.argument("run_id", type=int, required=False)
+@click.argument("job_id", required=False)
 @pass_engine
-def supervise(engine: Engine, workers: tuple[str, ...], run_id: int, job_id: str) -> None:
-    """The entry point of the process that a queue's worker starts for a job."""
-    waiting = [process for each in workers if (process := ProcessId.local(each))]
+def supervise(
+    engine: Engine, workers: tuple[str, ...], run_id: int | None, job_id: str | None
+) -> None:
+    """The entry point of the process that a queue's worker starts for its jobs."""
     reporter = TickPrinter(engine.settings.zone, quiet=True)
-    send_result(supervise_job(engine, run_id, job_id, waiting, reporter))
+    if run_id and job_id:
+        serve_one(engine, reporter, Job(run_id, job_id, list(workers)))
+    else:
+        serve_worker(engine, reporter)

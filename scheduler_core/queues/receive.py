@@ -1,19 +1,24 @@
 """Taking a queued run on a worker's host, and supervising it like any other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
 from scheduler_core.clock import JUST, minute_of
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError, UnknownSchemaError
-from scheduler_core.queues.worker_protocol import QUOTED_CHARACTERS, CancellationReader, JobResult
+from scheduler_core.queues.worker_protocol import (
+    QUOTED_CHARACTERS,
+    CancellationReader,
+    Job,
+    JobResult,
+)
 from scheduler_core.reasons import Cause
 from scheduler_core.runner.log_text import plain_text
-from scheduler_core.runner.steps import Reporter, Steps
+from scheduler_core.runner.steps import Steps
 from scheduler_core.runner.supervised_run import SupervisedRun
 from scheduler_core.runner.supervisor import Supervisor
-from scheduler_core.runs.finish import Finisher, new_supervisor
+from scheduler_core.runs.finish import Finisher
 from scheduler_core.store import runs, transitions
 from scheduler_core.store.models import FAILURES, Run
 from scheduler_core.store.transaction import Transaction
@@ -23,29 +28,28 @@ from scheduler_core.system.processes import ProcessId
 _WAIT_FOR_DATABASE = timedelta(minutes=5)
 
 
-def supervise_job(
-    engine: Engine, run_id: int, job_id: str, workers: Sequence[ProcessId], reporter: Reporter
-) -> JobResult:
-    """The job ends if one of the `workers` does. The last of them is the worker's main process."""
-    with new_supervisor(engine, reporter, send_jobs=None) as supervisor:
-        try:
-            run, is_ours = _take_with_retries(supervisor, run_id, job_id, workers)
-        except StoreError as error:
-            return JobResult(True, f"run {run_id} was not started. {error}")
-        if run is None:
-            return JobResult(
-                False,
-                f"dropped: the environment {engine.settings.environment} has no run {run_id} "
-                "that waits for this message",
-            )
-        if not is_ours:
-            # A failure that is requeued with the queue's own tools remains one.
-            return JobResult(run.status in FAILURES, f"dropped: {_summary(run)}")
-        supervisor.supervise([run])
-        if supervised := supervisor.writer.live.get(run.id):
-            supervisor.start(_end_with_workers(supervisor, supervised, workers))
-        supervisor.wait()
-        run = supervised.run if supervised else run
+def supervise_job(supervisor: Supervisor, job: Job, on_stop: Callable[[], None]) -> JobResult:
+    """`on_stop` is called if the run has to be ended, which may take a while."""
+    engine, (run_id, job_id, _) = supervisor.engine, job
+    workers = [process for each in job.workers if (process := ProcessId.local(each))]
+    try:
+        run, is_ours = _take_with_retries(supervisor, run_id, job_id, workers)
+    except StoreError as error:
+        return JobResult(True, f"run {run_id} was not started. {error}")
+    if run is None:
+        return JobResult(
+            False,
+            f"dropped: the environment {engine.settings.environment} has no run {run_id} "
+            "that waits for this message",
+        )
+    if not is_ours:
+        # A failure that is requeued with the queue's own tools remains one.
+        return JobResult(run.status in FAILURES, f"dropped: {_summary(run)}")
+    supervisor.supervise([run])
+    if supervised := supervisor.writer.live.get(run.id):
+        supervisor.start(_end_with_workers(supervisor, supervised, workers, on_stop))
+    supervisor.wait()
+    run = supervised.run if supervised else run
     if run.status not in FAILURES:
         return JobResult(False, _summary(run))
     output = ""
@@ -90,8 +94,10 @@ def _take(
 ) -> tuple[Run | None, bool]:
     """The message's run, and whether this process is the one that supervises it."""
     turns, me = supervisor.turns, supervisor.writer.supervisor
-    # A later slot may have taken over this message.
-    run = runs.live_job(tx, job_id) or runs.get(tx, run_id)
+    run = runs.get(tx, run_id)
+    if not (run and run.is_live and run.job_id == job_id):
+        # A later slot may have taken over this message.
+        run = runs.live_job(tx, job_id) or run
     if run is None or run.job_id != job_id:
         return None, False
     if not run.is_untaken_job:
@@ -106,7 +112,10 @@ def _take(
 
 
 def _end_with_workers(
-    supervisor: Supervisor, supervised: SupervisedRun, workers: Sequence[ProcessId]
+    supervisor: Supervisor,
+    supervised: SupervisedRun,
+    workers: Sequence[ProcessId],
+    on_stop: Callable[[], None],
 ) -> Steps[None]:
     """End the run if its worker dies or cancels it. Nobody asked for that, so it is `lost`."""
     cancellation, host = CancellationReader(), supervised.run.host
@@ -119,6 +128,8 @@ def _end_with_workers(
         elif not all(alive):
             supervised.stop = Cause.worker_killed.outcome(host=host)
         yield None
+    if supervised.stop:
+        on_stop()
 
 
 def _summary(run: Run) -> str:

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
@@ -36,6 +36,8 @@ _ENTRY_POINT = "scheduler_core.queues.entry.run_from_rq"
 _NO_TIMEOUT = -1
 # What a connection pool adds to its own options.
 _POOL_STATE = ("maint_", "orig_", "himport_")
+
+_AroundJob = Callable[[], AbstractContextManager[None]]
 
 
 class RQBroker(Broker):
@@ -107,13 +109,22 @@ class RQBroker(Broker):
                     send_shutdown_command(self._redis, worker.name)
         return len(workers)
 
-    def work(self, queues: Sequence[str], *, burst: bool, max_time: timedelta | None) -> None:
+    def work(
+        self,
+        queues: Sequence[str],
+        *,
+        burst: bool,
+        max_time: timedelta | None,
+        around_job: _AroundJob,
+    ) -> None:
+        """`around_job` is entered in the worker's own process, for each job of ours."""
         connection = self._app_queue.connection
         with self._broker_errors():
             self._redis.ping()
             self.close()
             listened = [self._queue(name, connection) for name in queues]
-            worker = _TimedWorker(listened, connection=connection, **self._like_the_app)
+            worker = _Worker(listened, connection=connection, **self._like_the_app)
+            worker.around_job = around_job
             if max_time is not None:
                 worker.stop_at = time.monotonic() + max_time.total_seconds()
             worker.work(burst=burst, logging_level="INFO")
@@ -137,10 +148,16 @@ class RQBroker(Broker):
         return sorted(live, key=lambda worker: (worker.hostname or "", worker.name))
 
 
-class _TimedWorker(Worker):
+class _Worker(Worker):
     """A worker that takes no new job after `stop_at`."""
 
     stop_at: float | None = None
+    around_job: _AroundJob = nullcontext
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        # Not by `func_name`, which would unpickle the app's jobs, and import their code here.
+        with self.around_job() if _ENTRY_POINT.encode() in job.data else nullcontext():
+            super().execute_job(job, queue)
 
     def dequeue_job_and_maintain_ttl(
         self, timeout: int | None, max_idle_time: int | None = None

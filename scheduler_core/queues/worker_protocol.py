@@ -1,20 +1,60 @@
 """What a queue's worker and a job's supervisor tell each other.
 
-Both write marked lines to one file, which is the supervisor's standard output. A signal would
+Jobs go over a socket, which is the supervisor's standard input. Each comes with a file and a pipe.
+
+The file becomes the supervisor's standard output, and both write marked lines to it. A signal would
 carry no cause, could be ignored under `nohup`, and would kill a supervisor that is still starting.
+
+The supervisor writes to the pipe when it accepts the job, and closes it when it is done. The pipe
+also ends if the supervisor dies, or closes the socket without having read the job.
 """
 
 import json
 import os
-from contextlib import suppress
-from typing import NamedTuple
+import selectors
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, NamedTuple
 
 # A worker outlives a deploy and starts the new code, so these marks must never change.
 _RESULT_MARK = "\0tickboard-verdict:"
 _CANCELLED_MARK = b"\0tickboard-given-up:"
-_STANDARD_OUTPUT = 1
+_STANDARD_OUTPUT, _STANDARD_ERROR = 1, 2
 # How much of a job's output, or of a failed start's, the worker's error quotes.
 QUOTED_CHARACTERS = 2000
+
+
+class Job(NamedTuple):
+    run_id: int
+    job_id: str
+    # The job ends if one of these processes does. The last is the worker's main process.
+    workers: list[str]
+
+
+class Offer(NamedTuple):
+    """A job, as its supervisor receives it."""
+
+    job: Job
+    # The supervisor was started for this one, and so cannot be too old for it.
+    is_first: bool
+    output: int
+    answer: int
+
+    @contextmanager
+    def accepted(self) -> Iterator[None]:
+        for stream in (_STANDARD_OUTPUT, _STANDARD_ERROR):
+            os.dup2(self.output, stream)
+        os.close(self.output)
+        with suppress(BrokenPipeError):
+            os.write(self.answer, b"+")
+        # After an error it stays open until the exit, so that the worker reads the traceback.
+        yield
+        os.close(self.answer)
+
+    def decline(self) -> None:
+        os.close(self.output)
+        os.close(self.answer)
 
 
 class JobResult(NamedTuple):
@@ -22,6 +62,37 @@ class JobResult(NamedTuple):
 
     is_failure: bool
     summary: str
+
+
+def send_job(line: socket.socket, job: Job, output: int, *, is_first: bool) -> BinaryIO:
+    """Returns the pipe, from which to read the answer."""
+    source, sink = os.pipe()
+    with suppress(ConnectionError):
+        socket.send_fds(line, [json.dumps([job, is_first]).encode()], [output, sink])
+    os.close(sink)
+    return open(source, "rb", 0)
+
+
+def read_answer(answer: BinaryIO) -> bool:
+    """Wait until the supervisor is done. Returns whether it accepted the job."""
+    is_accepted = False
+    # Under gevent a plain read would hold up the worker's other jobs.
+    with selectors.DefaultSelector() as selector:
+        selector.register(answer, selectors.EVENT_READ)
+        while True:
+            if selector.select():
+                if not answer.read(1):
+                    return is_accepted
+                is_accepted = True
+
+
+def receive_job(line: socket.socket) -> Offer | None:
+    """None if the worker has gone."""
+    message, descriptors, _, _ = socket.recv_fds(line, 4096, 2)
+    if not message:
+        return None
+    job, is_first = json.loads(message)
+    return Offer(Job(*job), is_first, *descriptors)
 
 
 def send_result(result: JobResult) -> None:

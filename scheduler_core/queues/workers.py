@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 from scheduler_core.engine import Engine
 from scheduler_core.errors import RefusedError, StoreError
 from scheduler_core.queues import library_of, open_broker
+from scheduler_core.queues.job_supervisors import kept_across_fork
 from scheduler_core.queues.probe import find_routes
 from scheduler_core.store import activity, runs
 from scheduler_core.store.models import Actor
@@ -28,7 +29,9 @@ def work(engine: Engine, queues: Sequence[str], *, burst: bool, max_time: timede
     # The worker forks for each job.
     engine.store.close()
     with closing(broker), engine.app.app_context():
-        broker.work(queues, burst=burst, max_time=max_time)
+        broker.work(
+            queues, burst=burst, max_time=max_time, around_job=lambda: kept_across_fork(engine)
+        )
 
 
 def restart(engine: Engine, actor: Actor) -> int:
