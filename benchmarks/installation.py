@@ -12,29 +12,42 @@ import requests
 import sqlalchemy as sa
 
 from benchmarks.processes import BIN, HERE, MINUTE, NOON, FlaskApp
+from scheduler_core.store import tables
 from scheduler_core.store.types import EPOCH
 
-# The busy task has a tenth of the rows, and all tasks share the rest. One run in 100 failed.
-HISTORY = """
-INSERT INTO schedule_runs (environment_id, task_id, scope, slot, due_at, slot_count, "trigger",
-    status, host, started_at, finished_at, exit_code, output_size, output_kept)
-WITH RECURSIVE ages(age) AS (SELECT 1 UNION ALL SELECT age + 1 FROM ages WHERE age < :each)
-SELECT environment_id, id, '', at, at, 1, 'schedule',
-    CASE WHEN (age + id) % 100 = 0 THEN 'failed' ELSE 'succeeded' END, 'web-1', at, at + 2000000,
-    0, 0, 0
-FROM (
-    SELECT environment_id, id, age, CAST(:until AS BIGINT) - age * CAST(:pace AS BIGINT) AS at
-    FROM schedule_tasks, ages WHERE name LIKE :names ORDER BY age DESC, id LIMIT :count
-) AS slots
-"""
+SAME_IN_EACH_RUN = {"scope": "", "slot_count": 1, "trigger": "schedule", "host": "web-1"}
+SAME_IN_EACH_RUN |= {"exit_code": 0, "output_size": 0, "output_kept": 0}
+ANALYZE = {"postgresql": "ANALYZE", "mysql": "ANALYZE TABLE schedule_runs, schedule_tasks"}
+
+
+def history_statement(names, count, each, pace):
+    """Adds `count` runs to the tasks with these names, at most `each` to one. One in 100 failed."""
+    ages = sa.select(sa.literal_column("1", sa.BigInteger).label("age")).cte(recursive=True)
+    ages = ages.union_all(sa.select(ages.c.age + 1).where(ages.c.age < each))
+    task, microsecond = tables.tasks.c, timedelta(microseconds=1)
+    until, step = (sa.literal(n // microsecond, sa.BigInteger) for n in (NOON - EPOCH, pace))
+    at = until - step * ages.c.age
+    values = {
+        "environment_id": task.environment_id,
+        "task_id": task.id,
+        **dict.fromkeys(("slot", "due_at", "started_at"), at),
+        "finished_at": at + 2_000_000,
+        "status": sa.case(((ages.c.age + task.id) % 100 == 0, "failed"), else_="succeeded"),
+        **{column: sa.literal(value) for column, value in SAME_IN_EACH_RUN.items()},
+    }
+    rows = sa.select(*(value.label(column) for column, value in values.items()))
+    rows = rows.join_from(tables.tasks, ages, task.name.like(names))
+    rows = rows.order_by(ages.c.age.desc(), task.id).limit(count)
+    return tables.runs.insert().from_select(list(values), rows)
 
 
 class Installation(FlaskApp):
-    def __init__(self, folder, server, *, tasks, runs, seed):
+    def __init__(self, folder, server, *, tasks, runs, seed, app="varied", **variables):
+        """The busy task has a tenth of the runs, and all tasks share the rest."""
         state = tempfile.mkdtemp(dir=folder)
         self.url = server.new_database() if server else f"sqlite:///{state}/schedule.sqlite"
-        variables = {"BENCH_N": tasks, "BENCH_SEED": seed, "SCHEDULE_DATABASE_URL": self.url}
-        super().__init__("varied", state, **variables)
+        variables |= {"BENCH_N": tasks, "BENCH_SEED": seed, "SCHEDULE_DATABASE_URL": self.url}
+        super().__init__(app, state, **variables)
         self.minute = NOON
         self.flask("schedule", "migrate")
         self.first_tick = self.next_tick()
@@ -49,14 +62,17 @@ class Installation(FlaskApp):
         return self.tick(self.minute, **variables)[0]
 
     def add_history(self, names, count, *, each, pace):
-        microsecond = timedelta(microseconds=1)
-        values = {"names": names, "count": count, "each": each, "pace": pace // microsecond}
-        engine = sa.create_engine(self.url, poolclass=sa.NullPool)
-        with engine.begin() as connection:
-            connection.execute(sa.text(HISTORY), {**values, "until": (NOON - EPOCH) // microsecond})
+        with self.connection() as connection:
+            if connection.dialect.name == "mysql":
+                # By default, MariaDB ends a recursion after 1,000 rows.
+                connection.exec_driver_sql(f"SET max_recursive_iterations = {each}")
+            connection.execute(history_statement(names, count, each, pace))
             # A server does this by itself as the rows come. SQLite never does.
-            if engine.dialect.name == "postgresql":
-                connection.exec_driver_sql("ANALYZE")
+            if analyze := ANALYZE.get(connection.dialect.name):
+                connection.exec_driver_sql(analyze)
+
+    def connection(self):
+        return sa.create_engine(self.url, poolclass=sa.NullPool).begin()
 
     @contextmanager
     def dashboard(self):
@@ -66,7 +82,7 @@ class Installation(FlaskApp):
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             options = ["--bind", f"fd://{listener.fileno()}", "--threads", "8"]
             server = subprocess.Popen(
-                [BIN / "gunicorn", "varied:app", *options],
+                [BIN / "gunicorn", f"{self.name}:app", *options],
                 cwd=HERE / "apps",
                 env=self.env(),
                 pass_fds=[listener.fileno()],
@@ -86,11 +102,14 @@ class Visitor:
         self.http = requests.Session()
         self.http.trust_env = False
         self.http.headers["Authorization"] = f"Bearer {token}"
-        page = self.http.get(f"{address}/").text
+        self.read_csrf_token()
+
+    def read_csrf_token(self):
+        page = self.http.get(f"{self.address}/").text
         self.csrf_token = re.search(r'name="csrf_token" value="(\w+)"', page)[1]
 
     def request(self, path, fields=None):
-        """Returns the milliseconds. With fields, it is a POST."""
+        """Returns the milliseconds, and keeps the `response`. With fields, it is a POST."""
         options = {"method": "GET"}
         if fields is not None and path.startswith("/api/"):
             options = {"method": "POST", "json": fields}
@@ -98,7 +117,7 @@ class Visitor:
             form = {**fields, "csrf_token": self.csrf_token}
             options = {"method": "POST", "data": form, "headers": {"HX-Request": "true"}}
         start = time.perf_counter()
-        response = self.http.request(url=self.address + path, **options)
+        self.response = self.http.request(url=self.address + path, **options)
         elapsed = (time.perf_counter() - start) * 1000
-        response.raise_for_status()
+        self.response.raise_for_status()
         return elapsed

@@ -12,7 +12,8 @@ ZONES = ("UTC", "Asia/Tehran", "America/Santiago", "Europe/Madrid", "Australia/L
 app = Flask(__name__)
 app.config.update(SCHEDULE_URL_PREFIX="/", SCHEDULE_KEEP_RUNS=10**6, SCHEDULE_KEEP_FOR="3650d")
 schedule = Scheduler(app, clock=ShiftedClock())
-schedule.authorize(lambda: Operator("admin", "admin"))
+if "BENCH_ACCOUNTS" not in os.environ:
+    schedule.authorize(lambda: Operator("admin", "admin"))
 
 
 def define(total):
