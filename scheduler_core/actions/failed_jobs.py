@@ -1,22 +1,35 @@
 """Retrying failed jobs, and taking old ones off their list."""
 
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
 from datetime import timedelta
+from typing import NamedTuple
 
 from scheduler_core.actions.requests import RunOptions, make_request, valid_task
 from scheduler_core.actions.run_now import (
     request_test_run,
     start_detached,
     turns_without_supervisor,
+    wait_until_sent,
 )
 from scheduler_core.engine import Engine
-from scheduler_core.errors import RefusedError
+from scheduler_core.errors import InputError, NotFoundError, RefusedError, SchedulerError
 from scheduler_core.queues import open_broker
 from scheduler_core.queues.overview import is_configured
+from scheduler_core.runner.turns import Turns
 from scheduler_core.runs.history import find_run, require_run
 from scheduler_core.store import activity, jobs
 from scheduler_core.store.models import FAILURES, Actor, Run
 from scheduler_core.text import counted
+
+# The most jobs that one process sends, which it must do within the time limit of a hook.
+_LARGEST_BATCH = 100
+
+
+class Retry(NamedTuple):
+    failure: Run
+    # The new run, or why there is none.
+    result: Run | SchedulerError
 
 
 def retry_job(engine: Engine, run_id: int, actor: Actor) -> Run:
@@ -24,16 +37,54 @@ def retry_job(engine: Engine, run_id: int, actor: Actor) -> Run:
 
     The result is skipped if the task is locked, and the failed job then stays on the list.
     """
-    task = valid_task(engine.tasks, _failed_job(find_run(engine, run_id)).name)
-    turns, options = turns_without_supervisor(engine), RunOptions(again=run_id, only_if_undone=True)
+    failure, turns = find_run(engine, run_id), turns_without_supervisor(engine)
+    run = _request_retry(turns, failure, actor)
+    return start_detached(turns, [run], replaces_job=failure.job_id)[0] if run.is_live else run
+
+
+def retry_jobs(engine: Engine, failures: Iterable[Run], actor: Actor) -> Iterator[Retry]:
+    """The same for many, with one start of the app for a batch. Each is yielded once it is sent."""
+    turns = turns_without_supervisor(engine)
+    for batch in _batches(failures):
+        results: dict[int, Run | SchedulerError] = {}
+        live = {}
+        for failure in batch:
+            try:
+                run = results[failure.id] = _request_retry(turns, failure, actor)
+                if run.is_live:
+                    live[failure.id] = run
+            except (InputError, NotFoundError, RefusedError) as error:
+                results[failure.id] = error
+        if live:
+            started = start_detached(turns, [*live.values()])
+            # Otherwise they expire there.
+            with suppress(SchedulerError):
+                _forget_in_queue(engine, (each for each in batch if each.id in live))
+            results |= zip(live, (wait_until_sent(engine, run) for run in started), strict=True)
+        yield from (Retry(failure, results[failure.id]) for failure in batch)
+
+
+def _batches(failures: Iterable[Run]) -> Iterator[list[Run]]:
+    """In order, with a task once in each: its jobs, sent all at once, would hit `max_instances`."""
+    batch: dict[str, Run] = {}
+    for failure in failures:
+        if failure.name in batch or len(batch) == _LARGEST_BATCH:
+            yield [*batch.values()]
+            batch = {}
+        batch[failure.name] = failure
+    yield [*batch.values()]
+
+
+def _request_retry(turns: Turns, failure: Run, actor: Actor) -> Run:
+    engine, options = turns.engine, RunOptions(again=failure.id, only_if_undone=True)
+    task = valid_task(engine.tasks, _failed_job(failure).name)
     request = make_request(engine, task, options, actor.name)
     with engine.store.write() as tx:
-        failure = _failed_job(require_run(tx, run_id))
+        failure = _failed_job(require_run(tx, failure.id))
         run = request_test_run(turns, tx, task, request, actor, options, action="retry")
-        if not run.is_live:
-            return run
-        jobs.dismiss_failed(tx, [failure])
-    return start_detached(turns, run, replaces_job=failure.job_id)
+        if run.is_live:
+            jobs.dismiss_failed(tx, [failure])
+    return run
 
 
 def _failed_job(run: Run) -> Run:
@@ -48,10 +99,14 @@ def prune_failed(engine: Engine, age: timedelta, actor: Actor) -> int:
         old = jobs.failed(tx, None, before=tx.now - age)
     if not old:
         return 0
-    if is_configured(engine):
-        with closing(open_broker(engine.settings.queue)) as broker:
-            broker.forget([run.job_id for run in old if run.job_id])
+    _forget_in_queue(engine, old)
     with engine.store.write() as tx:
         jobs.dismiss_failed(tx, old)
         activity.log(tx, actor, "prune-failed", detail=counted(len(old), "failed job"))
     return len(old)
+
+
+def _forget_in_queue(engine: Engine, failures: Iterable[Run]) -> None:
+    if is_configured(engine):
+        with closing(open_broker(engine.settings.queue)) as broker:
+            broker.forget([run.job_id for run in failures if run.job_id])

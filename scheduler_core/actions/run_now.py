@@ -1,7 +1,7 @@
 """Test-runs: they ignore the schedule, conditions and switches, and respect the overlap lock."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from datetime import timedelta
 from functools import partial
@@ -107,7 +107,7 @@ def run_detached(engine: Engine, name: str, actor: Actor, options: RunOptions = 
         if repeated := _repeated_request(tx, task, request):
             return repeated
         run = request_test_run(turns, tx, task, request, actor, options)
-    return start_detached(turns, run) if run.is_live else run
+    return start_detached(turns, [run])[0] if run.is_live else run
 
 
 def turns_without_supervisor(engine: Engine) -> Turns:
@@ -120,28 +120,31 @@ def refuse_if_skipped(run: Run) -> Run:
     return run
 
 
-def start_detached(turns: Turns, run: Run, *, replaces_job: str | None = None) -> Run:
-    engine = turns.engine
+def start_detached(
+    turns: Turns, waiting: Sequence[Run], *, replaces_job: str | None = None
+) -> list[Run]:
+    """One new process supervises them all."""
+    engine, (first, *others) = turns.engine, waiting
     try:
-        # The new process prints into the spool, so an app that fails to boot says why in the log.
-        with closing(Spool.for_run(run, engine.settings)) as spool:
-            run = run._replace(spool=spool.path)
+        # It prints into the first run's spool, so an app that fails to boot says why in that log.
+        with closing(Spool.for_run(first, engine.settings)) as spool:
+            waiting = [first._replace(spool=spool.path), *others]
             child = start_interpreter(engine, spool.fd)
     except OSError as error:
+        outcome = Cause.start_failed.outcome(error=error)
         with engine.store.write() as tx:
-            return turns.finisher.end(tx, run, Cause.start_failed.outcome(error=error))
+            return [turns.finisher.end(tx, run, outcome) for run in waiting]
     try:
-        hand_over(engine, child, [run], replaces_job=replaces_job)
+        hand_over(engine, child, waiting, replaces_job=replaces_job)
     finally:
-        threading.Thread(target=_reap, args=(turns, child, run), daemon=True).start()
-    return run
+        threading.Thread(target=_reap, args=(turns, child, waiting), daemon=True).start()
+    return waiting
 
 
 def wait_until_sent(engine: Engine, run: Run) -> Run:
     """Until a detached run is in its queue, has started, or has failed to do either."""
-    while run.waits_for in ("broker", "start"):
+    while (run := reread(engine, run)[0]).waits_for in ("broker", "start"):
         engine.clock.sleep(0.05)
-        run = reread(engine, run)[0]
     return run
 
 
@@ -216,13 +219,14 @@ def _check_job(supervisor: Supervisor, run: Run) -> Run:
     return run
 
 
-def _reap(turns: Turns, child: Child, run: Run) -> None:
+def _reap(turns: Turns, child: Child, waiting: Sequence[Run]) -> None:
     """Leave no zombie, and say at once if the app did not boot."""
-    code = child.poll(blocks=True)
+    outcome = Cause.boot_failed.outcome(child.poll(blocks=True))
     with suppress(StoreError):
         with turns.engine.store.write() as tx:
-            row = runs.current(tx, [run]).get(run.id)
-            if not (row and row.status == "queued" and row.supervisor == str(child.id)):
-                return
-            turns.finisher.end(tx, row, Cause.boot_failed.outcome(code))
-        remove_spool(run.spool or "")
+            rows = runs.current(tx, waiting).values()
+            left = [r for r in rows if r.status == "queued" and r.supervisor == str(child.id)]
+            for row in left:
+                turns.finisher.end(tx, row, outcome)
+        for row in left:
+            remove_spool(row.spool or "")

@@ -3,11 +3,10 @@ from datetime import timedelta
 import click
 
 from scheduler_core.actions import failed_jobs
-from scheduler_core.actions.run_now import wait_until_sent
 from scheduler_core.cli.options import Parsed, actor, json_option, number_option, pass_engine
 from scheduler_core.cli.printing import TickPrinter, outcome, print_json, print_table, warn, when
 from scheduler_core.engine import Engine
-from scheduler_core.errors import InputError, NotFoundError, RefusedError
+from scheduler_core.errors import NotFoundError, SchedulerError
 from scheduler_core.queues import overview, workers
 from scheduler_core.queues.serve_worker import serve_one, serve_worker
 from scheduler_core.queues.worker_protocol import Job
@@ -100,34 +99,33 @@ def retry(engine: Engine, wanted: tuple[str, ...], everything: bool) -> None:
     if not (wanted or everything):
         raise click.UsageError("Name a run from `flask schedule queue failed`, or pass --all.")
     failures = overview.failed_jobs(engine)[::-1]
-    if everything or "all" in wanted:
-        run_ids = [run.id for run in failures]
-    else:
-        run_ids = [_run_id(word, failures) for word in wanted]
-    if not run_ids:
+    if not (everything or "all" in wanted):
+        failures = _named(wanted, failures)
+    if not failures:
         click.echo("No failed jobs.")
-    queued = [_retry_one(engine, run_id) for run_id in dict.fromkeys(run_ids)]
+    queued = [_report(*each) for each in failed_jobs.retry_jobs(engine, failures, actor())]
     if not all(queued):
         raise SystemExit(1)
 
 
-def _run_id(word: str, failures: list[Run]) -> int:
-    for run in failures:
-        if word in (str(run.id), run.job_id):
-            return run.id
-    raise NotFoundError(f"{word!r} is not a run that `flask schedule queue failed` lists.")
+def _named(words: tuple[str, ...], failures: list[Run]) -> list[Run]:
+    """Each one once, in the order of the words."""
+    known = {word: run for run in reversed(failures) for word in (str(run.id), run.job_id)}
+    for word in words:
+        if word not in known:
+            raise NotFoundError(f"{word!r} is not a run that `flask schedule queue failed` lists.")
+    return [*{known[word].id: known[word] for word in words}.values()]
 
 
-def _retry_one(engine: Engine, run_id: int) -> bool:
-    try:
-        run = wait_until_sent(engine, failed_jobs.retry_job(engine, run_id, actor()))
-    except (InputError, NotFoundError, RefusedError) as error:
-        warn(f"Run {run_id} was not retried: {error}")
+def _report(failure: Run, run: Run | SchedulerError) -> bool:
+    """Returns whether it was queued."""
+    if isinstance(run, SchedulerError):
+        warn(f"Run {failure.id} was not retried: {run}")
         return False
     if run.is_live or run.started_at:
-        click.echo(f"Run {run_id} of {run.name} is retried as run {run.id}.")
+        click.echo(f"Run {failure.id} of {run.name} is retried as run {run.id}.")
         return True
-    warn(f"Run {run_id} of {run.name} was not retried: run {run.id} {outcome(run)}.")
+    warn(f"Run {failure.id} of {run.name} was not retried: run {run.id} {outcome(run)}.")
     return False
 
 

@@ -9,6 +9,7 @@ from scheduler_core.queues import overview
 from scheduler_core.store import activity, locks
 from scheduler_core.store.models import Actor
 from tests.queues.brokers import PASSWORD, with_hangups
+from tests.support.dashboard import record
 from tests.support.project import BIN
 from tests.support.waiting import wait_until
 
@@ -77,6 +78,26 @@ def test_a_failed_job_is_retried_as_a_new_run_that_respects_the_lock(rq):
         4,
         "of run 1, for 2027-03-01 03:00 UTC",
     )
+
+
+def test_jobs_of_different_tasks_are_retried_with_one_start_of_the_app(rq):
+    rq.define("""
+        mark("boot")
+        for name in "abc":
+            schedule.job(print).name(name).every_minute()
+    """)
+    for name, at in (("a", "02:00"), ("b", "02:01"), ("gone", "02:02"), ("c", "02:03")):
+        record(rq.store, name, at, "failed", is_job=True)
+    record(rq.store, "a", "02:04", "failed", is_job=True)
+    done = rq.cli("queue", "retry", "--all", code=1)
+    assert done.stdout.splitlines() == [
+        f"Run {old} of {name} is retried as run {new}."
+        for old, name, new in ((1, "a", 6), (2, "b", 7), (4, "c", 8), (5, "a", 9))
+    ]
+    assert "Run 3 was not retried: No task is named 'gone'" in done.stderr
+    assert [job.args[0] for job in Queue(connection=rq.redis.client).jobs] == [6, 7, 8, 9]
+    # The command's own, and one for each of the two batches.
+    assert rq.ledger() == ["boot"] * 3
 
 
 def test_pruning_takes_only_old_failures_off_both_lists(rq):
