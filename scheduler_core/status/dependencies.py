@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 from scheduler_core.clock import JUST
@@ -10,6 +11,7 @@ from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
 from scheduler_core.runner.dependencies import Dependencies, needed_through
+from scheduler_core.store import plans
 from scheduler_core.store.models import Run
 from scheduler_core.store.past_slots import MOST_SLOTS, PastSlots, SlotRecord
 from scheduler_core.store.transaction import Transaction
@@ -50,40 +52,53 @@ def offers(engine: Engine, name: str, *periods: tuple[datetime, datetime]) -> li
         return []
     found: dict[str, set[datetime]] = {each.name: set() for each in dependents}
     with engine.store.read() as tx:
+        upstream, task_ids = _Upstream(engine, tx), plans.stored_task_ids(tx, found)
         for first, last in periods:
             following = PastSlots.of(tx, task, last).next_after(last)
             end = min(following - JUST if following else tx.now, tx.now)
             for each in dependents:
-                wanted = [r for r in _records(tx, each, first, end) if _wants_a_run(r)]
-                found[each.name] |= {r.slot for r in _with_upstream(engine, tx, each, wanted)}
+                past = PastSlots(tx, each, task_ids.get(each.name, 0), first)
+                wanted = [r for r in _records(past, first, end) if _wants_a_run(r)]
+                found[each.name] |= {r.slot for r in upstream.succeeded_for(each, wanted)}
     return [Offer(each, sorted(found[each.name])) for each in dependents if found[each.name]]
 
 
-def _records(tx: Transaction, task: Task, first: datetime, last: datetime) -> list[SlotRecord]:
+def _records(past: PastSlots, first: datetime, last: datetime) -> list[SlotRecord]:
     """It is empty if there are too many."""
-    past = PastSlots.of(tx, task, first)
     return past.records(first, last) if past.count(first, last) <= MOST_SLOTS else []
 
 
-def _with_upstream(
-    engine: Engine, tx: Transaction, task: Task, wanted: list[SlotRecord]
-) -> list[SlotRecord]:
-    """Those whose upstream slots have succeeded."""
-    if len(wanted) <= _CHECKED_SINGLY:
-        upstream = Dependencies(engine, tx)
-        return [each for each in wanted if not upstream.unmet(task, each.slot, each.scope)]
-    first, last = wanted[0].slot, wanted[-1].slot
-    for needed in map(engine.tasks.get_or_invalid, task.depends_on):
-        start = PastSlots.of(tx, needed, first).latest_through(first) or first
-        records = _records(tx, needed, start, needed_through(task, last, needed))
-        slots, undone = [r.slot for r in records], {r.slot for r in records if not r.succeeded}
-        wanted = [
-            each
-            for each in wanted
-            if (at := bisect_right(slots, needed_through(task, each.slot, needed)))
-            and slots[at - 1] not in undone
-        ]
-    return wanted
+class _Upstream:
+    """Reads what upstream tasks have done once, however many tasks depend on them."""
+
+    def __init__(self, engine: Engine, tx: Transaction) -> None:
+        self._tasks, self._tx = engine.tasks, tx
+        self._dependencies = Dependencies(engine, tx)
+        self._slots = cache(self._read_slots)
+
+    def succeeded_for(self, task: Task, wanted: list[SlotRecord]) -> list[SlotRecord]:
+        """Those whose upstream slots have succeeded."""
+        if len(wanted) <= _CHECKED_SINGLY:
+            return [r for r in wanted if not self._dependencies.unmet(task, r.slot, r.scope)]
+        first, last = wanted[0].slot, wanted[-1].slot
+        for needed in map(self._tasks.get_or_invalid, task.depends_on):
+            slots, undone = self._slots(needed.name, first, needed_through(task, last, needed))
+            wanted = [
+                each
+                for each in wanted
+                if (at := bisect_right(slots, needed_through(task, each.slot, needed)))
+                and slots[at - 1] not in undone
+            ]
+        return wanted
+
+    def _read_slots(
+        self, name: str, first: datetime, last: datetime
+    ) -> tuple[list[datetime], set[datetime]]:
+        """From the latest at or before `first`: all, and those that have not succeeded."""
+        task = self._tasks.get_or_invalid(name)
+        start = PastSlots.of(self._tx, task, first).latest_through(first) or first
+        records = _records(PastSlots.of(self._tx, task, start), start, last)
+        return [r.slot for r in records], {r.slot for r in records if not r.succeeded}
 
 
 def _wants_a_run(record: SlotRecord) -> bool:
