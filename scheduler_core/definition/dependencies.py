@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 from scheduler_core.definition.task import Task
@@ -15,6 +16,8 @@ def link_dependencies(tasks: Sequence[Task], derive: Derive, *, complete: bool) 
     by_name = {task.name: task for task in tasks}
     renamed = {former: task.name for task in tasks for former in task.old_names}
     graph: dict[str, list[str]] = {}
+    # Looking for a like name is slow, and a whole group may have the same wrong one.
+    describe_unknown = cache(lambda name: _unknown(name, by_name, complete))
 
     def mark_invalid(name: str, problem: str) -> None:
         task = by_name[name]
@@ -25,7 +28,7 @@ def link_dependencies(tasks: Sequence[Task], derive: Derive, *, complete: bool) 
         by_name[task.name] = task._replace(depends_on=tuple(names))
         graph[task.name] = [name for name in names if name in by_name]
         if unknown := [name for name in names if name not in by_name]:
-            mark_invalid(task.name, _unknown(unknown[0], by_name, complete))
+            mark_invalid(task.name, describe_unknown(unknown[0]))
 
     for cycle in _cycles(graph):
         for index, name in enumerate(cycle):

@@ -102,7 +102,8 @@ class _Linking:
         if not is_derived or upstream.name not in self._levels:
             return task
         own, theirs = _only_narrowing(self._levels[task.name]), upstream.timetable
-        levels = self._levels[task.name] = self._levels[upstream.name] + own
+        # Empty levels say nothing, and would pile up along a chain.
+        levels = self._levels[task.name] = (*self._levels[upstream.name], *filter(None, own))
         self._drawn_from[task.name] = self._name_to_draw_from(upstream)
         try:
             timetable = theirs and self._linker.resolve(levels, upstream.timezone).timetable
