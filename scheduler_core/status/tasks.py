@@ -11,6 +11,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.reasons import Skip
 from scheduler_core.runner.liveness import liveness, with_liveness
 from scheduler_core.scheduling.run_or_skip import blocking_switch, decide
+from scheduler_core.status.task_switches import TaskSwitches
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import history, locks, once_slots, runs, switches
 from scheduler_core.store.models import TROUBLE, Liveness, Lock, Run, RunSummary, Switch
@@ -86,8 +87,11 @@ class Snapshot:
         return next((on for on in self.switches if (on.kind, on.task) == (kind, task)), None)
 
     def lock_of(self, run_id: int | None) -> LockStatus | None:
-        held = (each for of_task in self.locks.values() for each in of_task)
-        return next((each for each in held if each.lock.run.id == run_id), None)
+        return self._locks_by_run.get(run_id)
+
+    @cached_property
+    def _locks_by_run(self) -> dict[int | None, LockStatus]:
+        return {each.lock.run.id: each for of_task in self.locks.values() for each in of_task}
 
     @cached_property
     def problems(self) -> dict[str, str]:
@@ -185,14 +189,10 @@ def task_statuses(
     tasks, snapshot = list(tasks), snapshot or read_snapshot(engine)
     with engine.store.read() as tx:
         latest = history.latest_rows(tx, [task.name for task in tasks], recent)
-    switches_by_task: dict[str | None, list[Switch]] = {}
-    for switch in snapshot.switches:
-        switches_by_task.setdefault(switch.task, []).append(switch)
-    now = engine.clock.now()
+    in_force, now = TaskSwitches(snapshot.switches), engine.clock.now()
     statuses = []
     for task in tasks:
-        own = switches_by_task.get(task.name, [])
-        applying = own + switches_by_task.get(None, [])
+        own, applying = in_force.own(task), in_force.of(task)
         skip = decide(task, engine.settings.environment, applying, snapshot.now)
         rows = latest.get(task.name, history.Latest())
         statuses.append(

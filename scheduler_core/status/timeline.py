@@ -72,7 +72,7 @@ class Timeline:
         return sorted(ahead, key=lambda peak: -peak.size)
 
     def starting(self, minute: datetime) -> Iterator[Task]:
-        return (each.task for each in self._due.in_minute(minute) if not each.skip)
+        return self._due.starting(minute)
 
     def nearest(self, instant: datetime, name: str | None) -> datetime:
         """The minute that a click there means: that of a task's nearest bar, or of a peak."""
