@@ -26,18 +26,19 @@ def record(tx: Transaction, defined: TaskSet) -> None:
 def likely_renames(tx: Transaction, defined: TaskSet) -> dict[str, Task]:
     """Each name that is gone, with the task that came in its place and runs the same."""
     query = select(tasks.c.name, tasks.c.id, tasks.c.target).where(tx.ours(tasks))
-    stored = {row.name: row for row in tx.execute(query.order_by(tasks.c.id))}
+    rows = tx.execute(query.order_by(tasks.c.id)).all()
     # Of several with one target, the newest.
-    gone = {row.target: row for row in stored.values() if row.target and not defined.get(row.name)}
+    gone = {target: (name, n) for name, n, target in rows if target and not defined.get(name)}
+    if not gone:
+        return {}
+    ids = {name: task_id for name, task_id, _ in rows}
     found: dict[str, list[tuple[bool, int, str]]] = {}
-    for task in defined if gone else ():
-        old, new = gone.get(_digest(task)), stored.get(task.name)
-        if (
-            old
-            and not task.renamed_from
-            and (new is None or (new.id > old.id and _has_followed(tx, old.id, new.id)))
-        ):
-            found.setdefault(old.name, []).append((not new, new.id if new else 0, task.name))
+    for task in defined:
+        if task.renamed_from or not (old := gone.get(_digest(task))):
+            continue
+        (old_name, old_id), new_id = old, ids.get(task.name, 0)
+        if not new_id or (new_id > old_id and _has_followed(tx, old_id, new_id)):
+            found.setdefault(old_name, []).append((not new_id, new_id, task.name))
     # Of several that run the same, the newest.
     return {name: defined.find(max(alike)[2]) for name, alike in found.items()}
 

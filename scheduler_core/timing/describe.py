@@ -28,6 +28,7 @@ _ABBREVIATIONS = (
 )
 
 
+@lru_cache(maxsize=16384)
 def describe(timetable: Timetable) -> str:
     """For example "Every 5 minutes, Monday through Friday, between 08:00 and 18:00"."""
     _, starting, ending, excepted, spread, _ = timetable.extras
@@ -97,6 +98,9 @@ def _split_at_last(items: list[str]) -> tuple[str, list[str]]:
 
 
 def _times(minute: str, hour: str) -> str:
+    # The library loads its translations for each call, and a day has 1,440 of these.
+    if minute.isdecimal() and hour.isdecimal():
+        return f"At {int(hour):02}:{int(minute):02}"
     # Old releases leave the minute out of this.
     if minute == "0" and "-" in hour and "/" not in hour:
         return f"At 0 minutes past the hour, {_phrase(HOUR, hour)}"

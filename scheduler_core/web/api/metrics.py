@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from prometheus_client import Metric, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import GaugeMetricFamily, Sample
 from werkzeug.wrappers import Response
 
 from scheduler_core.alerts.undelivered import count_waiting
@@ -30,12 +30,11 @@ def expose() -> Response:
     return Response(generate_latest(registry), content_type=_CONTENT_TYPE)
 
 
-def _gauge(
-    name: str, meaning: str, labels: str, samples: Iterable[tuple[tuple[str, ...], float]]
-) -> Metric:
-    family = GaugeMetricFamily(f"tickboard_{name}", meaning, labels=labels.split())
-    for label_values, value in samples:
-        family.add_metric(label_values, value)
+def _gauge(name: str, meaning: str, samples: Iterable[tuple[dict[str, str], float]]) -> Metric:
+    """Each sample has its labels and its value."""
+    family = GaugeMetricFamily(f"tickboard_{name}", meaning)
+    # `add_metric` would make the labels of a task anew for each of its samples.
+    family.samples = [Sample(family.name, labels, value) for labels, value in samples]
     return family
 
 
@@ -47,19 +46,20 @@ def _of_scheduler(snapshot: Snapshot, alerts_waiting: int) -> Iterator[Metric]:
         ("maintenance", "Whether maintenance mode is on.", "maintenance" in switches),
         ("alerts_waiting", "Alerts not yet sent.", alerts_waiting),
     ):
-        yield _gauge(name, meaning, "", [((), value)])
+        yield _gauge(name, meaning, [({}, value)])
     known = snapshot.ticks.in_service
-    ticks = (((host.name,), host.last_tick_at.timestamp()) for host in known)
-    yield _gauge("host_last_tick_timestamp_seconds", "When the host last ticked.", "host", ticks)
-    skews = (((host.name,), host.skew / 1000) for host in known)
-    yield _gauge("host_clock_skew_seconds", "Its clock minus the database's.", "host", skews)
+    ticks = (({"host": host.name}, host.last_tick_at.timestamp()) for host in known)
+    yield _gauge("host_last_tick_timestamp_seconds", "When the host last ticked.", ticks)
+    skews = (({"host": host.name}, host.skew / 1000) for host in known)
+    yield _gauge("host_clock_skew_seconds", "Its clock minus the database's.", skews)
 
 
 def _of_tasks(snapshot: Snapshot, statuses: list[TaskStatus]) -> Iterator[Metric]:
+    labels = [{"task": status.task.name} for status in statuses]
+
     def each(name: str, meaning: str, values: Iterable[float | None]) -> Metric:
-        pairs = zip(statuses, values, strict=True)
-        samples = (((status.task.name,), value) for status, value in pairs if value is not None)
-        return _gauge(f"task_{name}", meaning, "task", samples)
+        pairs = zip(labels, values, strict=True)
+        return _gauge(f"task_{name}", meaning, ((of, n) for of, n in pairs if n is not None))
 
     yield each("enabled", "Whether it is not disabled.", (s.enabled for s in statuses))
     yield each("invalid", "Whether it is invalid.", (bool(s.task.error) for s in statuses))
@@ -75,14 +75,19 @@ def _of_tasks(snapshot: Snapshot, statuses: list[TaskStatus]) -> Iterator[Metric
 
 
 def _of_outcomes(outcomes: list[Run]) -> Iterator[Metric]:
-    times = (((r.name, r.outcome), (r.finished_at or r.due_at).timestamp()) for r in outcomes)
+    times = (
+        ({"task": run.name, "outcome": run.outcome}, (run.finished_at or run.due_at).timestamp())
+        for run in outcomes
+    )
     meaning = "When its latest outcome came about."
-    yield _gauge("task_last_outcome_timestamp_seconds", meaning, "task outcome", times)
+    yield _gauge("task_last_outcome_timestamp_seconds", meaning, times)
     ran = [run for run in outcomes if run.duration is not None]
     for name, meaning, lengths in (
         ("duration", "How long that run took.", [run.duration for run in ran]),
         ("lag", "How late that run started.", [run.lag for run in ran]),
     ):
         pairs = zip(ran, lengths, strict=True)
-        samples = (((run.name,), took.total_seconds()) for run, took in pairs if took is not None)
-        yield _gauge(f"task_last_{name}_seconds", meaning, "task", samples)
+        samples = (
+            ({"task": r.name}, took.total_seconds()) for r, took in pairs if took is not None
+        )
+        yield _gauge(f"task_last_{name}_seconds", meaning, samples)

@@ -11,8 +11,8 @@ from scheduler_core.web.context import current
 
 
 def index() -> list[JsonObject]:
-    statuses = task_statuses(current.engine, current.engine.tasks)
-    return [task_json(each, current.zone) for each in statuses]
+    statuses, zone = task_statuses(current.engine, current.engine.tasks), current.zone
+    return [task_json(each, zone) for each in statuses]
 
 
 def show() -> JsonObject:
