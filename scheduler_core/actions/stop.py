@@ -16,14 +16,16 @@ from scheduler_core.store.transaction import Transaction
 
 def wait_for(engine: Engine, waited: list[Run], *, limit: timedelta | None = None) -> list[Run]:
     """Until none of these runs is alive, or the limit has passed. Returns them as they are then."""
-    deadline = engine.clock.monotonic() + limit.total_seconds() if limit else None
+    began = engine.clock.monotonic()
     while True:
         with engine.store.read() as tx:
             waited = list(runs.current(tx, waited).values())
         alive = any(is_supervised(run, tx.now) for run in waited)
-        if not alive or (deadline and engine.clock.monotonic() >= deadline):
+        seconds = engine.clock.monotonic() - began
+        if not alive or (limit and seconds >= limit.total_seconds()):
             return waited
-        engine.clock.sleep(0.2)
+        # A stop takes under a second, and a run that is waited for may take hours.
+        engine.clock.sleep(0.03 if seconds < 1 else 0.2)
 
 
 def wait_until_stopped(engine: Engine, stopping: list[Run]) -> list[Run]:
