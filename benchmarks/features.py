@@ -63,11 +63,11 @@ def backfills(site, watch):
     path = f"/task/backfill?name=hourly&from={first}&to={last}&all=true"
     watch.get(path, slots, "`GET /task/backfill`")
     watch.command(line, f"has queued {slots}", "`backfill`")
-    watch.command("pause", "aused")
+    watch.command("pause", "paused")
     watch.read("backfills", "a switch to end")
     watch.get("/backfills/1", "a switch to end")
     watch.get("/api/backfills/1", "a switch to end")
-    watch.command("resume", "")
+    watch.command("resume", "resumed")
     watch.command("cancel --backfill 1", f"{slots} will not run")
     watch.post("/task/backfill", fields | {"all": "true"}, "/backfills/2")
     watch.post("/backfills/2/cancel", {}, "", "`POST /backfills/ID/cancel`")

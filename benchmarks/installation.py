@@ -22,7 +22,8 @@ ANALYZE = {"postgresql": "ANALYZE", "mysql": "ANALYZE TABLE schedule_runs, sched
 
 def history_statement(names, count, each, pace):
     """Adds `count` runs to the tasks with these names, at most `each` to one. One in 100 failed."""
-    ages = sa.select(sa.literal_column("1", sa.BigInteger).label("age")).cte(recursive=True)
+    # Nested, since MariaDB takes no WITH before INSERT.
+    ages = sa.select(sa.literal(1).label("age")).cte(recursive=True, nesting=True)
     ages = ages.union_all(sa.select(ages.c.age + 1).where(ages.c.age < each))
     task, microsecond = tables.tasks.c, timedelta(microseconds=1)
     until, step = (sa.literal(n // microsecond, sa.BigInteger) for n in (NOON - EPOCH, pace))

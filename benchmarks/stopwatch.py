@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from benchmarks.processes import MINUTE, require
 
-COMMAND_SAMPLES, REQUEST_SAMPLES = 1, 3
+SAMPLES = 3
 
 
 class Cost(NamedTuple):
@@ -33,7 +33,7 @@ class Stopwatch:
         self._time(title, call, "", 1)
 
     def read(self, line, expected, title=None, *, codes=(0,)):
-        return self.command(line, expected, title, codes=codes, samples=COMMAND_SAMPLES)
+        return self.command(line, expected, title, codes=codes, samples=SAMPLES)
 
     def command(self, line, expected, title=None, *, codes=(0,), samples=1):
         def call():
@@ -42,7 +42,7 @@ class Stopwatch:
         return self._time(title or f"`{line}`", call, expected, samples)
 
     def get(self, path, expected, title=None):
-        return self._request(title or f"`GET {path}`", path, None, expected, REQUEST_SAMPLES)
+        return self._request(title or f"`GET {path}`", path, None, expected, SAMPLES)
 
     def post(self, path, fields, expected, title=None):
         return self._request(title or f"`POST {path}`", path, fields, expected, 1)
