@@ -1,8 +1,7 @@
 """Which tasks are due in which minute, by today's schedule, and which of them would be skipped."""
 
-from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -100,17 +99,16 @@ def _starts_of(task: Task, environment: str, by_task: TaskSwitches, origin: int)
     return Starts(task.timetable, tuple(applying), origin)
 
 
-def _start_minutes(starts: Starts) -> Sequence[int]:
+def _start_minutes(starts: Starts) -> list[int]:
     minutes = _due_minutes(starts.timetable, starts.origin)
     for switch in starts.switches:
         minutes = [each for each in minutes if not switch.covers(minute_at(each))]
     return minutes
 
 
-@lru_cache(maxsize=16384)
-def _due_minutes(timetable: Timetable, origin: int) -> Sequence[int]:
-    # Thousands of lists would take five times the memory.
-    minutes = array("l")
+@lru_cache(maxsize=4096)
+def _due_minutes(timetable: Timetable, origin: int) -> list[int]:
+    minutes = []
     slot = timetable.next_after(minute_at(origin) - JUST)
     while slot and (minute := minute_number(slot)) < origin + _MINUTES_COVERED:
         minutes.append(minute)

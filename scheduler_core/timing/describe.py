@@ -3,6 +3,7 @@
 import re
 from datetime import datetime, timedelta
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 from zoneinfo import ZoneInfo
 
 from scheduler_core.timing.durations import format_duration
@@ -26,11 +27,18 @@ _ABBREVIATIONS = (
     (r", (?:only )?on (?:the )?", ", "),
     (r"of the month", "of month"),
 )
+# Weak, as each reading of a `define` function may bring a new calendar of holidays.
+_described: WeakKeyDictionary[Timetable, str] = WeakKeyDictionary()
 
 
-@lru_cache(maxsize=16384)
 def describe(timetable: Timetable) -> str:
     """For example "Every 5 minutes, Monday through Friday, between 08:00 and 18:00"."""
+    if timetable not in _described:
+        _described[timetable] = _describe(timetable)
+    return _described[timetable]
+
+
+def _describe(timetable: Timetable) -> str:
     _, starting, ending, excepted, spread, _ = timetable.extras
     zone = timetable.zone
     if timetable.only_slot:
