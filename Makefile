@@ -57,7 +57,7 @@ $(VENV)/.test-ready: pyproject.toml $(PINS) | $(BIN)/pip
 	touch $@ $(VENV)/.run-ready
 
 $(VENV)/.bench-ready: pyproject.toml $(PINS) | $(BIN)/pip
-	$(INSTALL) -e '.[postgresql,mysql]'
+	$(INSTALL) -e '.[postgresql,mysql,rq,celery,bench]'
 	touch $@
 
 $(VENV)/.lint-ready: $(VENV)/.test-ready

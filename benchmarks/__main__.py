@@ -10,6 +10,7 @@ import click
 from benchmarks import (
     across_sizes,
     against_laravel,
+    against_python,
     copy_to,
     on_request,
     page_cost,
@@ -18,7 +19,17 @@ from benchmarks import (
 )
 from tests.support.databases import PostgreSQL
 
-PARTS = ("laravel", "pages", "sqlite", "postgresql", "special", "requests", "timetables", "copy")
+PARTS = (
+    "laravel",
+    "python",
+    "pages",
+    "sqlite",
+    "postgresql",
+    "special",
+    "requests",
+    "timetables",
+    "copy",
+)
 
 
 @click.command(context_settings={"show_default": True})
@@ -37,6 +48,8 @@ def main(parts, pairs, only, seed):
             if part == "laravel":
                 print(laravel_version())
                 against_laravel.report(folder, pairs, only)
+            elif part == "python":
+                against_python.report(folder, only)
             elif part == "pages":
                 page_cost.report()
             elif part == "special":

@@ -9,7 +9,6 @@ import time
 from contextlib import closing, contextmanager
 from datetime import timedelta
 from functools import partial
-from importlib.util import find_spec
 from itertools import count
 from uuid import uuid4
 
@@ -18,9 +17,9 @@ import sqlalchemy as sa
 from flask import Flask
 
 from benchmarks.processes import MINUTE, NOON, FlaskApp, require
+from benchmarks.servers import each_database
 from scheduler_core import Operator, Scheduler
 from scheduler_core.store.tables import environments, one_offs
-from tests.support.databases import MariaDB, PostgreSQL, find_program
 
 WAITING, TASKS = 100_000, 100
 PROCESS_PAIRS, CALL_PAIRS = 11, 301
@@ -31,18 +30,6 @@ CREATE TABLE writes (at);
 CREATE TRIGGER counted AFTER UPDATE ON schedule_runs WHEN new.progress IS NOT old.progress
 BEGIN INSERT INTO writes VALUES (0); END
 """
-
-
-class DurablePostgreSQL(PostgreSQL):
-    """With the default that the tests turn off: a commit waits for the disk."""
-
-    def start_command(self):
-        return [*super().start_command(), "-c", "fsync=on"]
-
-
-class DurableMariaDB(MariaDB):
-    def start_command(self):
-        return [*super().start_command(), "--innodb-flush-log-at-trx-commit=1"]
 
 
 def remind(customer: int = 0, template: str = ""):
@@ -201,16 +188,8 @@ def show(database, title, beside, pairs):
 def report(folder):
     print("| Database | Case | Beside | ms | Beside, ms | Ratio | Middle half of the ratios |")
     print("| --- | --- | --- | --: | --: | --: | --: |")
-    servers = {"SQLite": lambda: None, "PostgreSQL": DurablePostgreSQL}
-    if find_program(MariaDB.program) and find_spec("pymysql"):
-        servers["MariaDB"] = DurableMariaDB
-    for database, start in servers.items():
-        server = start()
-        try:
-            for case in (processes, calls):
-                for row in case(folder, server):
-                    show(database, *row)
-        finally:
-            if server:
-                server.remove()
+    for database, server in each_database():
+        for case in (processes, calls):
+            for row in case(folder, server):
+                show(database, *row)
     progress(folder)
