@@ -26,7 +26,9 @@ def define(total):
             case 0:
                 task.hourly_at(random.randrange(60)).between("08:00", "18:00").weekdays()
             case 1:
-                task.weekly_on(random.randrange(7), at).catch_up()
+                task.weekly_on(random.randrange(7), at)
+                if os.environ.get("BENCH_CATCH_UP") != "no":
+                    task.catch_up()
             case 2:
                 task.last_day_of_month(at)
             case 3:

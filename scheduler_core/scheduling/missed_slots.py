@@ -6,7 +6,7 @@ A slot is settled once it is too old to be claimed and has its row in the histor
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cache, partial
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from scheduler_core.clock import JUST, MINUTE, minute_of
 from scheduler_core.definition.task import Task
@@ -21,6 +21,7 @@ from scheduler_core.store import (
     plans,
     runs,
     spread_slots,
+    unsettled,
 )
 from scheduler_core.store.isolation import separately
 from scheduler_core.store.models import NOT_STARTED, Run
@@ -70,10 +71,7 @@ def _settle(
     reasons = UnclaimedReasons(engine, tx, [task.name for task, _ in behind], after, through)
     spread_slots.record_unclaimed(tx, behind, through)
     slots = _UnclaimedSlots(tx, reasons, through)
-    rows = plans.unsettled_rows(tx, [plan.id for _, plan in behind], through)
-    for task, plan in behind:
-        if task.timetable:
-            slots.add(task, task.timetable, plan, rows.get(plan.task_id, []))
+    slots.add([(task, task.timetable, plan) for task, plan in behind if task.timetable])
     plans.change_plans(tx, [plan.id for _, plan in behind], {"settled_through": through})
     return slots.write()
 
@@ -145,6 +143,8 @@ class _UnclaimedSlots:
         self._tx = tx
         self._reasons = reasons
         self._through = through
+        # Tasks with one timetable mostly have the same gaps.
+        self._span = cache(Timetable.span)
         self._new: list[Run] = []
         self._extended: list[Run] = []
         # By the id of each row that is deleted, the row that comes to hold it.
@@ -152,31 +152,43 @@ class _UnclaimedSlots:
         # Each new miss, with the slot of the row that came to hold it.
         self._misses: list[tuple[Run, datetime | None]] = []
 
-    def add(self, task: Task, timetable: Timetable, plan: Plan, rows: list[Run]) -> None:
-        # A row from before the plan began would come to stand for slots that it never had.
-        rows = [row for row in rows if row.due_at >= plan.since]
-        gaps = list(_gaps(timetable, plan.owed_after, rows, self._through))
-        if not gaps and not any(row.status in NOT_STARTED for row in rows):
-            return
-        earlier = history.row_through(self._tx, task.name, plan.scope, plan.settled_through)
-        if earlier and earlier.due_at >= plan.since:
-            rows = [earlier, *rows]
-            # Another release may have folded slots into it that we have not settled.
-            if earlier.due_at > plan.owed_after:
-                gaps = list(_gaps(timetable, plan.owed_after, rows, self._through))
-        unclaimed = [row for gap in gaps for row in self._rows_for_gap(task, timetable, plan, gap)]
-        recounted = [_recount(timetable, plan, row) for row in rows]
-        self._fold(sorted([*recounted, *unclaimed], key=lambda row: row.due_at), stored=rows)
+    def add(self, planned: Sequence[tuple[Task, Timetable, Plan]]) -> None:
+        stored = unsettled.rows_after(self._tx, [plan for _, _, plan in planned], self._through)
+        changing = []
+        for task, timetable, plan in planned:
+            # A row from before the plan began would come to stand for slots that it never had.
+            rows = [row for row in stored.get(plan.task_id, ()) if row.due_at >= plan.since]
+            gaps = list(self._gaps(timetable, plan.owed_after, rows))
+            if gaps or any(row.status in NOT_STARTED for row in rows):
+                changing.append((task, timetable, plan, rows, gaps))
+        before = unsettled.rows_before(self._tx, [plan for _, _, plan, _, _ in changing])
+        for task, timetable, plan, rows, gaps in changing:
+            earlier = before.get(plan.task_id)
+            if earlier and earlier.due_at >= plan.since:
+                rows = [earlier, *rows]
+                # Another release may have folded slots into it that we have not settled.
+                if earlier.due_at > plan.owed_after:
+                    gaps = list(self._gaps(timetable, plan.owed_after, rows))
+            new = [row for gap in gaps for row in self._rows_for_gap(task, timetable, plan, gap)]
+            recounted = [_recount(timetable, plan, row) for row in rows]
+            self._fold(sorted([*recounted, *new], key=lambda row: row.due_at), stored=rows)
+
+    def _gaps(self, timetable: Timetable, after: datetime, rows: Sequence[Run]) -> Iterator[Span]:
+        for row in rows:
+            if row.slot and (gap := self._span(timetable, after, row.slot - JUST)):
+                yield gap
+            after = max(after, row.due_at)
+        if gap := self._span(timetable, after, self._through):
+            yield gap
 
     def _rows_for_gap(
         self, task: Task, timetable: Timetable, plan: Plan, gap: Span
     ) -> Iterator[Run]:
-        edges = self._reasons.edges(task)
-        after = gap.first - JUST
-        for stop in (*sorted(e - JUST for e in edges if gap.first < e <= gap.last), gap.last):
-            if span := timetable.span(after, stop):
+        stops = sorted(e - JUST for e in self._reasons.edges(task) if gap.first < e <= gap.last)
+        parts = pairwise([gap.first - JUST, *stops, gap.last])
+        for span in (self._span(timetable, *part) for part in parts) if stops else [gap]:
+            if span:
                 yield _row(task, plan, span, self._reasons.of(task, plan.scope, span.first))
-            after = stop
 
     def _fold(self, rows: list[Run], stored: list[Run]) -> None:
         stored_counts = {row.id: row.slot_count for row in stored}
@@ -200,26 +212,13 @@ class _UnclaimedSlots:
     def write(self) -> list[Run]:
         tx = self._tx
         runs.remove(tx, self._absorbed)
-        runs.change(
-            tx, {r.id: {"due_at": r.due_at, "slot_count": r.slot_count} for r in self._extended}
-        )
+        runs.extend(tx, self._extended)
         written = [*self._extended, *runs.add(tx, self._new)]
         runs.update_task_outcome(tx, written)
         ids = {(row.task_id, row.slot): row.id for row in written}
         into = {old: row.id or ids[row.task_id, row.slot] for old, row in self._absorbed.items()}
         joined_runs.add(tx, into)
         return [miss._replace(id=ids[miss.task_id, slot]) for miss, slot in self._misses]
-
-
-def _gaps(
-    timetable: Timetable, after: datetime, rows: Sequence[Run], through: datetime
-) -> Iterator[Span]:
-    for row in rows:
-        if row.slot and (gap := timetable.span(after, row.slot - JUST)):
-            yield gap
-        after = max(after, row.due_at)
-    if gap := timetable.span(after, through):
-        yield gap
 
 
 def _recount(timetable: Timetable, plan: Plan, row: Run) -> Run:

@@ -1,7 +1,7 @@
 """Pruning old history: a little with every tick, or all of it on request."""
 
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import datetime
 
 from scheduler_core.definition.task_set import TaskSet
@@ -9,20 +9,19 @@ from scheduler_core.engine import Engine
 from scheduler_core.runner.progress import progress_path
 from scheduler_core.runner.spool import remove_spool, spool_folder
 from scheduler_core.settings import Settings
-from scheduler_core.store import apps, hosts, renames, retention, task_targets
+from scheduler_core.store import apps, hosts, old_runs, renames, retention, task_targets
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.time_limits import HOST_RETIRED_AFTER
 
 _TASKS_EACH_TICK = 10
 _REMOVED_AT_ONCE = 200
 _STRAY_SPOOL_SECONDS = 24 * 3600
+_PAUSE_SECONDS, _PAUSE_EVERY_SECONDS = 0.12, 1
 
 
 def prune_some_tasks(engine: Engine, tx: Transaction) -> None:
-    if task_ids := retention.tasks_to_prune(tx, _TASKS_EACH_TICK):
-        now = hosts.confirmed_time(tx)
-        for task_id in task_ids:
-            retention.prune_task(tx, task_id, engine.settings, now)
+    if task_ids := old_runs.tasks_to_prune(tx, _TASKS_EACH_TICK):
+        old_runs.prune(tx, task_ids, engine.settings, hosts.confirmed_time(tx))
 
 
 def sweep(engine: Engine, tx: Transaction) -> None:
@@ -71,23 +70,40 @@ def _remove_stray_spools(engine: Engine, tx: Transaction) -> None:
 
 def prune_all(engine: Engine) -> int:
     """Returns how many rows of history went. Short transactions let ticks go on meanwhile."""
-    with engine.store.write() as tx:
-        retention.prune_records(tx, engine.settings, tx.now)
+    settings, write = engine.settings, _Writes(engine).next
+    with write() as tx:
+        retention.prune_records(tx, settings, tx.now)
         _remove_stray_spools(engine, tx)
-        task_ids = retention.all_tasks(tx)
+    with engine.store.read() as tx:
+        batches = old_runs.overfull_tasks(tx, settings)
     total = 0
-    while task_ids:
-        with engine.store.write() as tx:
-            count = 0
-            for _ in range(min(_TASKS_EACH_TICK, len(task_ids))):
-                if count := retention.prune_task(tx, task_ids[-1], engine.settings, tx.now):
-                    break
-                task_ids.pop()
-        total += count
+    while batches:
+        with write() as tx:
+            pruned = old_runs.prune(tx, batches[-1], settings, tx.now)
+        total += pruned.rows
+        if not (pruned.rows and pruned.has_more):
+            batches.pop()
+    with write() as tx:
+        old_runs.update_next_looks(tx, settings)
     defined = engine.tasks
     while True:
-        with engine.store.write() as tx:
-            deleted = _prune_removed_tasks(defined, engine.settings, tx, tx.now)
+        with write() as tx:
+            deleted = _prune_removed_tasks(defined, settings, tx, tx.now)
         if deleted is None:
             return total
         total += deleted
+
+
+class _Writes:
+    """SQLite's writers do not queue, but look for a gap ten times a second. This leaves one."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._store, self._clock = engine.store, engine.clock
+        self._paused_at = self._clock.monotonic()
+
+    def next(self) -> AbstractContextManager[Transaction]:
+        is_time = self._clock.monotonic() - self._paused_at > _PAUSE_EVERY_SECONDS
+        if is_time and not self._store.is_shareable:
+            self._clock.sleep(_PAUSE_SECONDS)
+            self._paused_at = self._clock.monotonic()
+        return self._store.write()

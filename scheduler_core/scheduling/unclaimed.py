@@ -38,14 +38,14 @@ class UnclaimedReasons:
         if made_up := self._made_up.get((task.name, scope, slot)):
             return made_up.outcome
         then = as_known_at(task, self._rules_of(task), slot)
-        if skip := decide(then, self._engine.settings.environment, self._switches, slot):
+        if skip := decide(then, self._engine.settings.environment, self._switches_of(task), slot):
             return skip.outcome
         failure = next((f for f in self.failures_of(task, scope) if f.covers(slot)), None)
         return failure.outcome if failure else Cause.no_tick.outcome()
 
     def edges(self, task: Task) -> set[datetime]:
         """The instants at which the reason may change."""
-        applying = [switch for switch in self._switches if switch.task in (None, task.name)]
+        applying = self._switches_of(task)
         return {
             *(edge for each in applying for edge in (each.started_at, each.ends_at) if edge),
             *(edge for f in self.failures_of(task, "") for edge in (f.first_minute, f.ends_at)),
@@ -78,8 +78,15 @@ class UnclaimedReasons:
         return found
 
     @cached_property
-    def _switches(self) -> list[Switch]:
-        return switches.during(self._tx, *self._period)
+    def _switches(self) -> dict[str | None, list[Switch]]:
+        """By task, since thousands may have been disabled."""
+        found: dict[str | None, list[Switch]] = {}
+        for switch in switches.during(self._tx, *self._period):
+            found.setdefault(switch.task, []).append(switch)
+        return found
+
+    def _switches_of(self, task: Task) -> list[Switch]:
+        return [*self._switches.get(task.name, ()), *self._switches.get(None, ())]
 
     @cached_property
     def _rules(self) -> dict[str, tuple[int, Rules]]:

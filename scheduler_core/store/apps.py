@@ -49,7 +49,8 @@ def find_row(engine: Engine, settings: Settings, traits: Traits, task_names: Tas
 
 def spools_in_use(tx: Transaction) -> set[str]:
     """Those of every app, since two may share a state folder."""
-    of_any_app = runs.c.environment_id.in_(select(environments.c.id))
+    # Given a subquery instead of the ids, MariaDB reads the whole history.
+    of_any_app = runs.c.environment_id.in_(tx.connection.scalars(select(environments.c.id)).all())
     query = select(runs.c.spool).where(of_any_app, runs.c.status.in_(LIVE))
     return set(tx.execute(query).scalars())
 

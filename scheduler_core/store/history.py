@@ -212,21 +212,6 @@ def outcomes_of(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:
     return {run.name: run for batch in found for run in batch}
 
 
-def row_through(tx: Transaction, name: str, scope: str, instant: datetime) -> Run | None:
-    """The last row whose first slot is at or before an instant."""
-    values = {"environment": tx.environment_id, "name": name, "scope": scope, "instant": instant}
-    row = tx.execute(_select_row_through(), values).first()
-    return Run(*row) if row else None
-
-
-@cache
-def _select_row_through() -> "Select[*tuple[Any, ...]]":
-    """Built once, because the first tick after downtime asks it for every task."""
-    of_task = _is_of_task(bindparam("environment"), bindparam("name"))
-    query = runs.select_runs.where(of_task, _row.scope == bindparam("scope"))
-    return query.where(_row.slot <= bindparam("instant")).order_by(_row.slot.desc()).limit(1)
-
-
 def slots_between(
     tx: Transaction, task_id: int, scope: str, start: datetime, end: datetime
 ) -> tuple[int, datetime | None]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
+from scheduler_core.store import bulk
 from scheduler_core.store.tables import incidents
 from scheduler_core.store.transaction import Transaction, batches
 
@@ -34,8 +35,8 @@ def of_tasks(tx: Transaction, names: Iterable[str]) -> list[Incident]:
 
 def save(tx: Transaction, changed: Iterable[Incident]) -> None:
     rows = [(values.pop("id"), values) for values in map(Incident._asdict, changed)]
-    tx.insert(incidents, *(values for row_id, values in rows if not row_id))
-    tx.update_by_id(incidents, {row_id: values for row_id, values in rows if row_id})
+    bulk.insert(tx, incidents, [values for row_id, values in rows if not row_id])
+    bulk.update_by_id(tx, incidents, {row_id: values for row_id, values in rows if row_id})
 
 
 def delete_before(tx: Transaction, before: datetime) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from scheduler_core.store import runs
+from scheduler_core.store import bulk, runs
 from scheduler_core.store.models import Run
 from scheduler_core.store.tables import joined_runs
 from scheduler_core.store.transaction import Transaction
@@ -17,8 +17,8 @@ def add(tx: Transaction, into: Mapping[int, int]) -> None:
     """`into` has, by the id of each deleted row, that of the row which has its slots now."""
     # A restored database gives ids out again.
     tx.delete_ids(joined_runs, into, "run_id")
-    rows = ({"run_id": old, "into_id": new, "at": tx.now} for old, new in into.items())
-    tx.insert(joined_runs, *rows)
+    rows = [{"run_id": old, "into_id": new, "at": tx.now} for old, new in into.items()]
+    bulk.insert(tx, joined_runs, rows)
 
 
 def follow(tx: Transaction, run_id: int) -> Run | None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import func, select
 
+from scheduler_core.store import bulk
 from scheduler_core.store.tables import outbox
 from scheduler_core.store.transaction import Transaction
 
@@ -50,7 +51,8 @@ class GivenUp(NamedTuple):
 def add(tx: Transaction, alerts: Sequence[tuple[str, Alert]], **state: Any) -> None:
     """Each alert comes with the key of its destination."""
     common = {"created_at": tx.now, "not_before": tx.now, "tries": 0, **state}
-    tx.insert(outbox, *({**common, "destination": to, **alert._asdict()} for to, alert in alerts))
+    rows = [{**common, "destination": to, **alert._asdict()} for to, alert in alerts]
+    bulk.insert(tx, outbox, rows)
 
 
 def prepend(tx: Transaction, backlog: Backlog, alert: Alert) -> None:

@@ -10,15 +10,13 @@ from sqlalchemy import select
 
 from scheduler_core.clock import JUST, MINUTE
 from scheduler_core.definition.task import Task
-from scheduler_core.store import once_slots, runs, tables
+from scheduler_core.store import bulk, once_slots
 from scheduler_core.store.models import Run
 from scheduler_core.store.stored_timetables import definition_of
 from scheduler_core.store.tables import environments, hosts, plans, tasks
 from scheduler_core.store.transaction import Transaction, batches
 from scheduler_core.time_limits import CLAIM_WINDOW
 from scheduler_core.timing.timetable import Timetable
-
-_row = tables.runs.c
 
 
 class Plan(NamedTuple):
@@ -78,7 +76,7 @@ def task_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
         # It may be a deleted task that comes back, and its slots must not run again.
         query = select(environments.c.pruned_through).where(environments.c.id == tx.environment_id)
         pruned_through = tx.connection.scalar(query)
-        tx.insert(tasks, *({"name": name, "pruned_through": pruned_through} for name in new))
+        bulk.insert(tx, tasks, [{"name": name, "pruned_through": pruned_through} for name in new])
     return found | stored_task_ids(tx, new)
 
 
@@ -122,7 +120,7 @@ def add(
                 "settled_through": settled,
             }
         )
-    tx.insert(plans, *rows)
+    bulk.insert(tx, plans, rows)
 
 
 def _first_owed(task: Task, minute: datetime, now: datetime) -> datetime:
@@ -150,21 +148,6 @@ def stored_plans(tx: Transaction, defined: Iterable[Task], host: str) -> dict[st
 
 def change_plans(tx: Transaction, plan_ids: Iterable[int], values: Mapping[str, datetime]) -> None:
     tx.update_ids(plans, plan_ids, **values)
-
-
-def unsettled_rows(
-    tx: Transaction, plan_ids: Iterable[int], through: datetime
-) -> dict[int, list[Run]]:
-    """Each task's rows that its plan has not settled, by task id, in the order of their slots."""
-    same_task = (_row.task_id == plans.c.task_id) & (_row.scope == plans.c.scope)
-    query = runs.select_runs.join(plans, same_task & (_row.slot > plans.c.settled_through))
-    found: dict[int, list[Run]] = {}
-    for batch in batches(plan_ids):
-        for run in runs.fetch(tx, query.where(plans.c.id.in_(batch), _row.slot <= through)):
-            found.setdefault(run.task_id, []).append(run)
-    for rows in found.values():
-        rows.sort(key=lambda run: run.slot or run.due_at)
-    return found
 
 
 def mark_host(tx: Transaction, host: str, fingerprint: str, through: datetime) -> None:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import Select, Update, bindparam, case, func, insert, or_, select, update
+from sqlalchemy import Select, bindparam, func, insert, select
 
+from scheduler_core.store import bulk
 from scheduler_core.store.models import FAILURES, LIVE, Run
 from scheduler_core.store.tables import runs, tasks
 from scheduler_core.store.transaction import Transaction, Where, batches
-from scheduler_core.store.types import Instant
 from scheduler_core.time_limits import CLOCK_TOLERANCE
 
 # `name` comes from the task's row, and the fields from `liveness` on are not stored.
@@ -39,29 +40,27 @@ _IN_PLACES = select(runs.c.supervisor, runs.c.heartbeat_at).where(
     ~runs.c.is_job,
     func.coalesce(runs.c.waits_for, "start") == "start",
 )
-_PRUNE_BY, _DUE = bindparam("prune_by", type_=Instant), bindparam("due", type_=Instant)
-_UPDATE_TASK = update(tasks).where(tasks.c.id == bindparam("task"))
-_NOTE_PRUNING = _UPDATE_TASK.values(
-    prune_at=case((tasks.c.prune_at < _PRUNE_BY, tasks.c.prune_at), else_=_PRUNE_BY)
+_HIGHEST_ID = select(func.max(runs.c.id))
+_SLOTS_ABOVE = select(runs.c.id, runs.c.task_id, runs.c.scope, runs.c.slot).where(
+    runs.c.id > bindparam("id")
 )
-_UPDATE_IF_LATEST = _UPDATE_TASK.values(outcome_run_id=bindparam("run")).where(
-    or_(
-        tasks.c.outcome_at.is_(None),
-        tasks.c.outcome_at <= _DUE,
-        # An outcome from a wrong clock must not hide the real ones until its time comes.
-        tasks.c.outcome_at > bindparam("present", type_=Instant),
-    )
+_STATE_FIELDS = ("prune_at", "outcome", "outcome_run_id", "outcome_at")
+_TASK_STATES = select(tasks.c.id, *(tasks.c[field] for field in _STATE_FIELDS)).where(
+    tasks.c.id.in_(bindparam("ids"))
 )
-_NOTE_OUTCOME = _UPDATE_IF_LATEST.values(outcome_at=_DUE)
-# A run that was stopped does not show that a failure is over. Its own earlier loss is corrected.
-_NOTE_STOP = _UPDATE_IF_LATEST.where(
-    or_(
-        tasks.c.outcome.is_(None),
-        tasks.c.outcome == "succeeded",
-        tasks.c.outcome == "stopped",
-        tasks.c.outcome_run_id == bindparam("run"),
-    )
-)
+
+# MariaDB makes a join of a longer list, and then reads each task's whole history.
+TASKS_IN_A_RANGE = 999
+# A statement looks up each of its slots for each of its tasks.
+_SLOTS_AT_ONCE = 25
+_Query = TypeVar("_Query", bound="Select[*tuple[Any, ...]]")
+
+
+def with_index(query: _Query, name: str) -> _Query:
+    """Without the hint, MariaDB walks to an instant from one end of the task's history."""
+    for dialect in ("mysql", "mariadb"):
+        query = query.with_hint(runs, f"FORCE INDEX ({name})", dialect)
+    return query
 
 
 def fetch(tx: Transaction, query: "Select[*tuple[Any, ...]]", values: Any = None) -> list[Run]:
@@ -123,17 +122,22 @@ def add(tx: Transaction, new: Sequence[Run]) -> list[Run]:
     """Insert rows, and return them with their ids."""
     if not new:
         return []
+    # Most columns are null in all of them, and each that is sent costs time for every row.
+    columns = zip(_STORED_FIELDS[1:], zip(*map(_all_but_id, new), strict=True), strict=True)
+    filled = {name: values for name, values in columns if values.count(None) < len(new)}
     shared = {"environment_id": tx.environment_id, "output_kept": 0}
     rows = [
-        {**dict(zip(_STORED_FIELDS[1:], _all_but_id(run), strict=True)), **shared} for run in new
+        dict(zip(filled, row, strict=True), **shared) for row in zip(*filled.values(), strict=True)
     ]
     if len(rows) == 1 or not all(run.slot for run in new):
         keys: list[Any] = [tx.execute(insert(runs), row).inserted_primary_key for row in rows]
         return [run._replace(id=key.id) for run, key in zip(new, keys, strict=True)]
-    tx.execute(insert(runs), rows)
-    # MySQL cannot return the ids of many rows.
-    stored = at_slots(tx, [(run.task_id, run.scope, run.slot) for run in new])
-    return [stored[run.task_id, run.scope, run.slot] for run in new]
+    # MySQL cannot return the ids of many rows. They are above all earlier ones.
+    highest = tx.connection.scalar(_HIGHEST_ID) or 0
+    bulk.insert(tx, runs, rows)
+    added = tx.execute(_SLOTS_ABOVE, {"id": highest})
+    ids = {(task_id, scope, slot): run_id for run_id, task_id, scope, slot in added}
+    return [run._replace(id=ids[run.task_id, run.scope, run.slot]) for run in new]
 
 
 SlotKey = tuple[int, str, datetime | None]
@@ -141,18 +145,30 @@ SlotKey = tuple[int, str, datetime | None]
 
 def at_slots(tx: Transaction, keys: Iterable[SlotKey]) -> dict[SlotKey, Run]:
     """The rows that claim these slots, by task id, scope and slot."""
-    task_ids: dict[tuple[str, datetime], list[int]] = {}
-    for task_id, scope, slot in keys:
+    wanted = set(keys)
+    by_scope: dict[str, dict[datetime, list[int]]] = {}
+    for task_id, scope, slot in wanted:
         if slot:
-            task_ids.setdefault((scope, slot), []).append(task_id)
-    found: dict[SlotKey, Run] = {}
-    for (scope, slot), ids in task_ids.items():
-        for batch in batches(ids):
-            query = select_runs.where(
-                runs.c.task_id.in_(batch), runs.c.scope == scope, runs.c.slot == slot
-            )
-            found |= {(run.task_id, scope, slot): run for run in fetch(tx, query)}
-    return found
+            by_scope.setdefault(scope, {}).setdefault(slot, []).append(task_id)
+    ids = []
+    for scope, task_ids in by_scope.items():
+        for slots in batches(sorted(task_ids), _SLOTS_AT_ONCE):
+            for some in batches({n for slot in slots for n in task_ids[slot]}, TASKS_IN_A_RANGE):
+                found = tx.execute(
+                    _select_at_slots(), {"tasks": some, "scope": scope, "slots": slots}
+                )
+                ids += [n for n, task_id, slot in found if (task_id, scope, slot) in wanted]
+    return {(run.task_id, run.scope, run.slot): run for run in by_id(tx, ids).values()}
+
+
+@cache
+def _select_at_slots() -> "Select[*tuple[Any, ...]]":
+    query = select(runs.c.id, runs.c.task_id, runs.c.slot).where(
+        runs.c.task_id.in_(bindparam("tasks")),
+        runs.c.scope == bindparam("scope"),
+        runs.c.slot.in_(bindparam("slots")),
+    )
+    return with_index(query, "schedule_runs_slot")
 
 
 def change(tx: Transaction, changes: Mapping[int, Mapping[str, Any]]) -> None:
@@ -160,6 +176,12 @@ def change(tx: Transaction, changes: Mapping[int, Mapping[str, Any]]) -> None:
     if any("status" in values or "waits_for" in values for values in changes.values()):
         raise ValueError("a run's state changes only through a named transition")
     tx.update_by_id(runs, changes)
+
+
+def extend(tx: Transaction, folded: Iterable[Run]) -> None:
+    """Store that these skips or misses stand for more slots."""
+    changes = {run.id: {"due_at": run.due_at, "slot_count": run.slot_count} for run in folded}
+    bulk.update_by_id(tx, runs, changes)
 
 
 def remove(tx: Transaction, run_ids: Iterable[int]) -> None:
@@ -172,38 +194,37 @@ def renew(tx: Transaction, run_ids: Iterable[int]) -> None:
 
 def update_task_outcome(tx: Transaction, ended: Sequence[Run]) -> None:
     """Note on the tasks of these ended rows their latest outcome, and when to prune."""
-    if not ended:
-        return
-    tx.execute(
-        _NOTE_PRUNING,
-        [
-            {
-                "task": run.task_id,
-                "prune_by": tx.now if run.output_size > _HEAVY_OUTPUT else tx.now + _PRUNE_WITHIN,
-            }
-            for run in ended
-        ],
-    )
-    outcomes: dict[Update, list[dict[str, Any]]] = {}
-    for run in ended:
+    states: dict[int, dict[str, Any]] = {}
+    for batch in batches({run.task_id for run in ended}):
+        for task_id, *values in tx.execute(_TASK_STATES, {"ids": batch}):
+            states[task_id] = dict(zip(_STATE_FIELDS, values, strict=True))
+    known = [(run, states[run.task_id]) for run in ended if run.task_id in states]
+    for run, state in known:
+        prune_by = tx.now if run.output_size > _HEAVY_OUTPUT else tx.now + _PRUNE_WITHIN
+        state["prune_at"] = min(state["prune_at"] or prune_by, prune_by)
         if (run.status != "skipped" or run.is_trouble) and not _leaves_outcome(tx, run):
-            # A run for an old slot gives way to a live one that began before it and ends later.
-            statement = _UPDATE_IF_LATEST if run.asked_slot else _NOTE_OUTCOME
-            outcomes.setdefault(_NOTE_STOP if run.status == "stopped" else statement, []).append(
-                {
-                    "task": run.task_id,
-                    # A catch-up is the latest outcome, however long ago it was due.
-                    "due": run.started_at or run.due_at,
-                    "present": tx.now + CLOCK_TOLERANCE,
-                    "outcome": run.outcome,
-                    "run": run.id,
-                }
-            )
-    for statement, values in outcomes.items():
-        tx.execute(statement, values)
-    for batch in batches(run.task_id for run in ended if run.cause == "condition"):
-        resolved = tasks.c.id.in_(batch), tasks.c.outcome == "condition_error"
-        tx.execute(update(tasks).where(*resolved).values(outcome=None))
+            _note_outcome(state, run, tx.now)
+    for run, state in known:
+        if run.cause == "condition" and state["outcome"] == "condition_error":
+            state["outcome"] = None
+    bulk.update_by_id(tx, tasks, states)
+
+
+def _note_outcome(state: dict[str, Any], run: Run, now: datetime) -> None:
+    # A catch-up is the latest outcome, however long ago it was due.
+    at = run.started_at or run.due_at
+    # An outcome from a wrong clock must not hide the real ones until its time comes.
+    if state["outcome_at"] and at < state["outcome_at"] <= now + CLOCK_TOLERANCE:
+        return
+    if run.status == "stopped":
+        # It does not show that a failure is over. Its own earlier loss is corrected.
+        is_failing = state["outcome"] not in (None, "succeeded", "stopped")
+        if is_failing and state["outcome_run_id"] != run.id:
+            return
+    # A run for an old slot gives way to a live one that began before it and ends later.
+    elif not run.asked_slot:
+        state["outcome_at"] = at
+    state.update(outcome=run.outcome, outcome_run_id=run.id)
 
 
 def _leaves_outcome(tx: Transaction, run: Run) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from sqlalchemy import Select, bindparam, or_, select
 
@@ -24,7 +24,6 @@ _MOST = 200
 NESTED = 5
 # By the task's name, the scope and the slot.
 MadeUp = dict[tuple[str, str, datetime | None], Skip]
-_Query = TypeVar("_Query", bound="Select[*tuple[Any, ...]]")
 
 
 class Period(NamedTuple):
@@ -92,7 +91,7 @@ def pruned_through(tx: Transaction, task_id: int) -> datetime | None:
 def scopes_from(tx: Transaction, task_id: int, instant: datetime) -> set[str]:
     """Those of the first rows from an instant on, which may have outlived their plans."""
     query = select(_row.scope).where(_row.task_id == task_id, _row.due_at >= instant)
-    query = _with_index(query, "schedule_runs_by_task").order_by(_row.due_at)
+    query = runs.with_index(query, "schedule_runs_by_task").order_by(_row.due_at)
     return set(tx.connection.scalars(query.limit(_MOST)))
 
 
@@ -139,7 +138,7 @@ def reruns_within(
     within = ((_row.task_id + 0 == n) & _row.asked_slot.between(a, b) for n, a, b in periods)
     query = select(*(_row[field] for field in Rerun._fields))
     query = query.where(or_(*within), _row.due_at >= _row.asked_slot)
-    found = (Rerun(*row) for row in tx.execute(_with_index(query, "schedule_runs_asked_slot")))
+    found = (Rerun(*row) for row in tx.execute(runs.with_index(query, "schedule_runs_asked_slot")))
     return sorted(each for each in found if each.status in ("succeeded", *LIVE))
 
 
@@ -154,13 +153,15 @@ def _select_reruns(*, of_one_task: bool) -> "Select[*tuple[Any, ...]]":
         _row.asked_slot <= bindparam("last"),
         _row.due_at >= _row.asked_slot,
     )
-    return _with_index(query, "schedule_runs_asked_slot")
+    return runs.with_index(query, "schedule_runs_asked_slot")
 
 
 def rows_from(tx: Transaction, task_id: int, instant: datetime, end: datetime | None) -> list[Run]:
     """The first rows that are due from an instant on, and not after `end`. Oldest first."""
     query = select(_row.id).where(_row.task_id == task_id, _row.due_at >= instant)
-    query = _with_index(query.where(_row.due_at <= end) if end else query, "schedule_runs_by_task")
+    query = runs.with_index(
+        query.where(_row.due_at <= end) if end else query, "schedule_runs_by_task"
+    )
     ids = tx.connection.scalars(query.order_by(_row.due_at, _row.id).limit(_MOST)).all()
     return sorted(runs.by_id(tx, ids).values(), key=lambda run: (run.due_at, run.id))
 
@@ -173,11 +174,4 @@ def row_after(tx: Transaction, task_id: int, scope: str, instant: datetime) -> R
 
 def _by_slot(task_id: int, scope: str) -> "Select[*tuple[Any, ...]]":
     query = runs.select_runs.where(_row.task_id == task_id, _row.scope == scope)
-    return _with_index(query, "schedule_runs_slot")
-
-
-def _with_index(query: _Query, name: str) -> _Query:
-    """Without the hint, MariaDB walks to an instant from one end of the task's history."""
-    for dialect in ("mysql", "mariadb"):
-        query = query.with_hint(tables.runs, f"FORCE INDEX ({name})", dialect)
-    return query
+    return runs.with_index(query, "schedule_runs_slot")

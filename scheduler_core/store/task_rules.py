@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
+from scheduler_core.store import bulk
 from scheduler_core.store.tables import tasks
 from scheduler_core.store.transaction import Transaction, batches
 
@@ -33,4 +34,4 @@ def stored(tx: Transaction, names: Iterable[str]) -> dict[str, tuple[int, Rules]
 
 
 def save(tx: Transaction, by_task_id: Mapping[int, Rules]) -> None:
-    tx.update_by_id(tasks, {n: {"rules": rules._asdict()} for n, rules in by_task_id.items()})
+    bulk.update_by_id(tx, tasks, {n: {"rules": rules._asdict()} for n, rules in by_task_id.items()})

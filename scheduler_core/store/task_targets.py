@@ -8,6 +8,7 @@ from scheduler_core.clock import MINUTE
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.definition.work_sample import describe_target
+from scheduler_core.store import bulk
 from scheduler_core.store.tables import plans, tasks
 from scheduler_core.store.transaction import Transaction
 from scheduler_core.system.app_traits import short_digest
@@ -20,7 +21,8 @@ def record(tx: Transaction, defined: TaskSet) -> None:
     rows = tx.execute(select(tasks.c.id, tasks.c.name, tasks.c.target).where(tx.ours(tasks)))
     found = ((n, stored, task) for n, name, stored in rows.all() if (task := defined.get(name)))
     digests = ((n, stored, _digest(task)) for n, stored, task in found)
-    tx.update_by_id(tasks, {n: {"target": new} for n, stored, new in digests if new != stored})
+    changes = {n: {"target": new} for n, stored, new in digests if new != stored}
+    bulk.update_by_id(tx, tasks, changes)
 
 
 def likely_renames(tx: Transaction, defined: TaskSet) -> dict[str, Task]:
