@@ -106,36 +106,55 @@ def _record_moved(
     engine: Engine, tx: Transaction, before: Sequence[Task], ended_at: datetime
 ) -> list[Run]:
     """`before` are the tasks with the timetables that they had until `ended_at`."""
+    moved = list(_moved_into_the_past(engine, tx, before, ended_at))
+    if not moved:
+        return []
+    period = min(slots[0] for *_, slots in moved), max(slots[-1] for *_, slots in moved)
+    reasons = UnclaimedReasons(engine, tx, [task.name for task, *_ in moved], *period)
+    rows = []
+    for task, plan, slots in moved:
+        outcome, *others = {reasons.of(task, plan.scope, slot) for slot in slots}
+        if others or outcome.status != "skipped":
+            outcome = Cause.rescheduled.outcome()
+        rows.append(_row(task, plan, Span(slots[0], slots[-1], len(slots)), outcome))
+    added = runs.add(tx, rows)
+    runs.update_task_outcome(tx, added)
+    return [row for row in added if row.status == "missed"]
+
+
+def _moved_into_the_past(
+    engine: Engine, tx: Transaction, before: Sequence[Task], ended_at: datetime
+) -> Iterator[tuple[Task, Plan, list[datetime]]]:
     tasks = [engine.tasks.find(task.name) for task in before]
     plan_of = plans.stored_plans(tx, tasks, engine.settings.host)
     find_moved = cache(moved_slots)
-    reasons_for = cache(partial(UnclaimedReasons, engine, tx, tuple(task.name for task in tasks)))
-    rows = []
+    found = []
+    periods: dict[tuple[str, datetime, datetime], list[int]] = {}
     for old, task in zip(before, tasks, strict=True):
         plan = plan_of.get(task.name)
         # A plan that began later is no successor: the task was absent in between.
         if not (plan and old.timetable and task.timetable and minute_of(plan.since) <= ended_at):
             continue
         if moved := find_moved(old.timetable, ended_at, task.timetable, minute_of(plan.since)):
-            # The period's runs may have happened under a third timetable.
-            count, last = history.slots_between(
-                tx, plan.task_id, plan.scope, moved.period_start, plan.since
+            found.append((task, plan, moved))
+            periods.setdefault((plan.scope, moved.period_start, plan.since), []).append(
+                plan.task_id
             )
-            free = [slot for slot in moved.slots if not last or slot > last]
-            if slots := free[max(0, len(free) - (moved.expected - count)) :]:
-                reasons = reasons_for(slots[0], slots[-1])
-                outcome, *others = {reasons.of(task, plan.scope, slot) for slot in slots}
-                if others or outcome.status != "skipped":
-                    outcome = Cause.rescheduled.outcome()
-                rows.append(_row(task, plan, Span(slots[0], slots[-1], len(slots)), outcome))
-    added = runs.add(tx, rows)
-    runs.update_task_outcome(tx, added)
-    return [row for row in added if row.status == "missed"]
+    # The period's runs may have happened under a third timetable.
+    had: dict[int, tuple[int, datetime]] = {}
+    for period, task_ids in periods.items():
+        had |= history.slots_between(tx, task_ids, *period)
+    for task, plan, moved in found:
+        count, last = had.get(plan.task_id, (0, None))
+        free = [slot for slot in moved.slots if not last or slot > last]
+        if slots := free[max(0, len(free) - (moved.expected - count)) :]:
+            yield task, plan, slots
 
 
 def _row(task: Task, plan: Plan, span: Span, outcome: Outcome) -> Run:
-    row = plan.new_row(task.name, span.first, span.last, **outcome._asdict())
-    return row._replace(slot_count=span.count, host=plan.scope or None)
+    whose = task.name, 0, plan.task_id, plan.scope
+    slots = span.first, span.last, span.count
+    return Run(*whose, *slots, "schedule", host=plan.scope or None, **outcome._asdict())
 
 
 class _UnclaimedSlots:
@@ -200,7 +219,7 @@ class _UnclaimedSlots:
                 groups.append([row])
         for first, *rest in groups:
             count = first.slot_count + sum(row.slot_count for row in rest)
-            whole = first._replace(due_at=(rest[-1] if rest else first).due_at, slot_count=count)
+            whole = first._replace(due_at=rest[-1].due_at, slot_count=count) if rest else first
             if not first.id:
                 self._new.append(whole)
             elif count != stored_counts[first.id]:

@@ -1,74 +1,111 @@
-"""Writing many rows in few statements.
-
-Given a list of rows, a server's driver may send a statement for each. These put a hundred rows into
-one, which is built once, and send a value only once if all rows have it.
-"""
+"""Writing many rows in few statements, where a server's driver would send one for each row."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import BindParameter, Executable, Table, bindparam, case
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    BindParameter,
+    Column,
+    ColumnElement,
+    Executable,
+    Table,
+    Text,
+    bindparam,
+    case,
+    cast,
+    func,
+    select,
+)
 
+from scheduler_core.store.connection.drivers import to_json
 from scheduler_core.store.transaction import Transaction, Values, batches
 
-_ROWS = 100
+# Fewer rows are not worth building a statement for.
+_MANY = 25
+_ROWS_IN_AN_UPDATE = 100
 _Columns = tuple[str, ...]
 
 
+def ids(name: str) -> BindParameter[Any]:
+    """For IN. The numbers go into the statement's text, which halves the cost of a long list."""
+    return bindparam(name, literal_execute=True)
+
+
 def insert(tx: Transaction, table: Table, rows: Sequence[Values]) -> None:
-    """As `Transaction.insert`. The rows have the same columns, and get ids in their order."""
-    whole = len(rows) // _ROWS * _ROWS if _is_server(tx) else 0
-    if whole:
-        shared, varying = _split(rows)
-        if "environment_id" in table.c:
-            shared["environment_id"] = tx.environment_id
-        values = [_numbered(shared, varying, batch) for batch in batches(rows[:whole], _ROWS)]
-        tx.execute(_insert(table, tuple(shared), varying), values)
-    tx.insert(table, *rows[whole:])
+    """As `Transaction.insert`. MySQL's drivers join the rows by themselves."""
+    if len(rows) < _MANY or tx.connection.dialect.name != "postgresql":
+        tx.insert(table, *rows)
+        return
+    shared, varying = _split(rows)
+    if "environment_id" in table.c:
+        shared["environment_id"] = tx.environment_id
+    arrays = {name: _array(table.c[name], [row[name] for row in rows]) for name in varying}
+    values = _named(shared, "all") | _named(arrays, "each")
+    tx.execute(_insert(table, tuple(shared), varying), values)
 
 
 def update_by_id(tx: Transaction, table: Table, changes: Mapping[int, Values]) -> None:
-    """As `Transaction.update_by_id`, for rows that change the same columns."""
+    """As `Transaction.update_by_id`, for rows that all change the same columns."""
+    # SQLite is in this process, and quickest with a short statement for each row.
+    if len(changes) < _MANY or tx.connection.dialect.name == "sqlite":
+        tx.update_by_id(table, changes)
+        return
     rows = [{**values, "id": row_id} for row_id, values in changes.items()]
-    whole = len(rows) // _ROWS * _ROWS if _is_server(tx) else 0
-    if whole:
-        shared, varying = _split(rows)
-        values = [_numbered(shared, varying, batch) for batch in batches(rows[:whole], _ROWS)]
-        tx.execute(_update(table, tuple(shared), varying), values)
-    tx.update_by_id(table, {row["id"]: changes[row["id"]] for row in rows[whole:]})
-
-
-def _is_server(tx: Transaction) -> bool:
-    """SQLite is in this process, and quickest with one short statement for each row."""
-    return tx.connection.dialect.name != "sqlite"
+    shared, varying = _split(rows)
+    # Repeating a row fills the last statement, so that it too is the one that is built already.
+    rows += rows[-1:] * (-len(rows) % _ROWS_IN_AN_UPDATE)
+    values = [
+        {f"{name}_{n}": row[name] for n, row in enumerate(batch) for name in varying}
+        | _named(shared, "all")
+        for batch in batches(rows, _ROWS_IN_AN_UPDATE)
+    ]
+    tx.execute(_update(table, tuple(shared), varying), values)
 
 
 def _split(rows: Sequence[Values]) -> tuple[dict[str, Any], _Columns]:
-    """The values that all rows have, and the other columns."""
+    """The values that all rows have, which are sent once, and the other columns."""
     first = rows[0]
-    varying = tuple(name for name in first if any(row[name] != first[name] for row in rows))
+    differing = (name for name in first if any(row[name] != first[name] for row in rows))
+    # If the rows are all equal, nothing else would say how many they are.
+    varying = tuple(differing) or tuple(first)
     return {name: value for name, value in first.items() if name not in varying}, varying
 
 
-def _numbered(shared: Values, varying: _Columns, rows: Sequence[Values]) -> Values:
-    own = {f"{name}_{n}": row[name] for n, row in enumerate(rows) for name in varying}
-    return own | {f"{name}_all": value for name, value in shared.items()}
+def _named(values: Values, suffix: str) -> dict[str, Any]:
+    return {f"{name}_{suffix}": value for name, value in values.items()}
 
 
 def _parameters(table: Table, names: _Columns, suffix: int | str) -> dict[str, BindParameter[Any]]:
     return {name: bindparam(f"{name}_{suffix}", type_=table.c[name].type) for name in names}
 
 
+def _array(column: Column[Any], values: list[Any]) -> list[Any]:
+    """JSON is sent as text, since a list in an array would pass for one more dimension."""
+    if isinstance(column.type, JSON):
+        return [None if value is None else to_json(value) for value in values]
+    return values
+
+
+def _unnested(column: Column[Any]) -> ColumnElement[Any]:
+    name = f"{column.name}_each"
+    if isinstance(column.type, JSON):
+        return cast(func.unnest(bindparam(name, type_=ARRAY(Text))), JSON)
+    return func.unnest(bindparam(name, type_=ARRAY(column.type)))
+
+
 @cache
 def _insert(table: Table, shared: _Columns, varying: _Columns) -> Executable:
-    common = _parameters(table, shared, "all")
-    return table.insert().values([common | _parameters(table, varying, n) for n in range(_ROWS)])
+    arrays = (_unnested(table.c[name]) for name in varying)
+    rows = select(*_parameters(table, shared, "all").values(), *arrays)
+    return table.insert().from_select([*shared, *varying], rows)
 
 
 @cache
 def _update(table: Table, shared: _Columns, varying: _Columns) -> Executable:
-    rows = [_parameters(table, varying, n) for n in range(_ROWS)]
+    rows = [_parameters(table, varying, n) for n in range(_ROWS_IN_AN_UPDATE)]
     by_id = {
         name: case(*((row["id"], row[name]) for row in rows), value=table.c.id, else_=table.c[name])
         for name in varying

@@ -213,13 +213,18 @@ def outcomes_of(tx: Transaction, names: Iterable[str]) -> dict[str, Run]:
 
 
 def slots_between(
-    tx: Transaction, task_id: int, scope: str, start: datetime, end: datetime
-) -> tuple[int, datetime | None]:
-    """How many slots the rows that begin in a period have, and the last that a row there covers."""
+    tx: Transaction, task_ids: Iterable[int], scope: str, start: datetime, end: datetime
+) -> dict[int, tuple[int, datetime]]:
+    """By task id: how many slots the rows that begin in a period have, and the last one covered."""
     count = func.sum(case((_row.slot >= start, _row.slot_count), else_=0))
-    query = select(count, func.max(_row.due_at)).where(_row.task_id == task_id, _row.scope == scope)
-    total, last = tx.execute(query.where(_row.due_at >= start, _row.slot < end)).one()
-    return int(total or 0), last
+    query = select(_row.task_id, count, func.max(_row.due_at)).group_by(_row.task_id)
+    query = query.where(_row.scope == scope, _row.due_at >= start, _row.slot < end)
+    query = runs.with_index(query, "schedule_runs_by_task")
+    return {
+        task_id: (int(total), last)
+        for batch in batches(task_ids, runs.TASKS_IN_A_RANGE)
+        for task_id, total, last in tx.execute(query.where(_row.task_id.in_(batch)))
+    }
 
 
 def recent_durations(tx: Transaction, task_id: int, count: int) -> list[timedelta]:

@@ -46,7 +46,7 @@ _SLOTS_ABOVE = select(runs.c.id, runs.c.task_id, runs.c.scope, runs.c.slot).wher
 )
 _STATE_FIELDS = ("prune_at", "outcome", "outcome_run_id", "outcome_at")
 _TASK_STATES = select(tasks.c.id, *(tasks.c[field] for field in _STATE_FIELDS)).where(
-    tasks.c.id.in_(bindparam("ids"))
+    tasks.c.id.in_(bulk.ids("ids"))
 )
 
 # MariaDB makes a join of a longer list, and then reads each task's whole history.

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Select, bindparam, case, select
 
 from scheduler_core.clock import MINUTE
-from scheduler_core.store import runs, tables
+from scheduler_core.store import bulk, runs, tables
 from scheduler_core.store.models import NOT_STARTED, Run
 from scheduler_core.store.plans import Plan
 from scheduler_core.store.tables import plans, tasks
@@ -51,7 +51,7 @@ def _about_as_far(behind: Sequence[Plan]) -> list[tuple[str, list[Plan]]]:
 @cache
 def _select_slots() -> "Select[*tuple[Any, ...]]":
     query = select(_row.id, _row.task_id, _row.slot).where(
-        _row.task_id.in_(bindparam("tasks")),
+        _row.task_id.in_(bulk.ids("tasks")),
         _row.scope == bindparam("scope"),
         _row.slot > bindparam("after"),
         _row.slot <= bindparam("through"),
@@ -64,7 +64,7 @@ def rows_before(tx: Transaction, behind: Iterable[Plan]) -> dict[int, Run]:
 
     They do if they could be folded into it, or if it has some of them already.
     """
-    ids = []
+    ids: list[int] = []
     for batch in batches(plan.id for plan in behind):
         ids += filter(None, tx.connection.scalars(_select_last_settled(), {"plans": batch}))
     return {run.task_id: run for run in runs.by_id(tx, ids).values()}
@@ -84,5 +84,5 @@ def _select_last_settled() -> "Select[*tuple[Any, ...]]":
     return (
         select(runs.with_index(last, "schedule_runs_slot").scalar_subquery())
         .join_from(plans, tasks, plans.c.task_id == tasks.c.id)
-        .where(plans.c.id.in_(bindparam("plans")))
+        .where(plans.c.id.in_(bulk.ids("plans")))
     )

@@ -6,6 +6,7 @@ slots, and that does not depend on how late the period is.
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -38,6 +39,24 @@ class Days(NamedTuple):
             day = max(in_step, day + 1)
         return day
 
+    def within(self, first: int, last: int) -> Series | None:
+        """The first and the last of them in [first, last], and how many there are."""
+        # A calendar may change, and steps are seldom shared.
+        is_plain = not (self.step or self.excepted)
+        return (_shared_days_within if is_plain else _days_within)(self, first, last)
+
+
+def _days_within(days: Days, day: int, last: int) -> Series | None:
+    found = []
+    while (day := days.first_from(day, last)) <= last:
+        found.append(day)
+        day += 1
+    return (found[0], found[-1], len(found)) if found else None
+
+
+# After downtime, all tasks ask about the same days, whatever their times.
+_shared_days_within = lru_cache(maxsize=4096)(_days_within)
+
 
 class WallTimes(NamedTuple):
     zone: ZoneInfo
@@ -63,7 +82,7 @@ class WallTimes(NamedTuple):
             yield first, last, (minutes * 60 - (first - opening) - (closing - last)) // step
 
     def _minutes(self, start: int, stop: int) -> Iterator[Series]:
-        """The due minutes in [start, stop), a day at a time. Clock changes are handled here."""
+        """The due minutes in [start, stop). Clock changes are handled here."""
         times = self.times
         while start < stop:
             periods = offset_periods(self.zone, start // BLOCK_MINUTES)
@@ -86,6 +105,12 @@ class WallTimes(NamedTuple):
                     if low < high:
                         yield midnight + times[low], midnight + times[high - 1], high - low
                     day += 1
+                    # All days before the last are whole. One who wants the next slot has it by now.
+                    if low < high and day < last_day:
+                        if whole := self.days.within(day, last_day - 1):
+                            first, last = (each * DAY_MINUTES - offset for each in whole[:2])
+                            yield first + times[0], last + times[-1], whole[2] * len(times)
+                        day = last_day
                 start = end
 
     def _skipped_a_slot(self, wall_minute: int, skipped: int) -> bool:
