@@ -55,6 +55,8 @@ class UnclaimedReasons:
 
     def failures_of(self, task: Task, scope: str) -> list[LoadFailure]:
         """Those that kept this task from a tick. Another task's `define` function did not."""
+        if not self.failures:
+            return []
         definers = {"", *self.definers_of(task)}
         return [f for f in self.failures if f.definer in definers and scope in ("", f.host)]
 
