@@ -68,7 +68,7 @@ def _settle(
     if not behind:
         return []
     after = min(plan.owed_after for _, plan in behind)
-    reasons = UnclaimedReasons(engine, tx, [task.name for task, _ in behind], after, through)
+    reasons = UnclaimedReasons(engine, tx, [plan.task_id for _, plan in behind], after, through)
     spread_slots.record_unclaimed(tx, behind, through)
     slots = _UnclaimedSlots(tx, reasons, through)
     slots.add([(task, task.timetable, plan) for task, plan in behind if task.timetable])
@@ -110,7 +110,7 @@ def _record_moved(
     if not moved:
         return []
     period = min(slots[0] for *_, slots in moved), max(slots[-1] for *_, slots in moved)
-    reasons = UnclaimedReasons(engine, tx, [task.name for task, *_ in moved], *period)
+    reasons = UnclaimedReasons(engine, tx, [plan.task_id for _, plan, _ in moved], *period)
     rows = []
     for task, plan, slots in moved:
         outcome, *others = {reasons.of(task, plan.scope, slot) for slot in slots}

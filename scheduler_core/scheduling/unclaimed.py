@@ -16,6 +16,8 @@ from scheduler_core.store.models import Switch
 from scheduler_core.store.task_rules import Rules
 from scheduler_core.store.transaction import Transaction
 
+_NO_RULES = Rules()
+
 
 class UnclaimedReasons:
     """For the slots of these tasks in a period. Nothing is read until a slot is asked about."""
@@ -24,13 +26,13 @@ class UnclaimedReasons:
         self,
         engine: Engine,
         tx: Transaction,
-        names: Collection[str],
+        task_ids: Collection[int],
         start: datetime,
         end: datetime,
     ) -> None:
         self._engine = engine
         self._tx = tx
-        self._names = names
+        self._task_ids = task_ids
         self._period = start, end
 
     def of(self, task: Task, scope: str, slot: datetime) -> Outcome:
@@ -91,8 +93,8 @@ class UnclaimedReasons:
         return [*self._switches.get(task.name, ()), *self._switches.get(None, ())]
 
     @cached_property
-    def _rules(self) -> dict[str, tuple[int, Rules]]:
-        return task_rules.stored(self._tx, self._names)
+    def _rules(self) -> dict[str, Rules]:
+        return task_rules.of_tasks(self._tx, self._task_ids)
 
     def _rules_of(self, task: Task) -> Rules:
-        return self._rules[task.name][1] if task.name in self._rules else Rules()
+        return self._rules.get(task.name, _NO_RULES)

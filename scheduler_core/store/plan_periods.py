@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from scheduler_core.definition.task import Task
 from scheduler_core.definition.task_set import TaskSet
+from scheduler_core.store import bulk
 from scheduler_core.store.plans import Plan, add, digest_of, stored_task_ids
 from scheduler_core.store.stored_timetables import definition_of, timetable_from
 from scheduler_core.store.tables import plans, tasks
@@ -59,7 +60,7 @@ def resume(tx: Transaction, resumed: dict[int, Task]) -> None:
     changes = {
         n: {**in_force, "definition": definition_of(task.timetable)} for n, task in resumed.items()
     }
-    tx.update_by_id(plans, changes)
+    bulk.update_by_id(tx, plans, changes)
 
 
 def set_aside(tx: Transaction, ends: dict[int, datetime]) -> None:
@@ -67,7 +68,7 @@ def set_aside(tx: Transaction, ends: dict[int, datetime]) -> None:
     changes = {
         n: {"timetable": str(n), "ended_at": at, "settle_at": tx.now} for n, at in ends.items()
     }
-    tx.update_by_id(plans, changes)
+    bulk.update_by_id(tx, plans, changes)
 
 
 def replace(tx: Transaction, before: Task, after: Task, at: datetime) -> None:

@@ -33,5 +33,13 @@ def stored(tx: Transaction, names: Iterable[str]) -> dict[str, tuple[int, Rules]
     return {name: (n, Rules(**rules or {})) for batch in found for name, n, rules in batch}
 
 
+def of_tasks(tx: Transaction, task_ids: Iterable[int]) -> dict[str, Rules]:
+    """By name, for those that have any."""
+    query = select(tasks.c.name, tasks.c.rules)
+    query = query.where(tasks.c.id.in_(bulk.ids("ids")), tasks.c.rules.is_not(None))
+    found = (tx.execute(query, {"ids": batch}) for batch in batches(task_ids))
+    return {name: Rules(**rules) for batch in found for name, rules in batch}
+
+
 def save(tx: Transaction, by_task_id: Mapping[int, Rules]) -> None:
     bulk.update_by_id(tx, tasks, {n: {"rules": rules._asdict()} for n, rules in by_task_id.items()})

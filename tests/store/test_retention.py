@@ -124,3 +124,19 @@ def test_no_task_is_pruned_while_a_define_function_fails_on_any_host(project):
     (project.folder / "broken on reports").unlink()
     ticks(project, "2027-04-05 03:01", hosts=["reports"])
     assert "Deleted 1 row" in project.cli("prune").stdout
+
+
+def test_a_skip_stays_when_a_later_run_is_pruned_before_either_is_settled(project):
+    project.env["SCHEDULE_KEEP_RUNS"] = "1"
+    project.define('schedule.exec("true").name("t").cron("0-2 3 * * *")')
+    project.cli("disable", "t")
+    ticks(project, "03:00:30")
+    project.cli("enable", "t")
+    ticks(project, "03:01", "03:02")
+    project.set_time("03:20")
+    project.cli("prune")
+    ticks(project, "03:21")
+    assert [(run.status, run.slot_count) for run in project.runs()] == [
+        ("skipped", 1),
+        ("succeeded", 1),
+    ]

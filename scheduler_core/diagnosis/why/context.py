@@ -54,7 +54,7 @@ class WhyContext:
         return [p._replace(ended_at=None) if p is ours[-1] else p for p in periods]
 
     def unclaimed(self, start: datetime, end: datetime) -> UnclaimedReasons:
-        return UnclaimedReasons(self.engine, self.tx, [self.task.name], start, end)
+        return UnclaimedReasons(self.engine, self.tx, [self.task_id], start, end)
 
     def answer(self, cause: str, sentence: str, fix: Fix | None = None) -> Explanation:
         return Explanation(self.task.name, cause, f"{sentence.rstrip('.')}.", fix=fix)
