@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import literal, select
 
-from scheduler_core.store import history, output, plans, runs
+from scheduler_core.store import bulk, history, output, plans, runs, tables
 from scheduler_core.store.models import Run
 from scheduler_core.store.output import Cap, Piece
 from scheduler_core.store.types import Words
@@ -30,6 +30,24 @@ def assert_text_comes_back(store):
             (run,) = history.page_of_runs(tx, 10, name=name)
             assert (run.name, run.reason, run.notes) == (name, "🔥" * 2000, ["🔥\0", "?"])
             assert output.read(tx, run.id, 0, 100).data == printed
+    assert_text_comes_back_in_bulk(store)
+
+
+def assert_text_comes_back_in_bulk(store):
+    names = [f"{n:02}{NAMES[n % len(NAMES)]}"[:255] for n in range(30)]
+    with store.write() as tx:
+        added = runs.add(
+            tx,
+            [
+                Run(name, 0, n, "", tx.now, tx.now, 1, "schedule", "missed", name, notes=[name])
+                for name, n in plans.task_ids(tx, names).items()
+            ],
+        )
+        bulk.update_by_id(tx, tables.runs, {run.id: {"host": run.name} for run in added})
+        stored = runs.by_id(tx, [run.id for run in added]).values()
+    assert sorted((run.name, run.requested_by, run.host, *run.notes) for run in stored) == [
+        (name,) * 4 for name in names
+    ]
 
 
 @pytest.mark.parametrize("scheme", MYSQL)
