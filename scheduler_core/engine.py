@@ -165,7 +165,7 @@ class Engine:
 
     def reread_tasks(self) -> TaskSet:
         command = self.flask_command
-        can_restart = command.only_schedules and command.command[-1] != "work"
+        can_restart = command.only_schedules and command.command[1:2] != ("work",)
         with self._reading:
             if can_restart and self._tasks is None:
                 # After one restart, threads make sure that there is no second.

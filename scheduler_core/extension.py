@@ -108,7 +108,7 @@ class Mount:
         self.flask_command = flask_command
         if self._engine:
             self._engine.flask_command = flask_command
-        if flask_command.only_schedules:
+        if flask_command.only_schedules or flask_command.supervises_jobs:
             garbage_collector.relax()
 
     def engine(self) -> "Engine":

@@ -13,7 +13,6 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 from rq import Queue, Worker
 from rq.command import PUBSUB_CHANNEL_TEMPLATE, send_shutdown_command
-from rq.exceptions import NoSuchJobError
 from rq.job import Job
 from rq.worker import BaseWorker
 
@@ -93,11 +92,11 @@ class RQBroker(Broker):
             return BrokerState([_describe(worker) for worker in self._live_workers()], lengths)
 
     def forget(self, job_ids: Collection[str]) -> None:
-        app_queue = self._app_queue
-        with self._broker_errors():
-            for job_id in job_ids:
-                with suppress(NoSuchJobError):
-                    app_queue.job_class.fetch(job_id, self._redis, app_queue.serializer).delete()
+        job_class, serializer = self._app_queue.job_class, self._app_queue.serializer
+        with self._broker_errors(), self._redis.pipeline(transaction=False) as pipeline:
+            for job in filter(None, job_class.fetch_many(job_ids, self._redis, serializer)):
+                job.delete(pipeline)
+            pipeline.execute()
 
     def restart_workers(self, queues: Collection[str]) -> int:
         """Have the workers on these queues finish their job and exit. Returns how many."""

@@ -7,9 +7,11 @@ one start of the app.
 
 import os
 import socket
+import sys
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
+from importlib import import_module
 
 from scheduler_core.clock import minute_of
 from scheduler_core.engine import Engine
@@ -24,6 +26,14 @@ from scheduler_core.system.processes import own_age
 
 # By then, other workers have taken the rest.
 _IDLE_SECONDS = 3
+# Few, as other workers may take the jobs that they are for.
+_FORKS_AHEAD = 7
+_CELERY_MODULES = (
+    "scheduler_core.runner.celery_task",
+    "celery.app.log",
+    "celery.app.trace",
+    "celery.backends.base",
+)
 
 
 def serve_worker(engine: Engine, reporter: Reporter) -> None:
@@ -31,6 +41,8 @@ def serve_worker(engine: Engine, reporter: Reporter) -> None:
         burst = _Burst(supervisor)
         offer = receive_job(line)
         while offer and (offer.is_first or burst.has(offer.job)):
+            if not offer.is_first:
+                burst.prepare_for_more()
             with offer.accepted():
                 send_result(supervise_job(supervisor, offer.job, on_stop=line.close))
                 if burst.is_over_after(offer.job):
@@ -60,6 +72,13 @@ class _Burst:
             return True
         self._waiting.discard(job.job_id)
         return not self._waiting
+
+    def prepare_for_more(self) -> None:
+        """Do once what each job's process would do for itself."""
+        self._supervisor.python.expect_later(min(len(self._waiting) - 1, _FORKS_AHEAD))
+        if "celery" in sys.modules:
+            for module in _CELERY_MODULES:
+                import_module(module)
 
     def _is_in_time(self) -> bool:
         is_same_minute = minute_of(self._engine.clock.now()) == self._minute

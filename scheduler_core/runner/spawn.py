@@ -127,7 +127,7 @@ class PythonSpawner:
         # The handlers that the supervisor displaced, for a forked child to put back.
         self.signal_handlers: Mapping[int, Any] = {}
         self._spares: list[Piped] = []
-        self._expected = 0
+        self._expected = self._expected_later = 0
 
     @cached_property
     def inherited(self) -> dict[str, str]:
@@ -137,6 +137,10 @@ class PythonSpawner:
     def expect_one(self) -> None:
         """Say that `start_piped` is about to be called, so that the forks can be made in a row."""
         self._expected += 1
+
+    def expect_later(self, count: int) -> None:
+        """Say that so many more will follow shortly. The next forks may be made for them too."""
+        self._expected_later = count
 
     def start_spares(self, count: int) -> None:
         """Children that wait at their gates, so that runs need not wait for them."""
@@ -149,7 +153,8 @@ class PythonSpawner:
 
     def start_piped(self) -> Piped:
         if not self._spares:
-            in_a_row = 1 if self.safety.obstacle else min(self._expected, _MOST_IN_A_ROW)
+            wanted, self._expected_later = self._expected + self._expected_later, 0
+            in_a_row = 1 if self.safety.obstacle else min(wanted, _MOST_IN_A_ROW)
             try:
                 self._add_spares(max(in_a_row, 1))
             except OSError:

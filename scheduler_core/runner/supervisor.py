@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from itertools import islice
 from types import FrameType
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ from scheduler_core.system.processes import stop_signals
 
 _SHORTEST_SLEEP, _LONGEST_SLEEP = 0.001, 0.1
 _HEAD_START_SECONDS = 0.05
+_QUICK_RUN_SECONDS = 1
 _WAIT_FOR_DATABASE_SECONDS = 10
 # With no run at work, it waits this long for a place. By then the next tick has come.
 _IDLE_SECONDS = 65
@@ -237,19 +239,24 @@ class Supervisor:
         for hook in before:
             if not (supervised.stop or supervised.is_dropped):
                 yield from self._call_hook(run, hook)
+        began = self._now()
         yield from Attempt(self.engine, self.python, self.writer, supervised).run()
         supervised.is_busy = False
         if supervised.is_dropped:
             self._react(supervised)
         elif isinstance(supervised.unsaved, End):
-            self._start_ahead()
+            self._start_ahead(is_quick=self._now() - began < _QUICK_RUN_SECONDS)
 
-    def _start_ahead(self) -> None:
+    def _start_ahead(self, *, is_quick: bool) -> None:
         """Bring the next run to its gate, so that one commit frees a place and fills it."""
         waiting = (each for each in self.writer.live.values() if each.is_waiting)
-        following = next((each for each in waiting if each.run.waits_for == "place"), None)
+        in_line = (each for each in waiting if each.run.waits_for == "place")
+        following = next(in_line, None)
         if following is None or self.writer.lets_go:
             return
+        if is_quick:
+            later = islice(in_line, self.engine.settings.max_concurrent)
+            self.python.expect_later(sum(each.task.can_be_forked for each in later))
         task, before = following.task, hooks_for(self.engine.app, following.task, following.run)
         # These would leave a trace, should the place or the lock go to another after all.
         if not (before or task.output_files or task.retries or following.run.is_deferred):

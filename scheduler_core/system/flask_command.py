@@ -33,7 +33,7 @@ class FlaskCommand:
     # script, and the options before the command.
     program: tuple[str, ...] | None = None
     options: tuple[str, ...] = ()
-    # The two words after them, such as "schedule run".
+    # The first words after them, such as "schedule run".
     command: tuple[str, ...] = ()
     # That of the launcher's group.
     context: click.Context | None = None
@@ -51,7 +51,7 @@ class FlaskCommand:
     def invoked(self, context: click.Context, command: Sequence[str]) -> "FlaskCommand":
         """What is known once a group calls `schedule`. It may have made the app long before."""
         is_same_launcher = self.context is context
-        if is_same_launcher and self.command == tuple(command[:2]):
+        if is_same_launcher and self.command == tuple(command[:3]):
             return self
         if flask_command := self._launched(context, command):
             return flask_command
@@ -73,12 +73,16 @@ class FlaskCommand:
         values = [word for word in split_options(options) if word and word[0] not in "-/"]
         directory = launchers_directory(modules, values)
         program = (sys.executable, *script)
-        return cls(directory, program, tuple(options), tuple(command[:2]), context)
+        return cls(directory, program, tuple(options), tuple(command[:3]), context)
 
     @property
     def only_schedules(self) -> bool:
         """Whether this process is one of our commands, and will run none of the app's work."""
-        return self.command[:1] == ("schedule",) and self.command[-1] not in _HOSTING_COMMANDS
+        return self.command[:1] == ("schedule",) and self.command[:2][-1] not in _HOSTING_COMMANDS
+
+    @property
+    def supervises_jobs(self) -> bool:
+        return self.command == ("schedule", "queue", "supervise")
 
     @property
     def has_own_launcher(self) -> bool:
