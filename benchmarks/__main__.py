@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 
 import click
 
@@ -12,65 +13,52 @@ from benchmarks import (
     against_laravel,
     against_python,
     copy_to,
+    downtime,
+    features,
     on_request,
     page_cost,
     special_cases,
     timetables,
 )
-from tests.support.databases import PostgreSQL
+from benchmarks.servers import SERVERS, each_database
 
+DATABASES = {name.lower(): name for name in SERVERS}
 PARTS = (
-    "laravel",
-    "python",
-    "pages",
-    "sqlite",
-    "postgresql",
-    "special",
-    "requests",
-    "timetables",
-    "copy",
+    *("laravel", "python", "downtime", "pages", "features"),
+    *DATABASES,
+    *("special", "requests", "timetables", "copy"),
 )
 
 
 @click.command(context_settings={"show_default": True})
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--pairs", default=11, help="Alternating pairs for each row beside Laravel.")
-@click.option("--only", default="", help="Only the rows beside Laravel whose title holds this.")
+@click.option("--only", default="", help="Only the rows of laravel and python that hold this.")
 @click.option("--seed", default=1, help="Draws the schedule that the other parts use.")
 def main(parts, pairs, only, seed):
-    """Print the tables of docs/performance.md and docs/moving.md: all parts, or those named."""
+    """Print the tables behind docs/performance.md and docs/moving.md: all parts, or those named."""
     sys.stdout.reconfigure(line_buffering=True)
     print(f"{platform.python_implementation()} {platform.python_version()} at {sys.executable}")
     print(f"{platform.system()} on {platform.machine()}, {os.cpu_count()} processors")
     with tempfile.TemporaryDirectory(prefix="tickboard-bench-") as folder:
+        reports = {
+            "laravel": partial(beside_laravel, folder, pairs, only),
+            "python": partial(against_python.report, folder, only),
+            "downtime": partial(downtime.report, folder, seed),
+            "pages": page_cost.report,
+            "features": partial(features.report, folder, seed),
+            **{part: partial(on_database, name, folder, seed) for part, name in DATABASES.items()},
+            "special": partial(special_cases.report, folder, seed),
+            "requests": partial(on_request.report, folder),
+            "timetables": partial(timetables.report, folder),
+            "copy": partial(copy_to.report, folder, seed),
+        }
         for part in parts or PARTS:
             print(f"\n{part}\n")
-            if part == "laravel":
-                print(laravel_version())
-                against_laravel.report(folder, pairs, only)
-            elif part == "python":
-                against_python.report(folder, only)
-            elif part == "pages":
-                page_cost.report()
-            elif part == "special":
-                special_cases.report(folder, seed)
-            elif part == "requests":
-                on_request.report(folder)
-            elif part == "timetables":
-                timetables.report(folder)
-            elif part == "copy":
-                copy_to.report(folder, seed)
-            elif part == "sqlite":
-                across_sizes.report(folder, None, seed)
-            else:
-                server = PostgreSQL()
-                try:
-                    across_sizes.report(folder, server, seed)
-                finally:
-                    server.remove()
+            reports[part]()
 
 
-def laravel_version():
+def beside_laravel(folder, pairs, only):
     code = """require 'Illuminate/autoload.php';
         echo 'Laravel ', Illuminate\\Foundation\\Application::VERSION, ' on PHP ', PHP_VERSION;"""
     asked = shutil.which("php") and subprocess.run(
@@ -78,7 +66,13 @@ def laravel_version():
     )
     if not asked or asked.returncode:
         raise click.ClickException("Run: apt-get install php-cli php-sqlite3 php-laravel-framework")
-    return f"{asked.stdout}\n"
+    print(f"{asked.stdout}\n")
+    against_laravel.report(folder, pairs, only)
+
+
+def on_database(name, folder, seed):
+    for _, server in each_database([name]):
+        across_sizes.report(folder, server, seed)
 
 
 main()

@@ -17,7 +17,7 @@ from benchmarks.processes import BIN, HERE, MINUTE, NOON, FlaskApp, require
 from benchmarks.servers import each_database
 from tests.queues.brokers import RedisServer
 
-TURNS = 2
+TURNS = 3
 _GIVE_UP_SECONDS = 40
 
 

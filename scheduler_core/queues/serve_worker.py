@@ -11,7 +11,6 @@ import sys
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
-from importlib import import_module
 
 from scheduler_core.clock import minute_of
 from scheduler_core.engine import Engine
@@ -28,12 +27,6 @@ from scheduler_core.system.processes import own_age
 _IDLE_SECONDS = 3
 # Few, as other workers may take the jobs that they are for.
 _FORKS_AHEAD = 7
-_CELERY_MODULES = (
-    "scheduler_core.runner.celery_task",
-    "celery.app.log",
-    "celery.app.trace",
-    "celery.backends.base",
-)
 
 
 def serve_worker(engine: Engine, reporter: Reporter) -> None:
@@ -77,8 +70,9 @@ class _Burst:
         """Do once what each job's process would do for itself."""
         self._supervisor.python.expect_later(min(len(self._waiting) - 1, _FORKS_AHEAD))
         if "celery" in sys.modules:
-            for module in _CELERY_MODULES:
-                import_module(module)
+            from scheduler_core.runner.celery_task import preload
+
+            preload()
 
     def _is_in_time(self) -> bool:
         is_same_minute = minute_of(self._engine.clock.now()) == self._minute

@@ -7,6 +7,8 @@ import sys
 import threading
 import time
 from datetime import datetime
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from celery import Signature, signals, states
@@ -32,6 +34,15 @@ def apply(task: Task, job_id: str | None) -> Any:
     if getattr(result, "state", None) == states.REJECTED:
         raise RuntimeError(f"the task rejected its message: {result.result}")
     return result.get(disable_sync_subtasks=False)
+
+
+@cache
+def preload() -> None:
+    """What each job would load for itself, and that is none of the app's code."""
+    for module in ("log", "trace"):
+        import_module(f"celery.app.{module}")
+    # It looks through the entry points of every installed package.
+    import_module("celery.app.backends").by_name("disabled")
 
 
 def act_as_worker(task: Task, *, stores_result: bool) -> None:

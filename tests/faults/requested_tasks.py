@@ -94,7 +94,7 @@ class Asker:
             self._cancel_backfill(*queued[0])
 
     def _any_task(self):
-        """Seldom a job, since each boots the app on its worker."""
+        """Seldom a job, since a lone one boots the app on its worker."""
         return self._random.choices(["billing", "reminder", "reminder-job"], [4, 5, 1])[0]
 
     def _withdraw(self, key):
