@@ -8,11 +8,10 @@ import sqlalchemy as sa
 
 from benchmarks.on_request import new_database
 from benchmarks.processes import HERE, MINUTE, NOON, FlaskApp, require
+from benchmarks.servers import each_database
 from scheduler_core.store.tables import runs, tasks
 from scheduler_core.time_limits import CLAIM_WINDOW
-from tests.support.databases import MariaDB, PostgreSQL
 
-SERVERS = {"SQLite": lambda: None, "PostgreSQL": PostgreSQL, "MariaDB": MariaDB}
 FEW, MANY = 100, 10_000
 ROUNDS = 3
 DAY = timedelta(days=1)
@@ -107,11 +106,6 @@ def measure(folder, server, seed):
 def report(folder, seed):
     print("| Database | Case | ms | Idle tick, ms | Ratio | Runs started | Statements |")
     print("| --- | --- | --: | --: | --: | --: | --: |")
-    for database, start in SERVERS.items():
-        server = start()
-        try:
-            for cells in measure(folder, server, seed):
-                print(f"| {database} | {' | '.join(cells)} |")
-        finally:
-            if server:
-                server.remove()
+    for database, server in each_database():
+        for cells in measure(folder, server, seed):
+            print(f"| {database} | {' | '.join(cells)} |")
