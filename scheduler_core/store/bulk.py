@@ -10,6 +10,7 @@ from sqlalchemy import (
     BindParameter,
     Column,
     ColumnElement,
+    Dialect,
     Executable,
     Table,
     Text,
@@ -36,7 +37,7 @@ def ids(name: str) -> BindParameter[Any]:
 
 def insert(tx: Transaction, table: Table, rows: Sequence[Values]) -> None:
     """As `Transaction.insert`. MySQL's drivers join the rows by themselves."""
-    if len(rows) < _MANY or tx.connection.dialect.name != "postgresql":
+    if len(rows) < _MANY or not _takes_arrays(tx.connection.dialect, rows):
         tx.insert(table, *rows)
         return
     shared, varying = _split(rows)
@@ -63,6 +64,14 @@ def update_by_id(tx: Transaction, table: Table, changes: Mapping[int, Values]) -
         for batch in batches(rows, _ROWS_IN_AN_UPDATE)
     ]
     tx.execute(_update(table, tuple(shared), varying), values)
+
+
+def _takes_arrays(dialect: Dialect, rows: Sequence[Values]) -> bool:
+    if dialect.driver != "pg8000":
+        return dialect.name == "postgresql"
+    # It leaves the text "null" unquoted in an array, where the server reads it as NULL.
+    texts = (value for row in rows for value in row.values() if isinstance(value, str))
+    return "null" not in map(str.lower, texts)
 
 
 def _split(rows: Sequence[Values]) -> tuple[dict[str, Any], _Columns]:

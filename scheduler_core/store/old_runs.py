@@ -31,6 +31,8 @@ _ROWS_AT_ONCE = 2000
 _BYTES_AT_ONCE = 256 * 1024 * 1024
 # Rows that a batch only has to count, which is far quicker than reading or deleting them.
 _COUNTED_AT_ONCE = 100_000
+# A server counts these well within a driver's timeout.
+_MEASURED_AT_ONCE = 1_000_000
 _row = tables.runs.c
 
 
@@ -62,7 +64,11 @@ def tasks_to_prune(tx: Transaction, limit: int) -> list[int]:
 
 def overfull_tasks(tx: Transaction, settings: Settings) -> list[list[int]]:
     """The ids of those with rows to delete, in batches for `prune`. It reads the whole history."""
-    found = _measure(tx, settings, tx.now, tx.ours(tasks))
+    ends = (select(end(_row.id)).scalar_subquery() for end in (func.min, func.max))
+    first, last = tx.execute(select(*ends)).one()
+    parts = ((last or 0) - (first or 0)) // _MEASURED_AT_ONCE + 1
+    shares = (tx.ours(tasks) & (tasks.c.id % parts == part) for part in range(parts))
+    found = [each for share in shares for each in _measure(tx, settings, tx.now, share)]
     return [[each.task_id for each in batch] for batch in _batches(found, tx.now)]
 
 

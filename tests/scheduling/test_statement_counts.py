@@ -105,6 +105,17 @@ def test_prune(make_project, database):
     assert statements(3) == statements(150)
 
 
+@on_each_database
+def test_prune_measures_a_long_history_in_parts(make_project, database, monkeypatch):
+    monkeypatch.setattr(old_runs, "_MEASURED_AT_ONCE", 40)
+    project = make_project(database)
+    add_history(project, 10, [*range(1, 11), 40])
+    with sent_statements() as sent:
+        assert prune_all(engine_of(project)) == 10
+    # Three parts, and once more in the transaction that deletes.
+    assert len([each for each in sent if "sum(" in each]) == 4
+
+
 def test_prune_deletes_for_many_tasks_at_once_and_in_bounded_transactions(project, monkeypatch):
     monkeypatch.setattr(old_runs, "_ROWS_AT_ONCE", 50)
     add_history(project, 100, [*range(1, 11), 40])

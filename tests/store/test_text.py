@@ -30,11 +30,11 @@ def assert_text_comes_back(store):
             (run,) = history.page_of_runs(tx, 10, name=name)
             assert (run.name, run.reason, run.notes) == (name, "🔥" * 2000, ["🔥\0", "?"])
             assert output.read(tx, run.id, 0, 100).data == printed
-    assert_text_comes_back_in_bulk(store)
-
-
-def assert_text_comes_back_in_bulk(store):
     names = [f"{n:02}{NAMES[n % len(NAMES)]}"[:255] for n in range(30)]
+    assert_text_comes_back_in_bulk(store, names)
+
+
+def assert_text_comes_back_in_bulk(store, names):
     with store.write() as tx:
         added = runs.add(
             tx,
@@ -46,8 +46,15 @@ def assert_text_comes_back_in_bulk(store):
         bulk.update_by_id(tx, tables.runs, {run.id: {"host": run.name} for run in added})
         stored = runs.by_id(tx, [run.id for run in added]).values()
     assert sorted((run.name, run.requested_by, run.host, *run.notes) for run in stored) == [
-        (name,) * 4 for name in names
+        (name,) * 4 for name in sorted(names)
     ]
+
+
+@pytest.mark.parametrize("scheme", POSTGRESQL)
+def test_text_that_has_a_meaning_in_an_array(new_url, open_store, scheme):
+    store = open_store(new_url(scheme))
+    for group, words in enumerate([["null", "Null"], ["{a,b}", 'a"b', " ", "\\", "a;b"]]):
+        assert_text_comes_back_in_bulk(store, [*words, *(f"{group} {n}" for n in range(30))])
 
 
 @pytest.mark.parametrize("scheme", MYSQL)
