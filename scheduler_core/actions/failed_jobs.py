@@ -1,7 +1,6 @@
 """Retrying failed jobs, and taking old ones off their list."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -14,8 +13,8 @@ from scheduler_core.actions.run_now import (
 )
 from scheduler_core.engine import Engine
 from scheduler_core.errors import InputError, NotFoundError, RefusedError, SchedulerError
-from scheduler_core.queues import open_broker
 from scheduler_core.queues.overview import is_configured
+from scheduler_core.queues.send import forget_jobs
 from scheduler_core.runner.turns import Turns
 from scheduler_core.runs.history import find_run, require_run
 from scheduler_core.store import activity, jobs
@@ -39,7 +38,9 @@ def retry_job(engine: Engine, run_id: int, actor: Actor) -> Run:
     """
     failure, turns = find_run(engine, run_id), turns_without_supervisor(engine)
     run = _request_retry(turns, failure, actor)
-    return start_detached(turns, [run], replaces_job=failure.job_id)[0] if run.is_live else run
+    if run.is_live:
+        (run,) = start_detached(turns, [run], replaces_jobs=_job_ids([failure]))
+    return run
 
 
 def retry_jobs(engine: Engine, failures: Iterable[Run], actor: Actor) -> Iterator[Retry]:
@@ -56,10 +57,8 @@ def retry_jobs(engine: Engine, failures: Iterable[Run], actor: Actor) -> Iterato
             except (InputError, NotFoundError, RefusedError) as error:
                 results[failure.id] = error
         if live:
-            started = start_detached(turns, [*live.values()])
-            # Otherwise they expire there.
-            with suppress(SchedulerError):
-                _forget_in_queue(engine, (each for each in batch if each.id in live))
+            replaced = _job_ids(each for each in batch if each.id in live)
+            started = start_detached(turns, [*live.values()], replaces_jobs=replaced)
             results |= zip(live, (wait_until_sent(engine, run) for run in started), strict=True)
         yield from (Retry(failure, results[failure.id]) for failure in batch)
 
@@ -99,14 +98,13 @@ def prune_failed(engine: Engine, age: timedelta, actor: Actor) -> int:
         old = jobs.failed(tx, None, before=tx.now - age)
     if not old:
         return 0
-    _forget_in_queue(engine, old)
+    if is_configured(engine):
+        forget_jobs(engine, _job_ids(old))
     with engine.store.write() as tx:
         jobs.dismiss_failed(tx, old)
         activity.log(tx, actor, "prune-failed", detail=counted(len(old), "failed job"))
     return len(old)
 
 
-def _forget_in_queue(engine: Engine, failures: Iterable[Run]) -> None:
-    if is_configured(engine):
-        with closing(open_broker(engine.settings.queue)) as broker:
-            broker.forget([run.job_id for run in failures if run.job_id])
+def _job_ids(failures: Iterable[Run]) -> list[str]:
+    return [run.job_id for run in failures if run.job_id]

@@ -121,7 +121,7 @@ def refuse_if_skipped(run: Run) -> Run:
 
 
 def start_detached(
-    turns: Turns, waiting: Sequence[Run], *, replaces_job: str | None = None
+    turns: Turns, waiting: Sequence[Run], *, replaces_jobs: Sequence[str] = ()
 ) -> list[Run]:
     """One new process supervises them all."""
     engine, (first, *others) = turns.engine, waiting
@@ -135,7 +135,7 @@ def start_detached(
         with engine.store.write() as tx:
             return [turns.finisher.end(tx, run, outcome) for run in waiting]
     try:
-        hand_over(engine, child, waiting, replaces_job=replaces_job)
+        hand_over(engine, child, waiting, replaces_jobs=replaces_jobs)
     finally:
         threading.Thread(target=_reap, args=(turns, child, waiting), daemon=True).start()
     return waiting
@@ -228,5 +228,7 @@ def _reap(turns: Turns, child: Child, waiting: Sequence[Run]) -> None:
             left = [r for r in rows if r.status == "queued" and r.supervisor == str(child.id)]
             for row in left:
                 turns.finisher.end(tx, row, outcome)
+            hint = {"notes": [f"The log of run {waiting[0].id} says why."]}
+            runs.change(tx, {row.id: hint for row in left if row.id != waiting[0].id})
         for row in left:
             remove_spool(row.spool or "")

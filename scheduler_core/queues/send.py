@@ -120,11 +120,12 @@ def _record_results(
     return written + turns.decide(tx, transitions.keep_here(tx, staying))
 
 
-def forget_job(supervisor: Supervisor, job_id: str) -> Steps[None]:
-    """Remove a retried job from the queue's own failures. If that fails, it expires there."""
-    yield from supervisor.child_calls.run(_forget, job_id)
+def forget_retried_jobs(supervisor: Supervisor, job_ids: Sequence[str]) -> Steps[None]:
+    """If that fails, they expire in the queue."""
+    yield from supervisor.child_calls.run(forget_jobs, job_ids)
 
 
-def _forget(engine: Engine, job_id: str) -> None:
+def forget_jobs(engine: Engine, job_ids: Sequence[str]) -> None:
+    """Remove them from the queue's own failures."""
     with closing(open_broker(engine.settings.queue)) as broker:
-        broker.forget([job_id])
+        broker.forget(job_ids)

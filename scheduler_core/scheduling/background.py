@@ -6,7 +6,7 @@ from datetime import datetime
 
 from scheduler_core.engine import Engine
 from scheduler_core.errors import StoreError
-from scheduler_core.queues.send import forget_job, send_jobs
+from scheduler_core.queues.send import forget_retried_jobs, send_jobs
 from scheduler_core.runner.spawn import Child, ChildCall
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.supervisor import Supervisor
@@ -37,7 +37,7 @@ def hand_over(
     waiting: Sequence[Run],
     *,
     since: datetime | None = None,
-    replaces_job: str | None = None,
+    replaces_jobs: Sequence[str] = (),
 ) -> None:
     """Name the child as these runs' supervisor, and only then let it begin."""
     try:
@@ -50,16 +50,18 @@ def hand_over(
     except StoreError:
         child.cancel()
         raise
-    child.release(ChildCall.of(engine, _supervise_own_runs, since, replaces_job))
+    child.release(ChildCall.of(engine, _supervise_own_runs, since, replaces_jobs))
 
 
-def _supervise_own_runs(engine: Engine, since: datetime | None, replaces_job: str | None) -> int:
+def _supervise_own_runs(
+    engine: Engine, since: datetime | None, replaces_jobs: Sequence[str]
+) -> int:
     with new_supervisor(engine, Reporter(), send_jobs) as supervisor:
         supervisor.turns.since = since
         with engine.store.read() as tx:
             live = runs.live(tx)
-        if replaces_job:
-            supervisor.start(forget_job(supervisor, replaces_job))
+        if replaces_jobs:
+            supervisor.start(forget_retried_jobs(supervisor, replaces_jobs))
         # A test-run has no tick behind it, and its host may not be one that ticks.
         if since:
             _follow_up_here(supervisor, live)

@@ -10,9 +10,9 @@ from scheduler_core.engine import Engine
 from scheduler_core.reasons import Cause, Outcome
 from scheduler_core.scheduling.run_or_skip import decide
 from scheduler_core.scheduling.task_rules import as_known_at
+from scheduler_core.scheduling.task_switches import TaskSwitches
 from scheduler_core.store import load_failures, switches, task_past, task_rules
 from scheduler_core.store.load_failures import LoadFailure
-from scheduler_core.store.models import Switch
 from scheduler_core.store.task_rules import Rules
 from scheduler_core.store.transaction import Transaction
 
@@ -40,14 +40,14 @@ class UnclaimedReasons:
         if made_up := self._made_up.get((task.name, scope, slot)):
             return made_up.outcome
         then = as_known_at(task, self._rules_of(task), slot)
-        if skip := decide(then, self._engine.settings.environment, self._switches_of(task), slot):
+        if skip := decide(then, self._engine.settings.environment, self._switches.of(task), slot):
             return skip.outcome
         failure = next((f for f in self.failures_of(task, scope) if f.covers(slot)), None)
         return failure.outcome if failure else Cause.no_tick.outcome()
 
     def edges(self, task: Task) -> set[datetime]:
         """The instants at which the reason may change."""
-        applying = self._switches_of(task)
+        applying = self._switches.of(task)
         return {
             *(edge for each in applying for edge in (each.started_at, each.ends_at) if edge),
             *(edge for f in self.failures_of(task, "") for edge in (f.first_minute, f.ends_at)),
@@ -82,15 +82,8 @@ class UnclaimedReasons:
         return found
 
     @cached_property
-    def _switches(self) -> dict[str | None, list[Switch]]:
-        """By task, since thousands may have been disabled."""
-        found: dict[str | None, list[Switch]] = {}
-        for switch in switches.during(self._tx, *self._period):
-            found.setdefault(switch.task, []).append(switch)
-        return found
-
-    def _switches_of(self, task: Task) -> list[Switch]:
-        return [*self._switches.get(task.name, ()), *self._switches.get(None, ())]
+    def _switches(self) -> TaskSwitches:
+        return TaskSwitches(switches.during(self._tx, *self._period))
 
     @cached_property
     def _rules(self) -> dict[str, Rules]:

@@ -12,7 +12,7 @@ from scheduler_core.definition.task_set import TaskSet
 from scheduler_core.engine import Engine
 from scheduler_core.reasons import Skip
 from scheduler_core.scheduling.run_or_skip import decide
-from scheduler_core.status.task_switches import TaskSwitches
+from scheduler_core.scheduling.task_switches import TaskSwitches
 from scheduler_core.store import switches
 from scheduler_core.store.models import Switch
 from scheduler_core.timing.timetable import Timetable

@@ -11,7 +11,7 @@ from scheduler_core.engine import Engine
 from scheduler_core.reasons import Skip
 from scheduler_core.runner.liveness import liveness, with_liveness
 from scheduler_core.scheduling.run_or_skip import blocking_switch, decide
-from scheduler_core.status.task_switches import TaskSwitches
+from scheduler_core.scheduling.task_switches import TaskSwitches
 from scheduler_core.status.ticks import TickHealth
 from scheduler_core.store import history, locks, once_slots, runs, switches
 from scheduler_core.store.models import TROUBLE, Liveness, Lock, Run, RunSummary, Switch

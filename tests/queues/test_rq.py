@@ -100,6 +100,19 @@ def test_jobs_of_different_tasks_are_retried_with_one_start_of_the_app(rq):
     assert rq.ledger() == ["boot"] * 3
 
 
+def test_each_job_of_a_batch_leads_to_the_reason_why_the_app_did_not_boot(rq):
+    rq.define("""
+        assert "child" not in sys.argv, "half a deploy"
+        for name in "ab":
+            schedule.job(print).name(name).every_minute()
+    """)
+    for name in "ab":
+        record(rq.store, name, "02:00", "failed", is_job=True)
+    rq.cli("queue", "retry", "--all", code=1)
+    assert "half a deploy" in rq.log("a")
+    assert (rq.run("b").cause, rq.run("b").notes) == ("boot_failed", ["The log of run 3 says why."])
+
+
 def test_pruning_takes_only_old_failures_off_both_lists(rq):
     rq.define(FAILS_UNTIL_MENDED.replace("every_minute()", "every_three_hours()"))
     for hour in ("03:00", "06:00"):
