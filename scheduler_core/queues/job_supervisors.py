@@ -4,18 +4,19 @@ A supervisor shares nothing with the worker, so a job behaves the same in any wo
 It may agree to take the next job too, which then costs a fork and not a start of the app.
 """
 
+import _thread
 import os
 import socket
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any
 
-from scheduler_core.queues.worker_protocol import Job, read_answer, send_cancellation, send_job
+from scheduler_core.queues.worker_protocol import Job, send_cancellation, send_job
 from scheduler_core.settings import parse_launcher
+from scheduler_core.system.closing import hang_up
 from scheduler_core.system.command_line import launcher_command
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def end_own_supervisors(**_: Any) -> None:
     """Before a process of the worker exits. In a container, nothing might reap them later."""
     for supervisor in [each for each in _idle if each.parent == os.getpid()]:
         supervisor.close()
-        supervisor.reaper.join()
+        supervisor.process.wait()
 
 
 def _take_idle() -> "_Supervisor | None":
@@ -75,7 +76,7 @@ class _Supervisor:
         self._boot_output: IO[bytes] | None = tempfile.TemporaryFile()  # noqa: SIM115
         self._line, its_end = socket.socketpair()
         with its_end:
-            process = subprocess.Popen(
+            self.process = subprocess.Popen(
                 [*launcher, "schedule", "queue", "supervise"],
                 stdin=its_end.fileno(),
                 stdout=self._boot_output,
@@ -85,9 +86,14 @@ class _Supervisor:
             )
         self._line.setblocking(False)
         self.parent = os.getpid()
-        # It ends when it chooses, and must not stay as a zombie.
-        self.reaper = threading.Thread(target=process.wait, daemon=True)
-        self.reaper.start()
+        # Not a `Thread`: under gevent that would go on in the worker's forks, and fail there.
+        _thread.start_new_thread(self._reap, ())
+
+    def _reap(self) -> None:
+        """It ends when it chooses, and must not stay as a zombie."""
+        self.process.wait()
+        if os.getpid() == self.parent:
+            hang_up(self._line)
 
     def may_take_a_job(self) -> bool:
         """It never writes to the line, so that is readable only once it has closed its end."""
@@ -103,14 +109,15 @@ class _Supervisor:
         """None if it declined, which a supervisor cannot do with its first job."""
         boot_output, self._boot_output = self._boot_output, None
         with boot_output or tempfile.TemporaryFile() as printed:
-            with send_job(self._line, job, printed.fileno(), is_first=bool(boot_output)) as answer:
+            answer = send_job(self._line, job, printed.fileno(), is_first=bool(boot_output))
+            with closing(answer):
                 try:
-                    is_accepted = read_answer(answer)
+                    answer.wait()
                 except BaseException as error:
                     send_cancellation(printed.fileno(), _describe_cancellation(error))
-                    read_answer(answer)
+                    answer.wait()
                     raise
-            if not (is_accepted or boot_output):
+            if not (answer.is_accepted or boot_output):
                 return None
             size = os.fstat(printed.fileno()).st_size
             return os.pread(printed.fileno(), size, 0).decode(errors="replace")

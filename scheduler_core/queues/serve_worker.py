@@ -10,7 +10,7 @@ import socket
 import sys
 from contextlib import suppress
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 
 from scheduler_core.clock import minute_of
 from scheduler_core.engine import Engine
@@ -21,6 +21,7 @@ from scheduler_core.runner.steps import Reporter
 from scheduler_core.runner.supervisor import Supervisor
 from scheduler_core.runs.finish import new_supervisor
 from scheduler_core.store import runs
+from scheduler_core.system.closing import hang_up
 from scheduler_core.system.processes import own_age
 
 # By then, other workers have taken the rest.
@@ -37,11 +38,12 @@ def serve_worker(engine: Engine, reporter: Reporter) -> None:
             if not offer.is_first:
                 burst.prepare_for_more()
             with offer.accepted():
-                send_result(supervise_job(supervisor, offer.job, on_stop=line.close))
+                send_result(supervise_job(supervisor, offer.job, on_stop=partial(hang_up, line)))
                 if burst.is_over_after(offer.job):
                     # Before the worker goes on, so that it need not be turned down.
-                    line.close()
+                    hang_up(line)
             offer = _next_offer(line)
+        hang_up(line)
         if offer:
             offer.decline()
 
@@ -88,7 +90,7 @@ class _Burst:
 
 
 def _next_offer(line: socket.socket) -> Offer | None:
-    # It may time out, or be closed.
+    # It may time out.
     with suppress(OSError):
         line.settimeout(_IDLE_SECONDS)
         return receive_job(line)
@@ -96,7 +98,7 @@ def _next_offer(line: socket.socket) -> Offer | None:
 
 
 def _take_line() -> socket.socket:
-    """Moved off standard input, so that closing it tells the worker."""
+    """Moved off standard input, so that no process which it starts inherits it."""
     line = socket.socket(fileno=os.dup(0))
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)

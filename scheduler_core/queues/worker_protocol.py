@@ -5,8 +5,8 @@ Jobs go over a socket, which is the supervisor's standard input. Each comes with
 The file becomes the supervisor's standard output, and both write marked lines to it. A signal would
 carry no cause, could be ignored under `nohup`, and would kill a supervisor that is still starting.
 
-The supervisor writes to the pipe when it accepts the job, and closes it when it is done. The pipe
-also ends if the supervisor dies, or closes the socket without having read the job.
+The supervisor writes to the pipe when it accepts the job, and closes it when it is done or dies. If
+the socket is hung up before that first write, the job was not accepted.
 """
 
 import json
@@ -16,6 +16,8 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
+
+from scheduler_core.system.closing import close_now
 
 # A worker outlives a deploy and starts the new code, so these marks must never change.
 _RESULT_MARK = "\0tickboard-verdict:"
@@ -45,16 +47,15 @@ class Offer(NamedTuple):
     def accepted(self) -> Iterator[None]:
         for stream in (_STANDARD_OUTPUT, _STANDARD_ERROR):
             os.dup2(self.output, stream)
-        os.close(self.output)
+        close_now(self.output)
         with suppress(BrokenPipeError):
             os.write(self.answer, b"+")
         # After an error it stays open until the exit, so that the worker reads the traceback.
         yield
-        os.close(self.answer)
+        close_now(self.answer)
 
     def decline(self) -> None:
-        os.close(self.output)
-        os.close(self.answer)
+        close_now(self.output, self.answer)
 
 
 class JobResult(NamedTuple):
@@ -64,26 +65,42 @@ class JobResult(NamedTuple):
     summary: str
 
 
-def send_job(line: socket.socket, job: Job, output: int, *, is_first: bool) -> BinaryIO:
-    """Returns the pipe, from which to read the answer."""
+def send_job(line: socket.socket, job: Job, output: int, *, is_first: bool) -> "Answer":
     source, sink = os.pipe()
+    os.set_blocking(source, False)
     with suppress(ConnectionError):
         socket.send_fds(line, [json.dumps([job, is_first]).encode()], [output, sink])
-    os.close(sink)
-    return open(source, "rb", 0)
+    close_now(sink)
+    return Answer(line, open(source, "rb", 0))
 
 
-def read_answer(answer: BinaryIO) -> bool:
-    """Wait until the supervisor is done. Returns whether it accepted the job."""
-    is_accepted = False
+class Answer:
+    """The worker's end of a job's pipe."""
+
+    def __init__(self, line: socket.socket, pipe: BinaryIO) -> None:
+        self._line, self._pipe = line, pipe
+        self.is_accepted = False
+
+    def wait(self) -> None:
+        """Until the supervisor is done. After an interruption, it can be called again."""
+        if not self.is_accepted:
+            _wait_for_any(self._pipe, self._line)
+            self.is_accepted = bool(self._pipe.read(1))
+        # While there is nothing to read, that gives None.
+        while self.is_accepted and self._pipe.read(1) != b"":
+            _wait_for_any(self._pipe)
+
+    def close(self) -> None:
+        self._pipe.close()
+
+
+def _wait_for_any(*sources: BinaryIO | socket.socket) -> None:
     # Under gevent a plain read would hold up the worker's other jobs.
     with selectors.DefaultSelector() as selector:
-        selector.register(answer, selectors.EVENT_READ)
-        while True:
-            if selector.select():
-                if not answer.read(1):
-                    return is_accepted
-                is_accepted = True
+        for source in sources:
+            selector.register(source, selectors.EVENT_READ)
+        while not selector.select():
+            pass
 
 
 def receive_job(line: socket.socket) -> Offer | None:

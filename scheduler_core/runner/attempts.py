@@ -148,7 +148,7 @@ class Attempt:
                     os.fchown(piped.output, env.user.pw_uid, -1)
             return piped.child, Tee(piped.output, paths)
         except OSError:
-            piped.cancel()
+            piped.discard()
             raise
 
     def _wait(self, child: Child, tee: Tee, spool: Spool) -> Steps[Outcome | None]:

@@ -19,6 +19,7 @@ from scheduler_core.runner.execute import report_uncaught
 from scheduler_core.runner.spawn import Child, ChildCall, PythonSpawner
 from scheduler_core.runner.steps import Reporter, Steps
 from scheduler_core.runner.stopping import end_processes, unwinding_on_sigterm
+from scheduler_core.system.closing import close_now
 from scheduler_core.text import message_of
 from scheduler_core.timing.durations import format_duration
 
@@ -59,7 +60,7 @@ class ChildCalls:
             child.release(ChildCall.of(self._engine, _call_and_reply, limit, function, args))
             return (yield from self._await(child, source, limit))
         finally:
-            os.close(source)
+            close_now(source)
             self._free_places += 1
 
     def _await(self, child: Child, source: int, limit: timedelta) -> Steps[ChildResult]:

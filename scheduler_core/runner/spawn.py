@@ -6,6 +6,7 @@ input. That pipe is its gate. So no work begins before the database knows which 
 
 import os
 import pickle
+import signal
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -19,6 +20,8 @@ from scheduler_core.runner import without_shell
 from scheduler_core.runner.environment import inherited_variables, search_path
 from scheduler_core.runner.forking.child import Forks
 from scheduler_core.runner.forking.safety import ForkSafety
+from scheduler_core.runner.forking.threads import BusyThreadError
+from scheduler_core.system.closing import close_now
 from scheduler_core.system.processes import ProcessId
 
 _SHELL = "/bin/sh"
@@ -62,7 +65,14 @@ class Child:
 
     def cancel(self) -> None:
         """Have it exit without doing anything."""
-        os.close(self._gate)
+        close_now(self._gate)
+
+    def discard(self) -> None:
+        """Cancel it and leave no zombie. An interpreter is left to finish importing the app."""
+        if not self._popen and self.poll() is None:
+            os.kill(self._pid, signal.SIGKILL)
+            self.poll(blocks=True)
+        self.cancel()
 
     def poll(self, *, blocks: bool = False) -> int | None:
         """Its exit code, negative for a signal; None while it runs."""
@@ -80,9 +90,9 @@ class Piped(NamedTuple):
     child: Child
     output: int
 
-    def cancel(self) -> None:
-        self.child.cancel()
-        os.close(self.output)
+    def discard(self) -> None:
+        self.child.discard()
+        close_now(self.output)
 
 
 def with_pipe(start: Callable[[int], Child], pipe: MakePipe = os.pipe) -> Piped:
@@ -90,10 +100,10 @@ def with_pipe(start: Callable[[int], Child], pipe: MakePipe = os.pipe) -> Piped:
     try:
         return Piped(start(sink), source)
     except BaseException:
-        os.close(source)
+        close_now(source)
         raise
     finally:
-        os.close(sink)
+        close_now(sink)
 
 
 def start_program(target: str | Sequence[str], output: int, options: Mapping[str, Any]) -> Child:
@@ -149,12 +159,14 @@ class PythonSpawner:
 
     def cancel_spares(self) -> None:
         while self._spares:
-            self._spares.pop().cancel()
+            self._spares.pop().discard()
 
     def start_piped(self) -> Piped:
+        while self._spares and self._spares[0].child.poll() is not None:
+            self._spares.pop(0).discard()
         if not self._spares:
             wanted, self._expected_later = self._expected + self._expected_later, 0
-            in_a_row = 1 if self.safety.obstacle else min(wanted, _MOST_IN_A_ROW)
+            in_a_row = min(wanted, _MOST_IN_A_ROW) if self.safety.allows_a_row else 1
             try:
                 self._add_spares(max(in_a_row, 1))
             except OSError:
@@ -164,22 +176,22 @@ class PythonSpawner:
         return self._spares.pop(0)
 
     def start(self, output: int) -> Child:
-        with self._starting() as (start, _):
-            return start(output)
+        if not self.safety.obstacle:
+            with suppress(BusyThreadError), self._forking() as (fork, _):
+                return fork(output)
+        return start_interpreter(self._engine, output)
 
     def _add_spares(self, count: int) -> None:
-        if count > 0:
-            with self._starting() as (start, pipe):
-                for _ in range(count):
-                    self._spares.append(with_pipe(start, pipe))
+        if count > 1 and self.safety.allows_a_row:
+            with self._forking() as (fork, pipe):
+                self._spares.extend(with_pipe(fork, pipe) for _ in range(count))
+        else:
+            self._spares.extend(with_pipe(self.start) for _ in range(count))
 
     @contextmanager
-    def _starting(self) -> Iterator[tuple[Callable[[int], Child], MakePipe]]:
-        """Yields how to start a child, given its output, and how to make a pipe for that."""
-        engine, threads = self._engine, self.safety.threads
-        if self.safety.obstacle or (threads and not threads.are_at_rest()):
-            yield partial(start_interpreter, engine), os.pipe
-            return
+    def _forking(self) -> Iterator[tuple[Callable[[int], Child], MakePipe]]:
+        """Yields how to fork a child, given its output, and how to make a pipe for that."""
+        engine = self._engine
         engine.store.close()
         keeps_streams = bool(engine.flask_command.program)
         work = partial(run_child, engine)
@@ -205,10 +217,10 @@ def _gate(pipe: MakePipe = os.pipe) -> Iterator[tuple[int, int]]:
     try:
         yield waiting_end, our_end
     except BaseException:
-        os.close(our_end)
+        close_now(our_end)
         raise
     finally:
-        os.close(waiting_end)
+        close_now(waiting_end)
 
 
 def run_child(engine: Engine) -> int:
@@ -219,7 +231,7 @@ def run_child(engine: Engine) -> int:
         return 1
     nothing = os.open(os.devnull, os.O_RDONLY)
     os.dup2(nothing, 0)
-    os.close(nothing)
+    close_now(nothing)
     os.environ["PATH"] = search_path()
     child_call: ChildCall = pickle.loads(message)
     if child_call.adjustments and child_call.adjustments != engine.adjustments:

@@ -167,6 +167,9 @@ class Supervisor:
     def wait(self) -> None:
         writer = self.writer
         while self._steps or writer.live or writer.has_unsaved:
+            if self.is_shutting_down:
+                # The signal may have gone to them too.
+                self.python.cancel_spares()
             longest = self._advance()
             quiet = self._now() - self._last_event_at
             writer.lets_go = self.is_shutting_down or (quiet > _IDLE_SECONDS and self._is_idle())

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from scheduler_core.definition.task import OutputFile, Task
 from scheduler_core.runner import without_shell
+from scheduler_core.system.closing import close_now
 
 # As output files these mean the scheduler's own, which is how containers log.
 _OWN_STREAMS = {
@@ -57,7 +58,7 @@ class Tee:
             # A daemon that the run started still holds the pipe, and must not die of it.
             self._tee.terminate()
             self._start([])
-        os.close(self._source)
+        close_now(self._source)
         return not code
 
 

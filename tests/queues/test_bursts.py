@@ -24,10 +24,15 @@ def work(name):
 for name in "abcd":
     schedule.job(work, name).name(name).hourly()
 """
+HELPER = """
+import subprocess
+if "supervise" in sys.argv:
+    subprocess.Popen(["sleep", "600"])
+"""
 
 
-def define(project, *, lingers=None, version="old"):
-    project.define(BURST.format(lingers=lingers, version=version))
+def define(project, *, lingers=None, version="old", at_import=""):
+    project.define(at_import + BURST.format(lingers=lingers, version=version))
 
 
 def supervisors(project):
@@ -121,6 +126,60 @@ def test_a_kill_in_the_middle_of_a_burst_costs_no_other_job(rq, victim):
         assert "the supervisor of run 3 ended with no result" in rq.worker_log()
     else:
         assert rq.ended("c").status == "lost"
+
+
+def test_forks_that_were_made_ahead_and_killed_cost_no_job(rq):
+    define(rq, lingers="b")
+    rq.tick()
+    rq.worker()
+    working = psutil.Process(rq.lingering())
+    siblings = working.parent().children()
+    spares = [each for each in siblings if each != working and each.name() == working.name()]
+    assert spares
+    for each in spares:
+        each.kill()
+    wait_until(lambda: not any(is_alive(each.pid) for each in spares))
+    rq.release()
+    assert rq.ended("c").succeeded and rq.ended("d").succeeded
+
+
+def test_forks_that_no_job_came_for_are_reaped(rq):
+    define(rq, lingers="b")
+    rq.tick()
+    rq.worker()
+    family = psutil.Process(rq.lingering()).parent().children()
+    rq.set_time("03:01")
+    rq.release()
+    rq.ended("c")
+    wait_until(lambda: not ProcessId.local(rq.run("b").supervisor).is_alive())
+    assert len(family) > 2 and not any(each.is_running() for each in family)
+
+
+def test_under_gevent_a_worker_waits_for_no_supervisor_to_time_out(rq):
+    define(rq, at_import="import gevent.monkey; gevent.monkey.patch_all()")
+    rq.tick()
+    rq.drain()
+    assert supervisors(rq) == [0, 0, 0, 0]
+    assert "KeyError" not in rq.worker_log()
+
+
+def test_a_process_that_the_import_starts_keeps_no_worker_waiting(each_queue):
+    project = each_queue
+    define(project, lingers="b", at_import=HELPER)
+    project.tick()
+    start_worker(project)
+    project.lingering()
+    project.set_time("03:01")
+    project.release()
+    assert supervisors(project) == [0, 0, 1, 1]
+
+
+def test_nor_does_it_if_the_import_then_fails(each_queue):
+    project = each_queue
+    define(project, at_import=HELPER + "    sys.exit('half a deploy')")
+    project.tick()
+    start_worker(project)
+    assert project.ended("b").reason.endswith("half a deploy")
 
 
 def test_a_plain_rq_worker_leaves_no_supervisor_behind(rq):

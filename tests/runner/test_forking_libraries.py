@@ -1,6 +1,7 @@
 """Libraries that see to their own safety do not forbid a fork. `doctor` names those that do."""
 
 import json
+import resource
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,6 +17,10 @@ def how():
 """
 REPORT = HOW + 'schedule.call(lambda: mark(how())).name("t").hourly()\n'
 GEVENT = "import gevent.monkey; gevent.monkey.patch_all()\n"
+OPENTELEMETRY = """
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
+processor = BatchSpanProcessor(SpanExporter())
+"""
 RESTARTED = """
 import threading
 def start():
@@ -164,6 +169,40 @@ schedule.call(second).hourly().in_sequence()
     assert [path.read_text() for path in project.folder.glob("*.txt")] == ["forked"] * 20
 
 
+@pytest.mark.parametrize(
+    "holding",
+    [
+        "with lock: hold()",
+        "lock.acquire()\n    try: hold()\n    finally: lock.release()",
+    ],
+)
+def test_no_run_inherits_a_lock_that_a_thread_of_the_app_holds(project, holding):
+    project.define(f"""
+import threading
+lock, held = threading.Lock(), threading.Event()
+
+def hold():
+    held.set()
+    if "run" in sys.argv:
+        threading.Event().wait()
+
+def work():
+    {holding}
+{RESTARTED}
+held.wait()
+schedule.call(lambda: mark(lock.acquire(timeout=20))).name("t").hourly()
+""")
+    project.tick()
+    assert project.ledger() == ["True"]
+
+
+def test_under_gevent_a_tick_does_not_run_out_of_descriptors(project):
+    # Without gevent, it needs 135.
+    project.define(GEVENT + "for n in range(100): schedule.call(int).name(str(n)).hourly()")
+    project.tick(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (160, 160)))
+    assert project.statuses() == ["succeeded"] * 100
+
+
 def test_while_a_thread_is_inside_other_code_a_run_gets_a_fresh_interpreter(project):
     (project.folder / "client.py").write_text(
         "import time\ndef send(flag):\n    flag.touch()\n    while True: time.sleep(1)\n"
@@ -194,6 +233,7 @@ def test_while_a_thread_is_inside_other_code_a_run_gets_a_fresh_interpreter(proj
             "the app opens a socket and keeps it open when it is imported",
         ),
         (GEVENT + "gevent.spawn(wait_for)", "the app spawns a gevent greenlet"),
+        (GEVENT + OPENTELEMETRY, "opentelemetry spawns a gevent greenlet"),
         ("import numpy; dice = numpy.random.default_rng()", "makes a generator of numpy.random"),
     ],
 )

@@ -102,6 +102,7 @@ _LIBRARIES = (
 _INTERPRETER = (
     # Forking, threads, and what happens at exit
     "definition/test_failing_define.py::test_many_that_hang",
+    "queues/test_bursts.py::test_jobs_share",
     "queues/test_in_an_app.py::test_a_job_runs_in_an_app",
     "runner/test_app_habits.py::test_a_run_that_is_stopped",
     "runner/test_app_habits.py::test_work_that_a_decorator_hides",

@@ -19,6 +19,7 @@ from scheduler_core.runner.forking.exit import shut_down
 from scheduler_core.runner.forking.safety import ForkSafety
 from scheduler_core.runner.streams import console_streams, open_streams, unbuffer
 from scheduler_core.system import garbage_collector
+from scheduler_core.system.closing import close_now
 
 
 class Forks:
@@ -55,6 +56,8 @@ class Forks:
 
     def fork(self, work: Callable[[], int], *, gate: int, output: int) -> int:
         """Returns the child's pid. `work` returns its exit code."""
+        if self._safety.threads:
+            self._safety.threads.require_rest()
         return threads.fork() or self._run_and_exit(work, gate, output)
 
     def _run_and_exit(self, work: Callable[[], int], gate: int, output: int) -> NoReturn:
@@ -83,8 +86,7 @@ class Forks:
         for source, target in ((gate, 0), (output, 1), (output, 2)):
             os.dup2(source, target)
         if not self._safety.has_background_work:
-            for fd in self._foreign:
-                os.closerange(fd, fd + 1)
+            close_now(*self._foreign)
             return
         # A thread may have connected since the import, and gevent closes descriptors late. So their
         # numbers stay taken, or a library would use or close a file of the task's in their place.

@@ -3,9 +3,12 @@
 import gc
 import os
 import sys
+import threading
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from scheduler_core.runner.forking import threads
 from scheduler_core.runner.forking.descriptors import open_descriptors
 from scheduler_core.runner.forking.obstacle import Obstacle
 
@@ -36,5 +39,14 @@ def find_greenlet() -> Obstacle | None:
     gevent: Any = sys.modules.get("gevent")
     for each in gc.get_objects() if gevent else ():
         if issubclass(type(each), gevent.Greenlet) and not each.dead:
-            return Obstacle("spawns a gevent greenlet")
+            return Obstacle("spawns a gevent greenlet", partial(_work_of, each))
     return None
+
+
+def _work_of(greenlet: Any) -> Any:
+    """Its function, or that of the thread which it stands for."""
+    function = getattr(greenlet, "_run", None)
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, threading.Thread):
+        return threads.work_of(owner)
+    return getattr(function, "__func__", function)

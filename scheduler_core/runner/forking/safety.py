@@ -57,6 +57,11 @@ class ForkSafety:
         """Whether the process has nothing that needs the interpreter's own exit."""
         return not (self._process_obstacle or self.threads)
 
+    @cached_property
+    def allows_a_row(self) -> bool:
+        """Of forks that are prepared together. Between two, a thread might wake or connect."""
+        return not (self.obstacle or (self.threads and self.threads.run_python))
+
     @property
     def has_background_work(self) -> bool:
         return bool(self.threads or self._loop_descriptors)

@@ -1,21 +1,28 @@
 """The app's threads. A fork has none of them, unless their library starts them there again."""
 
+import dis
 import os
 import select
 import signal
 import sys
 import threading
+import traceback
 import warnings
 import weakref
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
-from scheduler_core.runner.forking.obstacle import Obstacle
+from scheduler_core.runner.forking.obstacle import Obstacle, is_library
 
 _TRIAL_SECONDS = 2
 _WAITING = ("threading", "queue", "selectors")
+
+
+class BusyThreadError(Exception):
+    """A thread may hold a lock just now, which would stay locked in a fork."""
 
 
 def fork() -> int:
@@ -30,12 +37,16 @@ class Threads:
     """Those that the process has when this is made, other than the main one."""
 
     def __init__(self) -> None:
-        self._python = {thread: _work_of(thread) for thread in _background_threads()}
+        self._python = {thread: work_of(thread) for thread in _background_threads()}
         known = {os.getpid(), *(thread.native_id for thread in self._python)}
         self._native = set(map(int, os.listdir("/proc/self/task"))) - known
 
     def __bool__(self) -> bool:
         return bool(self._python or self._native)
+
+    @property
+    def run_python(self) -> bool:
+        return bool(self._python)
 
     def find_obstacle(self) -> Obstacle | None:
         """Makes one fork as a trial, since what a library does about a fork cannot be looked up."""
@@ -54,21 +65,38 @@ class Threads:
                 return Obstacle(f"has a C library start the thread {name!r}")
         return None
 
-    def are_at_rest(self) -> bool:
-        """A library renews its own locks in a fork, but not those of an import or of a client."""
+    def require_rest(self) -> None:
         frames = sys._current_frames()
-        return all(
-            _package(frame.f_globals.get("__name__")) in (*_WAITING, _package(work.__module__))
-            for thread, work in self._python.items()
-            if (frame := frames.get(thread.ident or 0))
-        )
+        for thread, work in self._python.items():
+            if (frame := frames.get(thread.ident or 0)) and not _is_at_rest(frame, work):
+                raise BusyThreadError
+
+
+def _is_at_rest(innermost: FrameType, work: Any) -> bool:
+    """A library renews its own locks in a fork, but not those of an import, a client or the app."""
+    if _package(_module_at(innermost)) not in (*_WAITING, _package(work.__module__)):
+        return False
+    return not any(_app_may_hold_a_lock(frame) for frame, _ in traceback.walk_stack(innermost))
+
+
+def _app_may_hold_a_lock(frame: FrameType) -> bool:
+    """Its code is inside a `with` or a `try`."""
+    module = _module_at(frame)
+    if _package(module) in sys.stdlib_module_names or is_library(module):
+        return False
+    blocks = dis.Bytecode(frame.f_code).exception_entries  # type: ignore[attr-defined]
+    return any(block.start <= frame.f_lasti < block.end for block in blocks)
+
+
+def _module_at(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
 
 
 def _background_threads() -> list[threading.Thread]:
     return [each for each in threading.enumerate() if each is not threading.main_thread()]
 
 
-def _work_of(thread: threading.Thread) -> Any:
+def work_of(thread: threading.Thread) -> Any:
     """The function that it runs, or else its class."""
     target = getattr(thread, "_target", None)
     function = getattr(target, "__func__", target)
@@ -89,7 +117,7 @@ def _work_in_a_fork() -> list[str]:
         with open(sink, "wb", 0) as to_parent:
             if (pid := fork()) == 0:
                 try:
-                    names = (_name_of(_work_of(thread)) for thread in _background_threads())
+                    names = (_name_of(work_of(thread)) for thread in _background_threads())
                     to_parent.write("\n".join(["", *names]).encode())
                 finally:
                     os._exit(0)
