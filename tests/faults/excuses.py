@@ -109,6 +109,8 @@ class Excuses:
                 return "no_tick"
             case "missed", "no_tick" if task.has_condition and self._was_killed_asking(slot):
                 return "killed while asking its condition"
+            case "missed", "no_tick" if task.has_condition and self._lost_database_asking(slot):
+                return "lost the database while asking its condition"
             case "skipped", "locked" if row.is_blocked_by_request:
                 return None
             case "skipped", "locked" if task.has_lock and self._count_live(slot, since, until):
@@ -139,6 +141,12 @@ class Excuses:
             and had(KILLS, tick.at, tick.at + START_WITHIN, tick.host)
             for tick in _chances(self._ledger, self._task, slot)
         )
+
+    def _lost_database_asking(self, slot):
+        """Once the conditions have answered, a tick tries to claim only until the minute ends."""
+        chances = _chances(self._ledger, self._task, slot)
+        ends = (tick.began // 60 * 60 + 60 for tick in chances)
+        return all(self._ledger.had(["outage"], end - SKEW, end + SKEW) for end in ends)
 
     def _was_superseded(self, slot, until):
         following = slot + self._task.period

@@ -83,6 +83,7 @@ LOST = [row("lost", started=5, finished=60)]
 KILLED = [row("failed", "signal", started=5, finished=6)]
 STOPPED = [row("stopped", "shutdown", started=5, finished=6)]
 KILLED_ASKING = "killed while asking its condition"
+CUT_OFF_ASKING = "lost the database while asking its condition"
 NO_TICK = [row("missed", "no_tick")]
 SUPERSEDED = [row("missed", "superseded", finished=65), row("succeeded", slot=60)]
 HELD = [row("skipped", "locked"), row("lost", slot=-600, started=-600)]
@@ -114,6 +115,8 @@ TEN_WORKING = [entry for slot in TEN for entry in work(slot, 100)]
         (ASKING, NO_TICK, [tick(5), fault("freeze", 6), fault("kill", 30)], KILLED_ASKING),
         (ASKING, NO_TICK, [tick(5), fault("outage", 6, None), fault("kill", 30)], KILLED_ASKING),
         (ASKING, NO_TICK, [tick(5), fault("outage", 6, None)], None),
+        (ASKING, NO_TICK, [tick(5), fault("outage", 55, None)], CUT_OFF_ASKING),
+        (PLAIN, NO_TICK, [tick(5), fault("outage", 55, None)], None),
         (PLAIN, NO_TICK, [tick(5), fault("kill", 6)], None),
         (RARE, NO_TICK, [tick(305)], "no_tick"),
         (RARE, NO_TICK, [tick(245)], None),

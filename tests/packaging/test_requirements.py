@@ -14,9 +14,10 @@ from tests.support.project import CHECKOUT
 
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
+FOR_DEVELOPERS = "test", "dev", "bench"
 FOR_USERS = [
     *PROJECT["dependencies"],
-    *(line for name in EXTRAS if not name.startswith(("test", "dev")) for line in EXTRAS[name]),
+    *(line for name in EXTRAS if not name.startswith(FOR_DEVELOPERS) for line in EXTRAS[name]),
 ]
 EVERYTHING = [*PROJECT["dependencies"], *(line for extra in EXTRAS.values() for line in extra)]
 # annotationlib came with Python 3.14.
