@@ -152,9 +152,8 @@ def _moved_into_the_past(
 
 
 def _row(task: Task, plan: Plan, span: Span, outcome: Outcome) -> Run:
-    whose = task.name, 0, plan.task_id, plan.scope
-    slots = span.first, span.last, span.count
-    return Run(*whose, *slots, "schedule", host=plan.scope or None, **outcome._asdict())
+    fields = {"slot_count": span.count, "host": plan.scope or None, **outcome._asdict()}
+    return plan.new_row(task.name, span.first, span.last, **fields)
 
 
 class _UnclaimedSlots:
