@@ -14,6 +14,7 @@ from scheduler_core.store.transitions import NEXT_STATES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OTHER_PAGES = [ROOT / "CHANGELOG.md", ROOT / "benchmarks/README.md"]
 EXAMPLES = [
     pytest.param(textwrap.dedent(source), id=f"{page.name}-{number}")
     for page in PAGES
@@ -55,7 +56,11 @@ def broken_links(page: Path) -> list[str]:
     return broken
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES, *OTHER_PAGES],
+    ids=lambda page: page.name,
+)
 def test_links_lead_to_pages_and_headings(page):
     assert broken_links(page) == []
 
