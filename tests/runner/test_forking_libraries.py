@@ -179,18 +179,22 @@ schedule.call(second).hourly().in_sequence()
 def test_no_run_inherits_a_lock_that_a_thread_of_the_app_holds(project, holding):
     project.define(f"""
 import threading
-lock, held = threading.Lock(), threading.Event()
+lock = threading.Lock()
 
 def hold():
-    held.set()
-    if "run" in sys.argv:
-        threading.Event().wait()
+    (HERE / "held").touch()
+    threading.Event().wait()
 
 def work():
+    wait_for("first began" if "run" in sys.argv and os.getpid() == IMPORTED_BY else "never")
     {holding}
-{RESTARTED}
-held.wait()
-schedule.call(lambda: mark(lock.acquire(timeout=20))).name("t").hourly()
+{HOW}{RESTARTED}
+def first():
+    (HERE / "first began").touch()
+    wait_for("held")
+
+schedule.call(first).hourly().in_sequence()
+schedule.call(lambda: mark(lock.acquire(timeout=20))).name("t").hourly().in_sequence()
 """)
     project.tick()
     assert project.ledger() == ["True"]
@@ -234,6 +238,12 @@ def test_while_a_thread_is_inside_other_code_a_run_gets_a_fresh_interpreter(proj
         ),
         (GEVENT + "gevent.spawn(wait_for)", "the app spawns a gevent greenlet"),
         (GEVENT + OPENTELEMETRY, "opentelemetry spawns a gevent greenlet"),
+        (
+            "def work():\n    with threading.Lock(): mark('in'); wait_for()"
+            + RESTARTED
+            + "wait_for('ledger')",
+            "inside a `with` or a `try`, where it may hold a lock, when it is imported",
+        ),
         ("import numpy; dice = numpy.random.default_rng()", "makes a generator of numpy.random"),
     ],
 )

@@ -51,6 +51,7 @@ class Threads:
     def find_obstacle(self) -> Obstacle | None:
         """Makes one fork as a trial, since what a library does about a fork cannot be looked up."""
         restarted = Counter(_work_in_a_fork() if self else ())
+        frames = sys._current_frames()
         for thread, work in self._python.items():
             restarted[name := _name_of(work)] -= 1
             if restarted[name] < 0:
@@ -58,6 +59,10 @@ class Threads:
                 is_pythons = _package(name) in sys.stdlib_module_names
                 thing = thread if is_pythons else work
                 return Obstacle(f"starts the thread {thread.name!r}", weakref.ref(thing))
+            # It is likely to stay there, and `doctor` should say why no run is forked.
+            if (frame := frames.get(thread.ident or 0)) and _app_may_hold_a_lock(frame):
+                where = "inside a `with` or a `try`, where it may hold a lock,"
+                return Obstacle(f"leaves the thread {thread.name!r} {where}")
         # OpenBLAS ends its threads before a fork, and starts them again when it needs them.
         for number in sorted(self._native):
             with suppress(OSError):
@@ -74,13 +79,16 @@ class Threads:
 
 def _is_at_rest(innermost: FrameType, work: Any) -> bool:
     """A library renews its own locks in a fork, but not those of an import, a client or the app."""
-    if _package(_module_at(innermost)) not in (*_WAITING, _package(work.__module__)):
-        return False
-    return not any(_app_may_hold_a_lock(frame) for frame, _ in traceback.walk_stack(innermost))
+    is_at_home = _package(_module_at(innermost)) in (*_WAITING, _package(work.__module__))
+    return is_at_home and not _app_may_hold_a_lock(innermost)
 
 
-def _app_may_hold_a_lock(frame: FrameType) -> bool:
-    """Its code is inside a `with` or a `try`."""
+def _app_may_hold_a_lock(innermost: FrameType) -> bool:
+    return any(_is_in_apps_block(frame) for frame, _ in traceback.walk_stack(innermost))
+
+
+def _is_in_apps_block(frame: FrameType) -> bool:
+    """Inside a `with` or a `try` of the app's own code."""
     module = _module_at(frame)
     if _package(module) in sys.stdlib_module_names or is_library(module):
         return False
