@@ -98,6 +98,10 @@ class Excuses:
             following = slot + task.period
             slow = (tick.at for tick in ledger.ticks if slot <= tick.began < following)
             ended = max(ended, max([following, *slow]) + SLACK)
+            if row.cause == "superseded":
+                # After an outage, the tick that asks for a later slot comes long after that.
+                later = (t.at for t in ledger.ticks if following <= t.began < slot + HOURS_AHEAD)
+                ended = max(ended, min(later, default=0))
         since, until = slot - SLACK, ended + SLACK
         match row.status, row.cause:
             case "missed", "superseded" if self._was_superseded(slot, until):

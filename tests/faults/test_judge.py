@@ -86,6 +86,10 @@ KILLED_ASKING = "killed while asking its condition"
 CUT_OFF_ASKING = "lost the database while asking its condition"
 NO_TICK = [row("missed", "no_tick")]
 SUPERSEDED = [row("missed", "superseded", finished=65), row("succeeded", slot=60)]
+FOLDED = [
+    SUPERSEDED[0]._replace(slot=SLOT - 60, slot_count=2, finished_at=SLOT + 5),
+    row("succeeded", slot=240),
+]
 HELD = [row("skipped", "locked"), row("lost", slot=-600, started=-600)]
 HELD_UP = [HELD[0], row("succeeded", slot=-60, started=240)]
 TEN = range(-600, 0, 60)
@@ -125,6 +129,9 @@ TEN_WORKING = [entry for slot in TEN for entry in work(slot, 100)]
         (Expected(old_period=120), NO_TICK, [tick(5, release="old")], None),
         (PLAIN, SUPERSEDED, [tick(5), tick(65)], "superseded"),
         (PLAIN, SUPERSEDED, [tick(5), tick(185)], None),
+        (PLAIN, FOLDED, [tick(-55), tick(5), tick(245)], "superseded"),
+        (PLAIN, FOLDED, [tick(-55), tick(5)], None),
+        (PLAIN, FOLDED[:1], [tick(-55), tick(5), tick(245)], None),
         (PLAIN, SUPERSEDED[:1], [tick(5), tick(65)], None),
         (RARE, [SUPERSEDED[0], row("succeeded", slot=600)], [tick(65), tick(605)], None),
         (LOCKED, HELD, work(-600, 10), "locked"),
