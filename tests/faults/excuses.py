@@ -137,6 +137,12 @@ class Excuses:
         releases = {tick.release for tick in self._ledger.ticks if 0 <= tick.began - slot < 60}
         return releases == {"old"} and not _is_in_old(self._task, slot)
 
+    def was_removed_unrecorded(self, slot):
+        """No tick could claim it, and its task was gone before a miss could be recorded."""
+        if self._task.old_period != 0 or _chances(self._ledger, self._task, slot):
+            return False
+        return any(map(self.was_not_in_force, range(slot + 60, slot + START_WITHIN + 1, 60)))
+
     def _was_killed_asking(self, slot):
         """A slot is claimed only once its conditions have answered, and no tick got that far."""
         had = self._ledger.had

@@ -91,6 +91,8 @@ def judge(entries, rows, tasks, *, start, end, queued=()):
 def _outcome(name, slot, rows, has_started, excuses, verdict):
     if not (rows or has_started) and excuses.was_not_in_force(slot):
         return "not in force"
+    if not (rows or has_started) and excuses.was_removed_unrecorded(slot):
+        return "removed before its miss was recorded"
     if len(rows) != 1 or rows[0].status in (NOT_STARTED if has_started else ["succeeded"]):
         verdict.unaccounted.append((name, time_of(slot), "started" if has_started else "", rows))
         return "unaccounted"

@@ -7,6 +7,7 @@ from itertools import count
 from random import Random
 
 from tests.faults.cluster import MINUTE, SECOND, START, TICK_SECOND, Cluster
+from tests.faults.excuses import HOURS_AHEAD
 from tests.faults.faults import AT_SECOND, WEIGHTS, signal_all
 from tests.faults.history import (
     held_locks,
@@ -164,6 +165,9 @@ def live_runs(cluster, end):
 
     def may_wait(row):
         is_dependent = row.name in REQUESTED and REQUESTED[row.name].depends_on
-        return is_dependent and row.status == "queued" and (row.slot or 0) >= end.timestamp()
+        # The retry of a tick whose clock was hours ahead waits for that time.
+        is_early_retry = (row.started_at or 0) > end.timestamp() + HOURS_AHEAD
+        is_later = row.status == "queued" and (row.slot or 0) >= end.timestamp()
+        return is_later and (is_dependent or is_early_retry)
 
     return [row for row in live_rows(cluster.project) if not may_wait(row)]

@@ -79,6 +79,19 @@ def test_a_slot_needs_no_row_if_only_a_release_without_it_ticked(releases, outco
     assert verdict_on(entries, [], Expected(old_period=0)).outcomes == {outcome: 1}
 
 
+@pytest.mark.parametrize(
+    ("entries", "outcome"),
+    [
+        ([tick(245, release="old")], "removed before its miss was recorded"),
+        ([tick(245, release="old"), tick(245)], "unaccounted"),
+        ([tick(245, release="old"), tick(5)], "unaccounted"),
+        ([tick(365, release="old")], "unaccounted"),
+    ],
+)
+def test_nor_if_its_task_was_removed_within_five_minutes(entries, outcome):
+    assert verdict_on(entries, [], Expected(old_period=0)).outcomes == {outcome: 1}
+
+
 LOST = [row("lost", started=5, finished=60)]
 KILLED = [row("failed", "signal", started=5, finished=6)]
 STOPPED = [row("stopped", "shutdown", started=5, finished=6)]
