@@ -38,12 +38,12 @@ def serve_worker(engine: Engine, reporter: Reporter) -> None:
             if not offer.is_first:
                 burst.prepare_for_more()
             with offer.accepted():
-                send_result(supervise_job(supervisor, offer.job, on_stop=partial(hang_up, line)))
+                send_result(supervise_job(supervisor, offer.job, on_stop=partial(_close, line)))
                 if burst.is_over_after(offer.job):
                     # Before the worker goes on, so that it need not be turned down.
-                    hang_up(line)
+                    _close(line)
             offer = _next_offer(line)
-        hang_up(line)
+        _close(line)
         if offer:
             offer.decline()
 
@@ -90,11 +90,17 @@ class _Burst:
 
 
 def _next_offer(line: socket.socket) -> Offer | None:
-    # It may time out.
+    # It may time out, or be closed.
     with suppress(OSError):
         line.settimeout(_IDLE_SECONDS)
         return receive_job(line)
     return None
+
+
+def _close(line: socket.socket) -> None:
+    """The worker gives a job that is still unread to another, so it must not be read later."""
+    hang_up(line)
+    line.close()
 
 
 def _take_line() -> socket.socket:
